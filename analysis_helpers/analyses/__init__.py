@@ -1,0 +1,1 @@
+"""From a Run to tables and findings: numbers before pictures."""

@@ -1,0 +1,34 @@
+"""The `pitwall` command group, and the options that its commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from analysis_helpers.errors import PitwallError
+
+
+class FixableError(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this one.
+        except (PitwallError, OSError) as error:
+            raise FixableError(str(error)) from error
+
+
+@click.group(cls=Commands)
+@click.version_option(package_name="deepracer-pitwall")
+def main() -> None:
+    """What a DeepRacer training run did, and what to do next."""
+
+
+def s3_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --profile and --endpoint-url."""
+    command = click.option("--endpoint-url", help="S3 endpoint, for MinIO.")(command)
+    return click.option("--profile", help="AWS profile.")(command)

@@ -1,0 +1,1 @@
+"""A seeded simulator that writes simulated runs in the real formats."""

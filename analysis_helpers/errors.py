@@ -1,0 +1,19 @@
+"""Faults that a user can fix. Anything else is a bug and keeps its traceback."""
+
+from typing import NamedTuple
+
+
+class PitwallError(Exception):
+    """Says what was sought, where, and what to try."""
+
+
+class NoDataError(PitwallError):
+    """The run is fine but cannot answer this question. Pickers show it as a sentence."""
+
+
+class Problem(NamedTuple):
+    """Something skipped, repaired or doubtful, which did not stop the rest from loading."""
+
+    file: str
+    reason: str
+    line: int | None = None

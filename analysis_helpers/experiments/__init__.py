@@ -1,0 +1,1 @@
+"""Coach, Ray Tune and Stable-Baselines3 experiments."""

@@ -1,0 +1,1 @@
+"""ipywidgets around the plot functions."""

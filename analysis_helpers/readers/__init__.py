@@ -1,0 +1,1 @@
+"""Bytes to tables: traces, logs, metrics, settings and trainer lines."""

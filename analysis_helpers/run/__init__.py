@@ -1,0 +1,1 @@
+"""Group a source's files into jobs and assemble each into a Run."""

@@ -1,0 +1,25 @@
+"""A job's settings, gathered from its files and logs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the job was told to do. Whatever the source does not say is None or empty."""
+
+    hyperparameters: dict[str, Any] = field(default_factory=dict)
+    # As in model_metadata.json: a list of actions, or a dict of ranges when continuous.
+    action_space: list[dict[str, float]] | dict[str, dict[str, float]] | None = None
+    continuous: bool = False
+    sensors: list[str] = field(default_factory=list)
+    network: str | None = None
+    algorithm: str | None = None
+    race_type: str | None = None
+    world_name: str | None = None
+    # The simulator's racing parameters (REVERSE_DIR, OFF_TRACK_PENALTY, ...), as typed values.
+    # Account numbers, buckets and other addresses are never kept.
+    parameters: dict[str, Any] = field(default_factory=dict)
+    worker_parameters: dict[int, dict[str, Any]] = field(default_factory=dict)  # Where they differ.
+    first_checkpoint: int | None = None  # The checkpoint that drove iteration 0.
+    parent: str | None = None  # The model this one was cloned from.

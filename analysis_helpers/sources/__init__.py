@@ -1,0 +1,1 @@
+"""List and read bytes from folders, files, archives and S3."""

@@ -1,0 +1,37 @@
+"""What every kind of source hands out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from os import PathLike
+
+from analysis_helpers.errors import Problem
+
+Source = str | PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """One file of a source. `read` raises PitwallError if the bytes cannot be had."""
+
+    path: str  # Relative, with "/". A member follows its archive: "a/logs.zip/x.csv".
+    size: int
+    version: str  # Changes whenever the bytes may have.
+    read: Callable[[], bytes]
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+
+@dataclass
+class Listing:
+    """The files of one source, sorted by path."""
+
+    name: str  # The last part of the source, never a bucket's name.
+    location: str  # Absolute path or URL. Private: keep it out of reports.
+    files: list[File] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)

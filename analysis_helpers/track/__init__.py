@@ -1,0 +1,1 @@
+"""Track geometry: load, identify, rebuild, project and find corners."""
