@@ -3,10 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from os import PathLike
+from pathlib import Path
 
-from analysis_helpers.errors import Problem
+from analysis_helpers.errors import PitwallError, Problem
 
 Source = str | PathLike[str]
+
+
+class UnreadableError(PitwallError):
+    """One file cannot be read or understood. The rest of its source may be fine."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +22,8 @@ class File:
     size: int
     version: str  # Changes whenever the bytes may have.
     read: Callable[[], bytes]
+    on_disk: Path | str | None = None  # Lets a large archive be streamed.
+    remote: bool = False
 
     @property
     def name(self) -> str:
@@ -35,3 +42,10 @@ class Listing:
     location: str  # Absolute path or URL. Private: keep it out of reports.
     files: list[File] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    # Paths that were newer when read than when listed. Their `version` must not key a cache.
+    changed: set[str] = field(default_factory=set)
+
+
+def is_clutter(name: str) -> bool:
+    """Hidden files, macOS sidecars and tool folders, which never hold logs."""
+    return (name[:1] == "." and name not in (".", "..")) or name in ("__MACOSX", "__pycache__")

@@ -1,0 +1,189 @@
+"""Read tar, zip and gzip files in place. Member names never reach the file system."""
+
+import gzip
+import io
+import lzma
+import posixpath
+import re
+import tarfile
+import threading
+import weakref
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+from analysis_helpers.errors import PitwallError, Problem
+from analysis_helpers.sources import cache
+from analysis_helpers.sources.files import File, Listing, UnreadableError, is_clutter
+
+MAX_BYTES = 16 * 2**30
+MAX_RATIO = 200  # Logs compress about 10 to 1.
+ANY_RATIO_BYTES = 256 * 2**20
+MAX_MEMBERS = 100_000
+MAX_NESTING = 3
+
+SUFFIX = re.compile(r"(\.tar( ?\(\d+\))?)?\.(zip|tar|tgz|gz|bz2|xz)$", re.IGNORECASE)
+_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_DAMAGE = (
+    *(OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, tarfile.TarError),
+    *(zipfile.BadZipFile, RuntimeError),  # zipfile's word for an encrypted member.
+)
+
+
+class TooLargeError(UnreadableError):
+    """An archive is past a limit of size or nesting."""
+
+
+@dataclass
+class _Allowance:
+    """What is left to unpack, shared by an archive and the archives in it."""
+
+    size: int
+    members: int = MAX_MEMBERS
+
+    def spend(self, size: int, members: int = 0) -> None:
+        self.size -= size
+        self.members -= members
+        if self.members < 0:
+            raise TooLargeError(f"Refused: it holds over {MAX_MEMBERS:,} files.")
+        if self.size < 0:
+            raise TooLargeError(
+                f"Refused: it unpacks to over {MAX_BYTES >> 30} GiB, or to over {MAX_RATIO} times"
+                " its size. Unpack it yourself if you trust it."
+            )
+
+
+def looks_packed(head: bytes) -> bool:
+    """Whether a file's first 512 bytes are those of an archive."""
+    return head.startswith((_GZIP, _ZIP)) or head[257:262] == b"ustar"
+
+
+def members(archive: File, listing: Listing, *, cached: bool = True) -> list[File]:
+    """The files in an archive and in those inside it. Damage is added to `listing.problems`."""
+    unpacked = _Unpacked(archive)
+    key = cache.make_key("members", listing.location, archive.path, archive.version)
+    if cached and (entry := cache.load(key)):
+        sizes, damage = entry[0]
+    else:
+        unpacked.unpack()
+        sizes, damage = unpacked.sizes, unpacked.damage
+        if cached and archive.path not in listing.changed:
+            cache.store(key, [sizes, damage])
+    listing.problems += [Problem(*problem) for problem in damage]
+    return [
+        File(path, size, archive.version, partial(unpacked.read, path, listing.changed))
+        for path, size in sizes.items()
+    ]
+
+
+class _Unpacked:
+    """Opens the archive when a member is first read, which a cached run never does."""
+
+    def __init__(self, archive: File) -> None:
+        self.archive = archive
+        self.sizes: dict[str, int] = {}
+        self.readers: dict[str, Callable[[], bytes]] = {}
+        self.damage: list[Problem] = []
+        self.lock = threading.Lock()
+        self.spool: IO[bytes] | None = None
+        self.allowance = _Allowance(min(MAX_BYTES, max(ANY_RATIO_BYTES, MAX_RATIO * archive.size)))
+
+    def read(self, path: str, changed: set[str]) -> bytes:
+        with self.lock:
+            if self.spool is None:
+                self.unpack()
+            if self.archive.path in changed:
+                changed.add(path)
+            try:
+                return self.readers[path]()
+            except (KeyError, *_DAMAGE) as error:
+                raise UnreadableError(f"Cannot be unpacked: {error}.") from error
+
+    def unpack(self) -> None:
+        # Compressed tars cannot seek, so their members go through one nameless scratch file.
+        self.spool = self._own(SpooledTemporaryFile(64 * 2**20))  # noqa: SIM115
+        on_disk = self.archive.on_disk
+        try:
+            stream = Path(on_disk).open("rb") if on_disk else io.BytesIO(self.archive.read())  # noqa: SIM115
+        except OSError as error:
+            raise UnreadableError(f"Cannot be read: {error.strerror}.") from error
+        self._open(self.archive.path, self._own(stream), 1)
+
+    def _own(self, stream: IO[bytes]) -> IO[bytes]:
+        weakref.finalize(self, stream.close)
+        return stream
+
+    def _open(self, path: str, stream: IO[bytes], depth: int) -> None:
+        if depth > MAX_NESTING:
+            raise TooLargeError(f"Refused: it nests archives more than {MAX_NESTING} deep.")
+        try:
+            head = stream.read(4)
+            stream.seek(0)
+            if head.startswith(b"PK"):
+                self._open_zip(path, stream, depth)
+            elif head.startswith(_GZIP) and not _gzip_holds_tar(stream):
+                plain = re.sub(r"\.gz$", "", path, flags=re.IGNORECASE)
+                self._add(plain, *self._spooled(gzip.GzipFile(fileobj=stream)), depth)
+            else:
+                self._open_tar(path, stream, depth)
+        except _DAMAGE as error:
+            if isinstance(error, OSError) and error.errno:
+                raise PitwallError(f"Could not unpack {path}: {error.strerror}.") from error
+            why = str(error).partition("\n")[0].rstrip(":")
+            self.damage.append(Problem(path, f"The archive is cut or damaged ({why})."))
+
+    def _open_zip(self, path: str, stream: IO[bytes], depth: int) -> None:
+        archive = zipfile.ZipFile(stream)
+        entries = archive.infolist()
+        self.allowance.spend(sum(entry.file_size for entry in entries), len(entries))
+        for entry in entries:
+            if not entry.is_dir() and (name := _clean(entry.filename)):
+                self._add(f"{path}/{name}", entry.file_size, partial(archive.read, entry), depth)
+
+    def _open_tar(self, path: str, stream: IO[bytes], depth: int) -> None:
+        with tarfile.open(fileobj=stream) as archive:
+            for entry in archive:
+                self.allowance.spend(entry.size, 1)  # Refuse before unpacking it.
+                member = archive.extractfile(entry) if entry.isfile() else None
+                if member and (name := _clean(entry.name)):
+                    self._add(f"{path}/{name}", *self._spooled(member, paid=True), depth)
+
+    def _spooled(
+        self, stream: IO[bytes] | gzip.GzipFile, paid: bool = False
+    ) -> tuple[int, Callable[[], bytes]]:
+        spool = self.spool
+        assert spool is not None
+        start = spool.seek(0, io.SEEK_END)
+        while block := stream.read(2**20):
+            self.allowance.spend(0 if paid else len(block))
+            spool.write(block)
+        size = spool.tell() - start
+
+        def read() -> bytes:
+            spool.seek(start)
+            return spool.read(size)
+
+        return size, read
+
+    def _add(self, path: str, size: int, read: Callable[[], bytes], depth: int) -> None:
+        if SUFFIX.search(path):
+            self._open(path, io.BytesIO(read()), depth + 1)
+        else:
+            self.sizes[path], self.readers[path] = size, read
+
+
+def _gzip_holds_tar(stream: IO[bytes]) -> bool:
+    head = gzip.GzipFile(fileobj=stream).read(512)
+    stream.seek(0)
+    return head[257:262] == b"ustar"
+
+
+def _clean(name: str) -> str:
+    """A member's name as a relative path, or "" for clutter."""
+    path = posixpath.normpath("/" + name.replace("\\", "/")).lstrip("/")
+    return "" if any(map(is_clutter, path.split("/"))) else path.encode(errors="replace").decode()

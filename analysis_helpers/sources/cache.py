@@ -1,0 +1,103 @@
+"""A disposable store of columns: atomic, checksummed, bounded, and safe to share."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import platformdirs
+import xxhash
+
+from analysis_helpers.atomic import replacing
+
+MAX_BYTES = 4 * 2**30
+
+Columns = dict[str, np.ndarray]
+
+
+def cache_folder() -> Path:
+    """PITWALL_CACHE, or the user's cache folder."""
+    folder = os.environ.get("PITWALL_CACHE") or platformdirs.user_cache_dir("pitwall")
+    return Path(folder).expanduser()
+
+
+def make_key(*parts: str) -> str:
+    """A key for these parts and this version of the readers."""
+    return xxhash.xxh3_128_hexdigest("\0".join([_code_version(), *parts]).encode(errors="replace"))
+
+
+@cache
+def _code_version() -> str:
+    # Hashing the code means that nobody has to remember to raise a version number.
+    package = Path(__file__).parents[1]
+    files = [file for part in ("sources", "readers", "run") for file in package.glob(f"{part}/*.py")]
+    return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in sorted(files)))
+
+
+def _path(key: str) -> Path:
+    return cache_folder() / "tables" / f"{key}.pitwall"
+
+
+def store(key: str, facts: Any, columns: Columns | None = None) -> None:
+    """Keep JSON-able facts and numeric columns. A full or read-only cache only costs time."""
+    columns = {name: np.ascontiguousarray(column) for name, column in (columns or {}).items()}
+    shapes = [(name, c.dtype.str, len(c), _digest(c)) for name, c in columns.items()]
+    header = json.dumps([facts, shapes]).encode()
+    with suppress(OSError), replacing(_path(key)) as scratch, scratch.open("wb") as stream:
+        stream.write(b"%s%s\n" % (_digest(header).encode(), header))
+        for column in columns.values():
+            stream.write(column.data)
+
+
+def load(key: str) -> tuple[Any, Columns] | None:
+    """What `store` kept, or None if it is missing or damaged."""
+    try:
+        with _path(key).open("rb") as stream:
+            entry = _read(stream)
+    except (OSError, ValueError):
+        return None
+    with suppress(OSError):
+        os.utime(_path(key))  # Marks it as recently used.
+    return entry
+
+
+def _read(stream: BinaryIO) -> tuple[Any, Columns]:
+    digest, header = stream.read(16), stream.readline()[:-1]
+    if digest != _digest(header).encode():
+        raise ValueError("damaged header")
+    facts, shapes = json.loads(header)
+    columns = {}
+    for name, dtype, length, expected in shapes:
+        columns[name] = np.fromfile(stream, dtype, length)
+        if _digest(columns[name]) != expected:
+            raise ValueError("damaged column")
+    return facts, columns
+
+
+def _digest(data: bytes | np.ndarray) -> str:
+    return xxhash.xxh3_64_hexdigest(data if isinstance(data, bytes) else data.data)
+
+
+def discard(key: str) -> None:
+    with suppress(OSError):
+        _path(key).unlink()
+
+
+def prune() -> None:
+    """Drop the least recently used entries beyond MAX_BYTES, and what killed writers left."""
+    entries = []
+    for path in (cache_folder() / "tables").glob("*.pitwall"):
+        with suppress(OSError):  # Another process may be pruning too.
+            stat = path.stat()
+            entries.append((stat.st_mtime, stat.st_size, path))
+    total = 0
+    for used, size, path in sorted(entries, reverse=True):
+        total += size
+        if total > MAX_BYTES or (path.name.startswith(".") and used < time.time() - 3600):
+            total -= size
+            with suppress(OSError):
+                path.unlink()

@@ -1,0 +1,106 @@
+"""List and read any source."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm.auto import tqdm
+
+from analysis_helpers.errors import PitwallError, Problem
+from analysis_helpers.sources import archives as packed
+from analysis_helpers.sources import s3
+from analysis_helpers.sources.files import File, Listing, Source, UnreadableError
+from analysis_helpers.sources.local import list_local
+
+MAX_FILE_BYTES = 4 * 2**30
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+def list_files(
+    source: Source,
+    *,
+    wanted: Callable[[str], bool] | None = None,
+    archives: bool = True,
+    profile: str | None = None,
+    endpoint_url: str | None = None,
+) -> Listing:
+    """List a folder, file, archive or S3 prefix. `wanted` sees paths after archives are opened."""
+    if not str(source).strip():
+        raise PitwallError("The source is empty. Name a folder, a file or s3://bucket/prefix.")
+    if s3.is_s3(source):
+        listing = s3.list_s3(str(source), profile, endpoint_url)
+    else:
+        listing = list_local(source)
+    if archives:
+        open_archives(listing)
+    listing.files = [file for file in listing.files if wanted is None or wanted(file.path)]
+    listing.files.sort(key=lambda file: file.path)
+    return listing
+
+
+def open_archives(
+    listing: Listing, *, keep_shut: Callable[[str], bool] = lambda path: False, cached: bool = True
+) -> None:
+    """Replace each archive in the listing by its members."""
+    files = []
+    alone = len(listing.files) == 1
+    for file in listing.files:
+        if keep_shut(file.path) or not _is_archive(file, sniff=alone):
+            files.append(file)
+            continue
+        try:
+            files += packed.members(file, listing, cached=cached)
+        except UnreadableError as error:
+            if alone:
+                raise PitwallError(f"{file.path}: {error}") from None
+            listing.problems.append(Problem(file.path, str(error)))
+    listing.files = sorted(files, key=lambda file: file.path)
+
+
+def _is_archive(file: File, sniff: bool) -> bool:
+    if file.path[-4:].lower() != ".csv" and packed.SUFFIX.search(file.name):
+        return True
+    if not (sniff and file.on_disk):
+        return False
+    with Path(file.on_disk).open("rb") as stream:
+        return packed.looks_packed(stream.read(512))
+
+
+def read_all(files: Sequence[File]) -> Iterator[tuple[File, bytes | PitwallError]]:
+    """Each file with its bytes, or with the reason why that one file cannot be read."""
+    remote = any(file.remote for file in files)
+    results = in_threads(_read, files, s3.CONNECTIONS) if remote else map(_read, files)
+    size = sum(file.size for file in files)
+    options = {"unit": "B", "unit_scale": True, "delay": 1, "leave": False, "disable": None}
+    with tqdm(desc="Reading", total=size, **options) as bar:
+        for file, result in zip(files, results, strict=True):
+            yield file, result
+            bar.update(file.size)
+
+
+def _read(file: File) -> bytes | PitwallError:
+    if file.size > MAX_FILE_BYTES:
+        return UnreadableError(f"Refused: it is larger than {MAX_FILE_BYTES >> 30} GiB.")
+    try:
+        return file.read()
+    except UnreadableError as error:
+        return error
+
+
+def in_threads(function: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
+    """Like Executor.map, but only a little ahead of its consumer, so that memory is bounded."""
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[B]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads * 2:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
