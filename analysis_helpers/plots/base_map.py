@@ -1,0 +1,59 @@
+"""The track as a base for maps."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+
+from analysis_helpers.plots import style
+from analysis_helpers.track.geometry import Track
+
+MARGINS = (0.65, 1.0, 0.62, 0.5)  # With room for a colour bar.
+VERGE = 0.4  # Metres shown beyond the borders.
+
+
+def track_axes(
+    track: Track | None, title: str, *, points: np.ndarray | None = None, ax: Axes | None = None
+) -> Axes:
+    """A titled map of the track, at equal scale, which says if the track is rebuilt or unknown.
+
+    With no track, the view is fitted to `points` (N by 2). The surface lies at zorder 0 and the
+    borders at 3, so images and lines land between them.
+    """
+    shown = np.vstack([track.inner, track.outer]) if track is not None else points
+    if shown is None or not np.isfinite(shown).any():
+        shown = np.zeros((1, 2))
+    low, high = np.nanmin(shown, axis=0) - VERGE, np.nanmax(shown, axis=0) + VERGE
+    left, right, top, bottom = MARGINS
+    height = (style.WIDTH - left - right) * (high - low)[1] / (high - low)[0]
+    size = (style.WIDTH, float(np.clip(height, 2.2, 5.2)) + top + bottom)
+    ax = style.new_axes(ax, size=size, margins=MARGINS)
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", anchor="W")
+    if track is None:
+        where = "track unknown: paths alone"
+    else:
+        where = "track rebuilt from the logs" if track.rebuilt else track.name
+        draw_track(ax, track)
+    style.label(ax, title, f"x (m)  ·  {where}", "y (m)", grid=False)
+    return ax
+
+
+def draw_track(ax: Axes, track: Track) -> None:
+    """Surface, borders, start line and an arrow for the driving direction. Gaps stay undrawn."""
+    inner, outer, center = track.inner, track.outer, track.center
+    slabs = np.stack([inner[:-1], inner[1:], outer[1:], outer[:-1]], axis=1)
+    slabs = slabs[np.isfinite(slabs).all(axis=(1, 2))]
+    surface = PolyCollection(list(slabs), color="#F0F0F0", linewidth=0.5, zorder=0)
+    ax.add_collection(surface, autolim=False)
+    for border in (inner, outer):
+        ax.plot(*border.T, color="#555555", linewidth=0.9, zorder=3)
+    ax.plot(*center.T, color="#BBBBBB", linewidth=0.6, dashes=(6, 6), zorder=0.5)
+    ax.plot(*np.array([inner[0], outer[0]]).T, color=style.INK, linewidth=2, zorder=3)
+
+    away = np.flatnonzero(np.hypot(*(center - center[0]).T) > 0.1)
+    if len(away) and np.isfinite(outer[0]).all():
+        ahead, side = center[away[0]] - center[0], outer[0] - center[0]
+        tail = outer[0] + 0.17 * side / max(np.hypot(*side), 1e-9)
+        length = 0.06 * np.nanmax(np.nanmax(center, axis=0) - np.nanmin(center, axis=0))
+        head = tail + length * ahead / np.hypot(*ahead)
+        arrow = {"arrowstyle": "-|>", "color": style.INK, "shrinkA": 0, "shrinkB": 0}
+        ax.annotate("", tuple(head), tuple(tail), arrowprops=arrow, annotation_clip=False)

@@ -1,0 +1,115 @@
+"""Write frames as a GIF or an MP4, one at a time, so that length costs no memory."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from PIL import GifImagePlugin, Image
+
+from analysis_helpers.atomic import replacing
+from analysis_helpers.errors import PitwallError
+
+
+def write_video(frames: Iterable[np.ndarray], path: str | PathLike[str], fps: float) -> Path:
+    """Write uint8 frames of one size (grey, RGB or RGBA) to a .gif or .mp4, whole or not at all.
+
+    The file lasts frames / fps seconds. MP4 needs the `video` extra.
+    """
+    path = Path(path).expanduser()
+    write = {".gif": _write_gif, ".mp4": _write_mp4}.get(path.suffix.lower())
+    if write is None:
+        raise PitwallError(f"Cannot write {path}: the name must end in .gif or .mp4.")
+    if not 0 < fps < math.inf:
+        raise PitwallError(f"Frames per second must be above 0, not {fps}.")
+    checked = _as_rgb(frames)
+    first = next(checked, None)
+    if first is None:
+        raise PitwallError(f"Cannot write {path}: there are no frames.")
+    with replacing(path) as scratch:
+        write(chain([first], checked), first.shape[1::-1], scratch, fps)
+    return path
+
+
+def _as_rgb(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    shape = None
+    for number, frame in enumerate(map(np.atleast_3d, frames)):
+        shape = shape or frame.shape
+        if frame.dtype != np.uint8 or frame.shape != shape or shape[2:] not in ((1,), (3,), (4,)):
+            raise PitwallError(
+                f"Frame {number} is {frame.dtype} with shape {frame.shape}. Frames must be uint8 "
+                "and all of one size: height by width, or height by width by 3 or 4."
+            )
+        # Always a copy, since renderers reuse their buffer.
+        yield frame.repeat(3, axis=2) if shape[2] == 1 else frame[..., :3].copy()
+
+
+def _write_gif(frames: Iterator[np.ndarray], size: tuple[int, ...], path: Path, fps: float) -> None:
+    with path.open("wb") as stream:
+        stream.writelines(GifImagePlugin.getheader(Image.new("P", size), info={"loop": 0})[0])  # type: ignore[arg-type]
+        shown, clock = None, 0
+        for count, frame in enumerate(frames, 1):
+            # GIF counts in hundredths of a second, and browsers slow down frames of fewer than 2.
+            ticks = round(count * 100 / fps) - clock
+            if ticks < 2 and shown is not None:
+                continue
+            rows, columns = _changed(frame, shown)
+            patch = Image.fromarray(frame[rows, columns])
+            # The first frame stays in view longest, so it gets the slow and exact method.
+            method = Image.Quantize.MAXCOVERAGE if shown is None else Image.Quantize.FASTOCTREE
+            stream.writelines(
+                GifImagePlugin.getdata(
+                    patch.quantize(method=method),
+                    (columns.start, rows.start),
+                    duration=10 * max(ticks, 2),
+                    include_color_table=True,
+                    disposal=1,
+                )
+            )
+            shown, clock = frame, clock + max(ticks, 2)
+        stream.write(b";")
+
+
+def _changed(frame: np.ndarray, shown: np.ndarray | None) -> tuple[slice, slice]:
+    """The rows and columns that differ from the frame on show: at least one pixel."""
+    if shown is None:
+        return slice(0, None), slice(0, None)
+    differs = (frame != shown).reshape(len(frame), -1)
+    rows, columns = np.flatnonzero(differs.any(axis=1)), np.flatnonzero(differs.any(axis=0)) // 3
+    if not len(rows):
+        return slice(0, 1), slice(0, 1)
+    return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
+
+
+def _write_mp4(frames: Iterator[np.ndarray], size: tuple[int, ...], path: Path, fps: float) -> None:
+    try:
+        import imageio_ffmpeg
+    except ImportError:
+        raise PitwallError(
+            "MP4 needs an encoder: pip install 'deepracer-pitwall[video]'. Or write a .gif."
+        ) from None
+    even = [
+        "-vf",
+        "pad=ceil(iw/2)*2:ceil(ih/2)*2",
+        "-preset",
+        "veryfast",
+    ]  # H.264 needs even sides.
+    writer = imageio_ffmpeg.write_frames(
+        str(path.absolute()), size, fps=fps, macro_block_size=1, quality=6, output_params=even
+    )
+    written = 0
+    with closing(writer):
+        writer.send(None)
+        for frame in frames:
+            writer.send(frame)
+            written += 1
+    # The library ignores the encoder's exit status, so a full disk would otherwise go unnoticed.
+    try:
+        whole = imageio_ffmpeg.count_frames_and_secs(str(path.absolute()))[0] == written
+    except RuntimeError:
+        whole = False
+    if not whole:
+        raise PitwallError(f"The encoder could not finish the MP4 in {path.parent}. Is it full?")
