@@ -1,0 +1,108 @@
+"""Where the car is on the lap and how it moves, for every step."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.errors import PitwallError
+from analysis_helpers.run.model import Run, driving
+from analysis_helpers.track.geometry import NOSE
+
+Episodes = int | Iterable[int] | None
+Measure = Callable[[Run, np.ndarray, pd.DataFrame], list[np.ndarray]]
+
+CHUNK = 2**16  # Steps at a time.
+STEP = 1 / 15  # Seconds.
+
+
+def motion(run: Run, episodes: Episodes = None) -> pd.DataFrame:
+    """A float32 row per step of the run or of some episodes, with the index of `run.steps`.
+
+    `distance` along the lap and `offset` from the centre line are metres, `slip` is degrees from
+    the heading to the direction of travel, and `lateral_acceleration` and `forward_acceleration`
+    are m/s². Left is positive. What cannot be known is NaN.
+    """
+    return pd.concat([position(run, episodes), dynamics(run, episodes)], axis=1)
+
+
+def position(run: Run, episodes: Episodes = None) -> pd.DataFrame:
+    """The `distance` and `offset` of `motion`, each episode on its own track."""
+    return _measure(run, episodes, _position, ["distance", "offset"])
+
+
+def dynamics(run: Run, episodes: Episodes = None) -> pd.DataFrame:
+    """The `slip` and accelerations of `motion`, which need no track."""
+    names = ["slip", "lateral_acceleration", "forward_acceleration"]
+    return _measure(run, episodes, _dynamics, names)
+
+
+def episode_rows(run: Run, episodes: Episodes) -> np.ndarray:
+    """The rows of `run.episodes` that have these episode numbers, in the run's order."""
+    numbers = run.episodes["episode"].to_numpy()
+    if episodes is None:
+        return np.arange(len(numbers))
+    wanted = np.unique(list(episodes) if isinstance(episodes, Iterable) else [episodes])
+    if len(unknown := wanted[~np.isin(wanted, numbers)]):
+        has = f"{numbers[0]}-{numbers[-1]}" if len(numbers) else "none"
+        raise PitwallError(f"No episode {unknown[0]} in {run.name!r}; it has {has}.")
+    return np.searchsorted(numbers, wanted)
+
+
+def _step_rows(run: Run, chosen: np.ndarray) -> np.ndarray:
+    first, size = (run.episodes[name].to_numpy(np.int64)[chosen] for name in ("first_row", "steps"))
+    return np.repeat(first - size.cumsum() + size, size) + np.arange(size.sum())
+
+
+def _measure(run: Run, episodes: Episodes, measure: Measure, names: list[str]) -> pd.DataFrame:
+    """Apply `measure` to batches of whole episodes. The result for the whole run is kept."""
+    chosen = episode_rows(run, episodes)
+    if measure in run.memo:
+        whole = run.memo[measure]
+        return whole if episodes is None else whole.iloc[_step_rows(run, chosen)]
+    ends = run.episodes["steps"].to_numpy(np.int64)[chosen].cumsum()
+    index = run.steps.index if episodes is None else run.steps.index[_step_rows(run, chosen)]
+    values = np.empty((len(names), len(index)), np.float32)
+    done = 0
+    for batch in np.split(chosen, np.flatnonzero(np.diff(ends // CHUNK)) + 1) if len(index) else []:
+        rows = _step_rows(run, batch)
+        unbroken = rows[-1] - rows[0] + 1 == len(rows)
+        steps = run.steps.iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
+        values[:, done : done + len(rows)] = measure(run, batch, steps)
+        done += len(rows)
+    table = pd.DataFrame(values.T, index=index, columns=names, copy=False)
+    if episodes is None:
+        run.memo[measure] = table
+    return table
+
+
+def _position(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndarray]:
+    x, y = steps["x"].to_numpy(), steps["y"].to_numpy()
+    which = np.repeat(run.placement.track_of[chosen], run.episodes["steps"].to_numpy()[chosen])
+    distance, offset = np.full((2, len(steps)), np.nan)
+    for number, track in enumerate(run.placement.tracks):
+        rows = np.flatnonzero(which == number)
+        found = track.project(x[rows], y[rows])
+        # Beyond the end of a rebuilt stretch, the nearest known point is not the true one.
+        known = np.abs(found.offset) < track.width if track.partial else slice(None)
+        distance[rows[known]], offset[rows[known]] = found.distance[known], found.offset[known]
+    jump = np.hypot(np.diff(x, append=np.nan), np.diff(y, append=np.nan))
+    alone = np.diff(steps["episode"].to_numpy(), append=-1) != 0
+    stale = (steps["status"] == "prepare").to_numpy() & (alone | (jump > 0.2))
+    distance[stale] = offset[stale] = np.nan
+    return [distance, offset]
+
+
+def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndarray]:
+    facing = np.exp(1j * np.radians(steps["heading"].to_numpy(float)))
+    point = steps["x"].to_numpy(float) + 1j * steps["y"].to_numpy(float) - NOSE * facing
+    time, moving = steps["time"].to_numpy(float), driving(steps)
+    same = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
+    interval = np.diff(time)
+    good = same & (interval > STEP / 2) & (interval < 2 * STEP)
+    velocity = np.where(good, np.diff(point) / np.where(good, interval, 1), np.nan)
+    before, after = np.r_[np.nan, velocity], np.r_[velocity, np.nan]
+    mean = (before + after) / 2
+    course = np.where(np.abs(mean) > 0.1, mean / np.maximum(np.abs(mean), 0.1), np.nan)
+    acceleration = (after - before) / STEP * course.conj()
+    return [np.degrees(np.angle(course * facing.conj())), acceleration.imag, acceleration.real]
