@@ -1,5 +1,8 @@
+from .analyses.motion import motion as motion
+from .analyses.sections import sections as sections
 from .errors import NoDataError as NoDataError
 from .errors import PitwallError as PitwallError
+from .pickers.picker import Picker as Picker
 from .run.loading import find_runs as find_runs
 from .run.loading import load_run as load_run
 from .run.loading import load_runs as load_runs

@@ -34,7 +34,9 @@ def make_key(*parts: str) -> str:
 def _code_version() -> str:
     # Hashing the code means that nobody has to remember to raise a version number.
     package = Path(__file__).parents[1]
-    files = [file for part in ("sources", "readers", "run") for file in package.glob(f"{part}/*.py")]
+    files = [
+        file for part in ("sources", "readers", "run") for file in package.glob(f"{part}/*.py")
+    ]
     return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in sorted(files)))
 
 
