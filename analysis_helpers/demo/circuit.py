@@ -1,0 +1,41 @@
+"""The simulated track: six corners, drawn as a polygon with rounded vertices."""
+
+from functools import cache
+
+import numpy as np
+
+from analysis_helpers.track.geometry import Track
+
+WORLD_NAME = "Simulated_Circuit"
+WIDTH = 0.76
+# Vertex x, y and corner radius in metres, counter-clockwise.
+VERTICES = [
+    (8.2, 0.6, 1.1),
+    (8.2, 4.8, 0.75),
+    (5.4, 4.8, 0.8),
+    (4.3, 2.5, 0.85),
+    (0.6, 4.6, 0.75),
+    (0.6, 0.6, 1.0),
+]
+START = 3.4 + 0.6j
+
+
+@cache
+def circuit() -> Track:
+    """The track that every simulated model drives."""
+    vertices = np.array([complex(x, y) for x, y, _ in VERTICES])
+    outline = [START]
+    for i, (*_, radius) in enumerate(VERTICES):
+        into = vertices[i] - vertices[i - 1]
+        turn = np.angle((vertices[(i + 1) % len(vertices)] - vertices[i]) / into)
+        into /= abs(into)
+        entry = vertices[i] - into * radius * np.tan(abs(turn) / 2)
+        spoke = -1j * into * radius * np.sign(turn)
+        outline.extend(entry + spoke * (np.exp(1j * np.linspace(0, turn, 40)) - 1))
+    line = np.array([*outline, START])
+    along = np.r_[0, np.abs(np.diff(line)).cumsum()]
+    center = np.interp(np.linspace(0, along[-1], round(along[-1] / 0.15)), along, line)[:-1]
+    ahead = np.roll(center, -1) - np.roll(center, 1)
+    left = 1j * ahead / np.abs(ahead) * WIDTH / 2
+    closed = (np.r_[side, side[0]] for side in (center, center + left, center - left))
+    return Track(WORLD_NAME, *(np.c_[side.real, side.imag] for side in closed))

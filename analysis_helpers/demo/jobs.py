@@ -1,0 +1,100 @@
+"""Turn stints into the episodes of a training job and the laps of a race."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.demo import rewards
+from analysis_helpers.demo.driving import STEP, drive, share_of_width
+from analysis_helpers.demo.scenario import GREEDY_EXITS, GREEDY_PACE, Scenario
+
+BATCH = 1500  # Episodes at a time.
+UPDATE_SECONDS = 9.0  # The simulator's clock runs on while the trainer learns.
+
+
+def _plan(scenario: Scenario) -> pd.DataFrame:
+    """A row per episode, in the order driven. Worker 0 evaluates after each iteration."""
+    each, extra = divmod(scenario.episodes_per_iteration, scenario.workers)
+    rows = []
+    for iteration in range(scenario.iterations):
+        for worker in range(scenario.workers):
+            count = each + (worker < extra)
+            for trial in range(count):
+                episode = iteration * count + trial
+                start = (worker / scenario.workers + 0.05 * episode) % 1
+                rows.append((iteration, worker, episode, trial + 1, False, start))
+            for trial in range(scenario.eval_episodes * (worker == 0)):
+                rows.append((iteration, 0, (iteration + 1) * count - 1, trial + 1, True, 0.0))
+    columns = ["iteration", "worker", "episode", "trial", "greedy", "start"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def train(scenario: Scenario) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """The episodes and traced steps of a training job, some whole iterations at a time."""
+    rng = np.random.default_rng([scenario.seed, 2])
+    truth, plan = scenario.checkpoints(), _plan(scenario)
+    clocks = np.full(scenario.workers, 25.0)
+    together = BATCH // scenario.episodes_per_iteration + 1
+    for _, batch in plan.groupby(plan["iteration"] // together):
+        episodes = batch.reset_index(drop=True)
+        greedy, worker = episodes["greedy"].to_numpy(), episodes["worker"].to_numpy()
+        pace, exits = truth[["pace", "exits"]].to_numpy()[episodes["iteration"]].T
+        pace, exits = pace * GREEDY_PACE**greedy, exits * GREEDY_EXITS**greedy
+        steps = drive(scenario, rng, episodes["start"].to_numpy(), pace, exits)
+        steps["share"] = 0.0 if scenario.reward == "even" else share_of_width(steps)
+        steps["reward"] = rewards.pay(scenario.reward, steps)
+
+        stint = steps["stint"].to_numpy()
+        last = steps[np.diff(stint, append=-1) != 0].reset_index(drop=True)
+        episodes[["steps", "progress", "status"]] = last[["step", "progress", "status"]]
+        episodes["reward"] = np.bincount(stint, steps["reward"])
+        episodes["time"] = (last["time"] + STEP).round(3)
+        wait = 0.07 + UPDATE_SECONDS * ((episodes["trial"] == 1) & ~greedy)
+        taken = (episodes["time"] + wait).groupby(worker)
+        episodes["end"] = (clocks[worker] + taken.cumsum()).round(3)
+        clocks += np.bincount(worker, episodes["time"] + wait, scenario.workers)
+
+        steps["time"] = (steps["time"] + (episodes["end"] - last["time"]).to_numpy()[stint]).round(
+            3
+        )
+        for name in "iteration", "worker", "episode":
+            steps[name] = episodes[name].to_numpy()[stint]
+        steps["done"] = steps["status"].isin(["lap_complete", "off_track"])
+        yield episodes, steps[~greedy[stint]].assign(pause=0.0)
+
+
+def race(
+    scenario: Scenario,
+    iteration: int,
+    rng: np.random.Generator,
+    laps: int = 3,
+    penalty: float = 3.0,
+) -> pd.DataFrame:
+    """The steps of a continuous evaluation of one iteration's checkpoint, with resets."""
+    pace, exits = scenario.checkpoints()[["pace", "exits"]].to_numpy()[[iteration]].T
+    parts: list[pd.DataFrame] = []
+    covered, clock = 0.0, 6.0
+    while covered < laps:
+        start = np.array([covered])
+        part = drive(scenario, rng, start, pace * GREEDY_PACE, exits * GREEDY_EXITS, laps - covered)
+        part["pause"] = 0.0
+        if parts:  # Put back on the centre line, the car serves its penalty.
+            ticks = np.arange(max(round(penalty / STEP), 1))
+            held = part.iloc[ticks * 0].assign(time=ticks * STEP, pause=penalty - ticks * STEP)
+            held.loc[:, "status"] = "pause"
+            part = pd.concat([held, part.iloc[1:].assign(time=part["time"] + ticks[-1] * STEP)])
+        part = part.assign(time=part["time"] + clock, progress=part["progress"] + 100 * covered)
+        finished = part["status"].iloc[-1] == "lap_complete"
+        covered, clock = part["progress"].iloc[-1] / 100, part["time"].iloc[-1] + STEP
+        parts.append(part)
+        if finished:
+            break
+    steps = pd.concat(parts, ignore_index=True)
+    # The row that crosses the line still belongs to the lap that it ends.
+    lap = np.minimum(steps["progress"].cummax().shift(fill_value=0) // 100, laps - 1).astype(int)
+    steps["progress"] = np.minimum(steps["progress"] - 100 * lap, 100)
+    steps.loc[steps.index[-1], ["progress", "status"]] = 100.0, "lap_complete"
+    steps = steps.assign(episode=lap, step=steps.index + 1, time=steps["time"].round(3))
+    steps = steps.assign(done=steps["status"] == "lap_complete", share=share_of_width(steps))
+    return steps.assign(reward=rewards.pay("slow", steps))
