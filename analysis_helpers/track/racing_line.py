@@ -20,7 +20,12 @@ def solve_line(track: Track, limits: Limits, margin: float) -> np.ndarray:
 
     It starts beside the start line and runs in the track's direction.
     """
-    if not np.allclose(track.center[0], track.center[-1], atol=1e-3):
+    if track.partial:
+        raise NoDataError(
+            "Part of this rebuilt track was never driven, so it has no racing line. "
+            "Pass track= with the track's .npy file."
+        )
+    if not track.closed:
         raise NoDataError(f"{track.name} is not a closed loop, so it has no racing line.")
     if not margin >= 0:
         raise PitwallError(f"The margin must be 0 or more metres, not {margin}.")

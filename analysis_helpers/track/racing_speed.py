@@ -25,6 +25,11 @@ class Limits:
             if not 0 < value < math.inf:
                 raise PitwallError(f"The car's {name} must be a number above 0, not {value}.")
 
+    @property
+    def wheelbase(self) -> float:
+        """Metres, of a bicycle that turns as the car does. Sliding makes it seem longer."""
+        return self.turn_radius * math.tan(math.radians(MAX_STEERING))
+
 
 def chords(points: np.ndarray) -> np.ndarray:
     """Metres from each point of a loop to the next. The first point is not repeated."""
