@@ -7,20 +7,24 @@ import pandas as pd
 
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.run.model import Run, driving
-from analysis_helpers.track.geometry import NOSE
+from analysis_helpers.track.car import REAR_AXLE
 
 Episodes = int | Iterable[int] | None
 Measure = Callable[[Run, np.ndarray, pd.DataFrame], list[np.ndarray]]
 
 CHUNK = 2**16  # Steps at a time.
 STEP = 1 / 15  # Seconds.
+STALL = 0.25  # Seconds between steps beyond which the simulator stood still.
+RESET = 0.6  # Metres in one step beyond which the car was put somewhere else.
+CRAWL = 0.2  # Speed in m/s below which the car has no direction of travel.
 
 
 def motion(run: Run, episodes: Episodes = None) -> pd.DataFrame:
     """A float32 row per step of the run or of some episodes, with the index of `run.steps`.
 
     `distance` along the lap and `offset` from the centre line are metres, `slip` is degrees from
-    the heading to the direction of travel, and `lateral_acceleration` and `forward_acceleration`
+    the heading to the rear axle's direction of travel,
+    and `lateral_acceleration` and `forward_acceleration`
     are m/s². Left is positive. What cannot be known is NaN.
     """
     return pd.concat([position(run, episodes), dynamics(run, episodes)], axis=1)
@@ -94,15 +98,44 @@ def _position(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
 
 
 def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndarray]:
-    facing = np.exp(1j * np.radians(steps["heading"].to_numpy(float)))
-    point = steps["x"].to_numpy(float) + 1j * steps["y"].to_numpy(float) - NOSE * facing
-    time, moving = steps["time"].to_numpy(float), driving(steps)
-    same = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
-    interval = np.diff(time)
-    good = same & (interval > STEP / 2) & (interval < 2 * STEP)
-    velocity = np.where(good, np.diff(point) / np.where(good, interval, 1), np.nan)
-    before, after = np.r_[np.nan, velocity], np.r_[velocity, np.nan]
-    mean = (before + after) / 2
-    course = np.where(np.abs(mean) > 0.1, mean / np.maximum(np.abs(mean), 0.1), np.nan)
-    acceleration = (after - before) / STEP * course.conj()
-    return [np.degrees(np.angle(course * facing.conj())), acceleration.imag, acceleration.real]
+    # Positions are read up to a third of a step early or late. That spoils a move's length but
+    # not its direction, so directions come from single moves and rates from several.
+    heading = np.radians(steps["heading"].to_numpy(np.float32))
+    time, speed = steps["time"].to_numpy(float), steps["speed"].to_numpy(np.float32)
+    dx, dy = (np.diff(steps[name].to_numpy()).astype(np.float32) for name in ("x", "y"))
+    moving = driving(steps)
+    linked = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
+    linked &= (np.diff(time) < STALL) & (dx * dx + dy * dy < RESET**2)
+    linked &= np.isfinite(heading[1:] + heading[:-1])
+
+    # Each move as the car sees it. The rear axle does not move sideways while the tyres grip.
+    turn = _short_way(np.diff(heading))
+    cos, sin = np.cos(heading[:-1] + turn / 2), np.sin(heading[:-1] + turn / 2)
+    ahead = _both_sides(dx * cos + dy * sin, linked)
+    aside = _both_sides(dy * cos - dx * sin - 2 * REAR_AXLE * np.sin(turn / 2), linked)
+    rolling = (speed > CRAWL) & (ahead * ahead + aside * aside > 0.005**2)
+    slip = np.arctan2(aside, ahead) * rolling
+
+    swing = np.where(linked, _short_way(turn + np.diff(np.nan_to_num(slip))), 0)
+    course = np.r_[0, swing.cumsum(dtype=float)]
+    rows = np.arange(len(steps))
+    first = np.maximum.accumulate(rows * np.r_[True, ~linked])
+    last = np.minimum.accumulate(np.where(np.r_[~linked, True], rows, len(rows))[::-1])[::-1]
+
+    def rate(values: np.ndarray, reach: int) -> np.ndarray:
+        """Change per second over `reach` steps each way, without crossing a break."""
+        low, high = np.maximum(rows - reach, first), np.minimum(rows + reach, last)
+        span = time[high] - time[low]
+        return (values[high] - values[low]) / np.where(span > (reach - 0.5) * STEP, span, np.nan)
+
+    return [np.where(rolling, np.degrees(slip), np.nan), speed * rate(course, 2), rate(speed, 3)]
+
+
+def _short_way(angle: np.ndarray) -> np.ndarray:
+    return angle - 2 * np.pi * np.rint(angle / (2 * np.pi))
+
+
+def _both_sides(moves: np.ndarray, linked: np.ndarray) -> np.ndarray:
+    """For each step, the sum of the moves into and out of it."""
+    padded = np.pad(np.where(linked, moves, 0), 1)
+    return padded[:-1] + padded[1:]

@@ -1,0 +1,133 @@
+"""Test a track against logged steps: their waypoints, their direction and the borders."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.track.car import pose, wheels
+from analysis_helpers.track.geometry import Track
+from analysis_helpers.track.polyline import Polyline
+
+SLACK = 0.1  # Metres by which a wheel must be on the wrong side of a border to count.
+
+
+class Sample:
+    """Some steps of some episodes, each paired with the step after it.
+
+    An episode's first step can be stale, so only episodes of three steps or more have any.
+    """
+
+    def __init__(self, steps: pd.DataFrame, episodes: pd.DataFrame, size: int) -> None:
+        first, usable = episodes["first_row"].to_numpy() + 1, episodes["steps"].to_numpy() - 2
+        count = np.clip(usable, 0, max(size // len(episodes), 3))
+        self.episodes = len(episodes)
+        self.episode = owner = np.repeat(np.arange(len(episodes)), count)
+        rank = np.arange(len(owner)) - (count.cumsum() - count)[owner]
+        rows = first[owner] + ((rank + 0.5) * usable[owner] / count[owner]).astype(int)
+
+        def column(name: str, ahead: int = 0) -> np.ndarray:
+            return steps[name].to_numpy()[rows + ahead]
+
+        self.worker = pd.factorize(column("worker"))[0]
+        self.point, self.facing = pose(column("x"), column("y"), column("heading"))
+        self.next_x, self.next_y = column("x", 1), column("y", 1)
+        self.advance = column("progress", 1) - column("progress")
+        self.waypoint, self.on_track = column("waypoint"), column("on_track")
+
+    def worst_worker(self, wrong: np.ndarray, among: np.ndarray | None = None) -> float:
+        """The share of wrong steps, for the worker that has most. One miss is always forgiven."""
+        total = np.bincount(self.worker, among)
+        misses = np.bincount(self.worker, wrong if among is None else wrong & among)
+        return float(((misses - (total > 3)).clip(0) / total.clip(1)).max(initial=0))
+
+
+class Numbering(NamedTuple):
+    """One of the ways in which simulators have numbered a file's waypoints."""
+
+    drops_repeats: bool  # Community simulators from v6.0.2.
+    renumbers_reversed: bool  # Since 2020.
+
+
+@dataclass
+class Fit:
+    """How well one track file explains a sample."""
+
+    track: Track
+    sample: Sample
+    numbering: Numbering
+    misses: int  # Steps whose logged waypoint is another.
+    wrong_waypoints: float  # Their share, for the worst worker.
+    votes: np.ndarray  # Per episode: positive if it runs in the file's order, negative if against.
+
+    def as_driven(self, backwards: bool) -> Track:
+        """The track with its waypoints numbered as in the logs, and in driving order."""
+        track = self.track
+        if self.numbering.drops_repeats:
+            track = track.take(np.r_[True, ~_repeats(track)])
+        return track.reversed() if backwards else track
+
+    def wrong_borders(self) -> tuple[float, float]:
+        """Shares of steps logged on the track that lie off it, and logged off that lie on it."""
+        sample, track = self.sample, self.track
+        four = wheels(sample.point, sample.facing).ravel()
+        found = track.project(four.real, four.imag)
+        beyond = np.full(len(four), -np.inf)
+        for border in track.inner, track.outer:
+            # Files are not always symmetrical, so each border is measured for itself.
+            edge = Polyline(border).project(found.x, found.y)
+            towards = (edge.x - found.x) * (four.real - found.x)
+            towards += (edge.y - found.y) * (four.imag - found.y)
+            beyond = np.fmax(beyond, np.sign(towards) * np.abs(found.offset) - np.abs(edge.offset))
+        beyond = beyond.reshape(4, -1).max(axis=0)
+        judged = np.full(len(beyond), True)
+        if track.partial:
+            known = np.isfinite(track.center[:, 0]).take(sample.waypoint, mode="clip")
+            judged = known if known.any() and self.wrong_waypoints < 0.5 else judged
+        return (
+            sample.worst_worker(beyond > SLACK, sample.on_track & judged),
+            sample.worst_worker(beyond < -SLACK, ~sample.on_track & judged),
+        )
+
+
+def direction_votes(track: Track, sample: Sample) -> np.ndarray:
+    """Per episode: positive if progress grows along the track's rows, negative if against them."""
+    here = track.project(sample.point.real, sample.point.imag).distance
+    return _votes(track, sample, here)
+
+
+def _votes(track: Track, sample: Sample, here: np.ndarray) -> np.ndarray:
+    moved = track.project(sample.next_x, sample.next_y).distance - here
+    advance = sample.advance * track.length / 100
+    plain = (np.abs(moved) < 1) & (np.abs(advance) < 1)  # Not across the line, nor a reset.
+    agreement = np.where(plain, np.sign(moved) * advance, 0)
+    return np.bincount(sample.episode, agreement, sample.episodes)
+
+
+def _repeats(track: Track) -> np.ndarray:
+    return (track.center[1:] == track.center[:-1]).all(axis=1)
+
+
+def fit(track: Track, sample: Sample) -> Fit:
+    """Recompute the sample's waypoints on this track, in the numbering that suits them best."""
+    found = track.project(sample.point.real, sample.point.imag)
+    votes = _votes(track, sample, found.distance)
+    backwards = votes[sample.episode] < 0
+    # A car that never moved may face either way, and a rebuilt track cannot place its gaps.
+    judged = votes[sample.episode] != 0 if votes.any() else np.full(len(backwards), True)
+    if track.partial:
+        gap = np.isnan(track.center[:, 0])
+        logged = np.where(backwards, len(gap) - 1 - sample.waypoint, sample.waypoint)
+        unknown = gap.take(logged, mode="clip")
+        judged &= ~unknown | unknown.all()
+    fits = []
+    for drops in False, True:
+        numbers = np.r_[0, (~(_repeats(track) & drops)).cumsum()]
+        last, expected = numbers[-1], numbers[found.waypoint]
+        for renumbers in True, False:
+            gap = np.where(backwards & renumbers, last - expected, expected) - sample.waypoint
+            wrong = (gap != 0) & ~(track.closed & (np.abs(gap) == last))
+            misses, share = int((wrong & judged).sum()), sample.worst_worker(wrong, judged)
+            fits.append(Fit(track, sample, Numbering(drops, renumbers), misses, share, votes))
+    return min(fits, key=lambda option: option.misses)

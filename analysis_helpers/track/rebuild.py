@@ -1,0 +1,124 @@
+"""Rebuild a track from logged steps, when no file of it can be had."""
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.track.car import pose, wheels
+from analysis_helpers.track.geometry import MAX_METRES, Track
+from analysis_helpers.track.polyline import Polyline
+from analysis_helpers.track.rebuild_lap import Drive, measure_lap
+from analysis_helpers.track.rebuild_line import Line
+
+MIN_STEPS = 200
+MIN_METRES = 3
+MAX_WAYPOINTS = 2000
+MIN_FLIPS = 3  # Times that a wheel must cross a border for the width to count as measured.
+USUAL_WIDTHS = np.array([0.61, 0.76, 1.07])
+
+
+def rebuild(steps: pd.DataFrame, length: float, name: str) -> tuple[Track, bool] | None:
+    """The track under some episodes of `run.steps`, and whether its width could be measured.
+
+    `length` is the logged one. If the episodes go both ways, the commoner direction is used.
+    Returns None when the steps are too few.
+    """
+    drive = _drive(steps, length)
+    if drive is None:
+        return None
+    line = Line(measure_lap(drive))
+    points = np.where(line.known, line.points, complex(np.nan, np.nan))
+    if not np.nansum(np.abs(np.diff(points))) >= MIN_METRES:
+        return None
+    if not line.lap.whole:
+        # The rest of the lap, at the same spacing.
+        spacing = line.lap.marks[-1] / (len(points) - 1)
+        rest = np.clip(round((length - line.lap.marks[-1]) / spacing), 0, MAX_WAYPOINTS)
+        points = np.r_[points, np.full(rest, complex(np.nan, np.nan))]
+    center = _pairs(points)
+    measured = (drive.follows & np.diff(drive.on_track)).sum() >= MIN_FLIPS
+    width = _width(Polyline(center), drive, measured)
+    left = _left(points, line.closed) * width / 2
+    inward = -left if Track(name, center, center, center).clockwise else left
+    borders = _pairs(points + inward), _pairs(points - inward)
+    return Track(name, center, *borders, rebuilt=True, logged_length=length), bool(measured)
+
+
+def _pairs(points: np.ndarray) -> np.ndarray:
+    return np.column_stack([points.real, points.imag])
+
+
+def _drive(steps: pd.DataFrame, length: float) -> Drive | None:
+    """The steps whose position and progress can be trusted, in one direction."""
+    steps = steps[
+        (steps["step"] > 1)
+        & ~steps["status"].isin(["prepare", "pause", "park"])
+        & (steps["progress"].abs() < 100)  # Capped from there on.
+        & steps["waypoint"].between(0, MAX_WAYPOINTS)
+        & (steps[["x", "y", "heading"]].abs() < MAX_METRES).all(axis=1)
+    ]
+    if len(steps) < MIN_STEPS or not MIN_METRES <= length <= MAX_METRES:
+        return None
+    steps = steps[_one_way(steps)]
+    drive = Drive(
+        pd.factorize(steps["episode"])[0],
+        *pose(steps["x"], steps["y"], steps["heading"]),
+        steps["progress"].to_numpy(float) * length / 100,
+        steps["waypoint"].to_numpy(int),
+        steps["on_track"].to_numpy(bool),
+        length,
+    )
+    advance = np.sign(np.diff(drive.waypoint)) * np.sign(np.diff(drive.travelled)) * drive.follows
+    if drive.follows.sum() < MIN_STEPS or np.abs(advance).sum() < 10:
+        return None
+    if advance.sum() < 0:  # Until 2020, a reversed track kept its numbers.
+        drive.waypoint = drive.waypoint.max() - drive.waypoint
+    return drive
+
+
+def _one_way(steps: pd.DataFrame) -> np.ndarray:
+    """Mask of the steps of the episodes that go round in the commoner direction."""
+    episode, numbers = pd.factorize(steps["episode"])
+    point, facing = pose(steps["x"], steps["y"], steps["heading"])
+    square = pd.factorize(np.round(point / 0.4))[0]
+    flow = np.zeros((len(numbers), square.max() + 1), complex)
+    np.add.at(flow, (episode, square), facing * steps["on_track"].to_numpy(bool))
+    flow /= np.maximum(np.abs(flow), 1)
+    flow = np.hstack([flow.real, flow.imag])
+    agreement = flow @ flow.T
+    np.fill_diagonal(agreement, 0)
+    if -agreement[agreement < 0].sum() <= 0.1 * agreement[agreement > 0].sum():
+        return np.ones(len(steps), bool)
+    # Starting from the longest, each episode takes the side of those that it overlaps.
+    side, votes = np.zeros(len(numbers)), np.zeros(len(numbers))
+    parity = np.where(numbers % 2, 1, -1)
+    votes[np.bincount(episode).argmax()] = 1
+    for _ in numbers:
+        next_ = np.where(side == 0, np.abs(votes), -1).argmax()
+        side[next_] = np.sign(votes[next_]) if abs(votes[next_]) >= 1 else 0
+        if not side[next_]:  # It overlaps none. Directions alternate if any have so far.
+            alternating = (side < 0).sum() > 0.25 * (side != 0).sum()
+            side[next_] = parity[next_] * (np.sign(side @ parity) or 1) if alternating else 1
+        votes += side[next_] * agreement[next_]
+    return side[episode] == (np.sign(side[episode].sum()) or 1)
+
+
+def _width(line: Polyline, drive: Drive, measured: bool) -> float:
+    """The width that best separates the steps on the track from those with a wheel off it."""
+    four = wheels(drive.point, drive.facing).ravel()
+    found = line.project(four.real, four.imag)
+    needed = 2 * np.abs(found.offset).reshape(4, -1).max(axis=0)
+    if not measured:
+        least = np.quantile(needed[drive.on_track], 0.98) if drive.on_track.any() else 0
+        return float(next((width for width in USUAL_WIDTHS if width >= least), least))
+    order = needed.argsort()
+    cut = np.where(drive.on_track[order], 1, -1).cumsum().argmax()
+    return float(needed[order[cut : cut + 2]].mean())
+
+
+def _left(points: np.ndarray, closed: bool) -> np.ndarray:
+    """The unit normal at each waypoint."""
+    ahead = np.nan_to_num(np.diff(points))
+    # Very short segments have no direction to speak of.
+    ahead = ahead / np.maximum(np.abs(ahead), 0.05)
+    before, after = (ahead[-1], ahead[0]) if closed else (0, 0)
+    return 1j * np.exp(1j * np.angle(np.r_[before, ahead] + np.r_[ahead, after]))
