@@ -1,1 +1,64 @@
 """The `report` and `init` commands."""
+
+from pathlib import Path
+
+import click
+
+from analysis_helpers.cli.app import main, s3_options
+
+
+@main.command()
+@click.argument("source", default="demo")
+@click.option(
+    "-o", "--output", "folder", type=click.Path(file_okay=False, path_type=Path),
+    default="report", show_default=True, help="Folder for index.html and its pages.",
+)  # fmt: skip
+@click.option("--model", "models", multiple=True, help="Only this model. Can be repeated.")
+@click.option("--track", help="A track's name or .npy file, if the logs' own will not do.")
+@click.option("--watch", is_flag=True, help="Write it again whenever the source changes.")
+@click.option(
+    "--interval", type=click.FloatRange(min=0.1), default=30, show_default=True,
+    help="Seconds between looks at the source, with --watch.",
+)  # fmt: skip
+@s3_options
+def report(
+    source: str,
+    folder: Path,
+    models: tuple[str, ...],
+    track: str | None,
+    watch: bool,
+    interval: float,
+    profile: str | None,
+    endpoint_url: str | None,
+) -> None:
+    """Write HTML pages about SOURCE: a folder, archive, file or s3://bucket/prefix.
+
+    With no SOURCE, it reports on the simulated demo.
+    """
+    from analysis_helpers.reports.model import Request
+    from analysis_helpers.reports.site import write_report
+    from analysis_helpers.reports.watch import follow
+
+    request = Request(source, track, profile, endpoint_url)
+
+    def tell(news: str) -> None:
+        click.echo(news, err=True)
+
+    def write() -> None:
+        click.echo(write_report(request, folder, models, tell))
+
+    if watch:
+        follow(request, write, interval, tell)
+    else:
+        write()
+
+
+@main.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
+def init(folder: Path) -> None:
+    """Copy the notebooks into FOLDER, overwriting nothing."""
+    from analysis_helpers.reports.notebooks import hand_out
+
+    for name, written in hand_out(folder).items():
+        click.echo(f"{'Wrote' if written else 'Kept your'} {folder / name}.ipynb")
+    click.echo(f'Open them with: jupyter lab "{folder}"')

@@ -61,6 +61,24 @@ def dropdown(description: str, options: Any) -> widgets.Dropdown:
     )
 
 
+def set_options(widget: widgets.Dropdown, options: Any, *, keep: bool = True) -> None:
+    """Give a dropdown other options. It stays on its label if `keep` and that is still there."""
+    pairs = list(options.items()) if isinstance(options, dict) else [(str(o), o) for o in options]
+    label, labels = widget.label, [name for name, _ in pairs]
+    with together(), widget.hold_sync():
+        widget.options = pairs
+        if pairs:
+            widget.index = labels.index(label) if keep and label in labels else 0
+
+
+def slider(description: str, kind: type = widgets.IntSlider) -> Any:
+    """A slider that reports only when it is let go. Its number can be typed over."""
+    return kind(
+        description=description, continuous_update=False,
+        style={"description_width": "initial"}, layout={"width": "380px"},
+    )  # fmt: skip
+
+
 class Picker:
     """Shows `draw(**values)`, and draws it again whenever a control changes.
 

@@ -1,6 +1,7 @@
 """The track as a base for maps."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
@@ -8,7 +9,8 @@ from analysis_helpers.plots import style
 from analysis_helpers.track.geometry import Track
 
 MARGINS = (0.65, 1.0, 0.62, 0.5)  # With room for a colour bar.
-VERGE = 0.4  # Metres shown beyond the borders.
+VERGE = 0.5  # Metres shown beyond the borders, at least.
+PLATE = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.2}
 
 
 def track_axes(
@@ -22,7 +24,9 @@ def track_axes(
     shown = np.vstack([track.inner, track.outer]) if track is not None else points
     if shown is None or not np.isfinite(shown).any():
         shown = np.zeros((1, 2))
-    low, high = np.nanmin(shown, axis=0) - VERGE, np.nanmax(shown, axis=0) + VERGE
+    low, high = np.nanmin(shown, axis=0), np.nanmax(shown, axis=0)
+    verge = max(VERGE, 0.045 * (high - low).max())
+    low, high = low - verge, high + verge
     left, right, top, bottom = MARGINS
     height = (style.WIDTH - left - right) * (high - low)[1] / (high - low)[0]
     size = (style.WIDTH, float(np.clip(height, 2.2, 5.2)) + top + bottom)
@@ -45,7 +49,8 @@ def draw_track(ax: Axes, track: Track) -> None:
     surface = PolyCollection(list(slabs), color="#F0F0F0", linewidth=0.5, zorder=0)
     ax.add_collection(surface, autolim=False)
     for border in (inner, outer):
-        ax.plot(*border.T, color="#555555", linewidth=0.9, zorder=3)
+        ax.plot(*border.T, color="white", linewidth=2.1, alpha=0.8, zorder=3)  # For dark maps.
+        ax.plot(*border.T, color="#444444", linewidth=0.9, zorder=3)
     ax.plot(*center.T, color="#BBBBBB", linewidth=0.6, dashes=(6, 6), zorder=0.5)
     ax.plot(*np.array([inner[0], outer[0]]).T, color=style.INK, linewidth=2, zorder=3)
 
@@ -57,3 +62,36 @@ def draw_track(ax: Axes, track: Track) -> None:
         head = tail + length * ahead / np.hypot(*ahead)
         arrow = {"arrowstyle": "-|>", "color": style.INK, "shrinkA": 0, "shrinkB": 0}
         ax.annotate("", tuple(head), tuple(tail), arrowprops=arrow, annotation_clip=False)
+
+
+def label_corners(ax: Axes, track: Track, sections: pd.DataFrame) -> None:
+    """Name each corner or sector beside the road, where there is most room."""
+    em = metres_per_point(ax) * 8.5
+    road = track.point_at(np.linspace(0, track.length, 400))
+    placed = np.empty((0, 2))
+    for section in sections[sections["kind"] != "straight"].itertuples():
+        name = style.plain(section.section, 14)
+        reach = track.width / 2 + em * (0.6 + 0.3 * len(name))
+        outside = -reach if section.direction == "left" else reach
+        along = section.apex + em * np.array([0, 1.5, -1.5])
+        spots = np.vstack([track.point_at(along, outside), track.point_at(along, -outside)])
+        room = np.minimum(_nearest(spots, road) / reach, _nearest(spots, placed) / (2.4 * em))
+        (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+        inside = ((spots > [left + em, bottom + em / 2]) & (spots < [right - em, top])).all(axis=1)
+        if np.isfinite(spots).any():
+            spot = spots[np.nan_to_num(np.minimum(room, 0.9) + inside, nan=-1).argmax()]
+            ax.text(
+                *spot, name, size=8.5, weight="bold", ha="center", va="center", zorder=6, bbox=PLATE
+            )
+            placed = np.vstack([placed, spot])
+
+
+def metres_per_point(ax: Axes) -> float:
+    """The scale of a map, for keeping labels apart."""
+    box = ax.get_position().transformed(ax.figure.transSubfigure)
+    return float(np.ptp(ax.get_xlim()) / (box.width * 72 / ax.figure.dpi))
+
+
+def _nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    gaps = np.linalg.norm(points[:, None] - others, axis=-1)
+    return np.fmin.reduce(gaps, axis=1, initial=np.inf)

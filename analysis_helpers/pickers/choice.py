@@ -1,0 +1,277 @@
+"""The source, model, job, iteration and episode that all the pickers of a notebook follow."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets as widgets
+
+from analysis_helpers.analyses.action_use import action_table
+from analysis_helpers.analyses.laps import job_name
+from analysis_helpers.analyses.measures import MEASURES, measure_of
+from analysis_helpers.analyses.selection import filters
+from analysis_helpers.errors import NoDataError, PitwallError
+from analysis_helpers.pickers import markup
+from analysis_helpers.pickers.episodes import EpisodeChoice, IterationRange
+from analysis_helpers.pickers.overview import overview
+from analysis_helpers.pickers.picker import (
+    Control,
+    Picker,
+    dropdown,
+    explain,
+    row,
+    set_options,
+    together,
+)
+from analysis_helpers.pickers.source import SourceBar, source_of
+from analysis_helpers.run.loading import find_runs, load_runs
+from analysis_helpers.run.model import Run
+from analysis_helpers.sources.files import Source
+from analysis_helpers.sources.local import some_of
+
+KINDS = {
+    "training": ("training",),
+    "evaluation": ("evaluation", "leaderboard"),
+    None: ("training", "evaluation", "leaderboard"),
+}
+NOTHING = "Nothing is loaded: see the message under the source."
+
+
+class Choice:
+    """Loads a source, and as a cell's last value shows the controls that change what is loaded.
+
+    `run` names a job or a model. `kind` is "training", "evaluation" (with races) or None for any.
+    """
+
+    def __init__(
+        self,
+        source: Source | None = "demo",
+        run: Any = None,
+        *,
+        kind: str | None = "training",
+        track: Any = None,
+        iteration: int | None = None,
+        episode: int | None = None,
+        bucket: Any = None,
+        prefix: Any = None,
+        profile: str | None = None,
+        endpoint_url: str | None = None,
+    ) -> None:
+        if kind not in KINDS:
+            raise PitwallError(f"kind must be 'training', 'evaluation' or None, not {kind!r}.")
+        self.kind = kind
+        self._access: dict[str, Any] = {
+            "profile": profile or None,
+            "endpoint_url": endpoint_url or None,
+        }
+        self.options = {"track": track or None, **self._access}
+        self.bar = SourceBar(source_of(source, bucket, prefix), self._guarded, self._reload)
+        self.model_box, self.job_box = dropdown("Model", []), dropdown("Job", [])
+        self.status = widgets.HTML()
+        self.widget = widgets.VBox([self.bar.view, row(self.model_box, self.job_box), self.status])
+        self.place = EpisodeChoice()
+        self.current, self.jobs = Control(None, self.job_box), Control([])
+        self._absent, self._busy = NOTHING, False
+
+        self._open()
+        self._load(self._find("" if run is None else str(run)))
+        self._given = _whole(iteration, "ITERATION"), _whole(episode, "EPISODE")
+        self._turn(*self._given)
+        self.model_box.observe(lambda _: self._busy or self._guarded(self._other_model), "value")
+        self.job_box.observe(lambda _: self._busy or self._guarded(self._turn), "value")
+
+    @property
+    def run(self) -> Run:
+        """The job in view. Raises NoDataError if the model has none of this kind."""
+        if self.current.value is None:
+            raise NoDataError(self._absent)
+        return self.current.value
+
+    @property
+    def runs(self) -> list[Run]:
+        """The model's jobs of this kind."""
+        return self.jobs.value
+
+    @property
+    def iteration(self) -> int | None:
+        return self.place.iteration.value
+
+    @property
+    def episode(self) -> int | None:
+        return self.place.episode.value
+
+    def model_runs(self) -> list[Run]:
+        """All the model's jobs, training first."""
+        model, others = self.run.model, set(KINDS[None]) - set(KINDS[self.kind])
+        runs = [*self.runs, *self._load_kinds(model, others)]
+        return sorted(runs, key=lambda run: KINDS[None].index(run.kind))
+
+    def show(self, draw: Callable[..., Any], /, *shared: str, **controls: Any) -> Picker:
+        """A picker of `draw(run, **controls)`. `shared` adds "iteration" or "episode" to them."""
+        place = {name: getattr(self.place, name) for name in shared}
+        return Picker(
+            lambda _, **values: draw(self.run, **values), _=self.current, **place, **controls
+        )
+
+    def show_all(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
+        """A picker of `draw(runs, **controls)`, for all the model's jobs of this kind."""
+        return Picker(
+            lambda _, **values: draw(self.runs or [self.run], **values), _=self.jobs, **controls
+        )
+
+    def dropdown(self, description: str, options: Callable[[Run], Any]) -> widgets.Dropdown:
+        """A control whose options, a list or a dict of label to value, follow the run."""
+        widget = dropdown(description, [])
+
+        def fill(run: Run) -> None:
+            try:
+                set_options(widget, options(run))
+            except NoDataError:
+                set_options(widget, [])
+
+        self.on_run(fill)
+        return widget
+
+    def measures(self, first: str, *, cells: bool = False) -> widgets.Dropdown:
+        """A control for a plot's `value`. Visits are offered only for a map of `cells`."""
+        keys = [key for key in (first, *MEASURES) if cells or key != "visits"]
+        return dropdown("Colour by", {measure_of(key).name: key for key in keys})
+
+    def actions(self) -> widgets.Dropdown:
+        """A control for `action`, with the most used first."""
+
+        def options(run: Run) -> dict[str, int]:
+            table = action_table(run).sort_values("share", ascending=False, kind="stable")
+            return {f"{row.action}: {row.label}": row.action for row in table.itertuples()}
+
+        return self.dropdown("Action", options)
+
+    def filter(self, first: Any = "all") -> widgets.Dropdown:
+        """A control for `episodes`. It opens on `first`: a filter's name, or an episode."""
+        name, opening = first if isinstance(first, str) else f"episode {first}", self.current.value
+
+        def options(run: Run) -> dict[str, Any]:
+            lead = {name: first} if isinstance(first, str) or run is opening else {}
+            return lead | {name: name for name in filters(run)}
+
+        return self.dropdown("Episodes", options)
+
+    def filters(self, *, as_given: bool = False) -> dict[str, Any]:
+        """Controls for `iteration` and `episodes`: a range of iterations, and a filter.
+
+        They open on everything, or with `as_given` on the iteration or episode given to Choice.
+        """
+        iterations = IterationRange()
+        self.on_run(iterations.fit)
+        iteration, episode = self._given if as_given else (None, None)
+        if iteration is not None:
+            iterations.view.value = (iteration, iteration)
+        return {
+            "iteration": iterations,
+            "episodes": self.filter("all" if episode is None else episode),
+        }
+
+    def on_run(self, follow: Callable[[Run], None]) -> None:
+        """Call `follow` with the run in view, now and before pickers redraw for another."""
+        if self.current.value is not None:
+            follow(self.run)
+        self.current.observe(lambda change: change.new is None or follow(change.new), "value")
+
+    def _open(self) -> None:
+        """List the source's models, and choose the first that has a job of this kind."""
+        self.source = self.bar.source
+        self.table = table = find_runs(self.source, **self._access)
+        set_options(self.model_box, list(table["model"].unique()))
+        self.model_box.value = table["model"][table["kind"].isin(KINDS[self.kind]).idxmax()]
+
+    def _find(self, name: str) -> str | None:
+        """Choose the model that `name` points to. Returns a job's name if it points to one."""
+        if name in self.table["model"].to_numpy():
+            self.model_box.value = name
+        elif name:
+            names = self.table["name"]
+            found = self.table[
+                names == name if (names == name).any() else names.str.contains(name, regex=False)
+            ]
+            if found["model"].nunique() != 1:
+                raise PitwallError(
+                    f"No single run {name!r}. The source has: {some_of(list(names), near=name)}."
+                )
+            self.model_box.value = found["model"].iloc[0]
+            return found["name"].iloc[0]
+        return None
+
+    def _load(self, name: str | None) -> None:
+        """Load the chosen model's jobs. Choose `name`, or else the latest that has steps."""
+        model = self.model_box.value
+        self.jobs.value = runs = self._load_kinds(model, set(KINDS[self.kind]))
+        sought = {"evaluation": "evaluation or race", "training": "training job", None: "job"}
+        self._absent = f"{model} has no {sought[self.kind]} in this source."
+        set_options(self.job_box, {job_name(run): run.name for run in runs})
+        self.job_box.layout.display = None if len(runs) > 1 else "none"
+        if runs:
+            best = max(
+                runs[::-1], key=lambda r: (r.name == name, len(r.steps) > 0, r.kind == "training")
+            )
+            self.job_box.value = best.name
+
+    def _load_kinds(self, model: str, kinds: set[str]) -> list[Run]:
+        held = self.table.loc[self.table["model"] == model, "kind"].unique()
+        wanted = [kind for kind in KINDS[None] if kind in kinds and kind in held]
+        return [
+            run
+            for kind in wanted
+            for run in load_runs(self.source, kind, model=model, **self.options)
+        ]
+
+    def _turn(self, iteration: int | None = None, episode: int | None = None) -> None:
+        """Put the chosen job in view."""
+        run = next((run for run in self.runs if run.name == self.job_box.value), None)
+        self.place.follow(run, iteration, episode)
+        self.current.value = run
+        words = self._absent if run is None else overview(run)
+        self.status.value = markup.sentence(
+            "Simulated data. " * (self.source == "demo") + words
+        ).markup
+
+    def _other_model(self) -> None:
+        self._load(None)
+        self._turn()
+
+    def _reload(self) -> None:
+        """Read the source again. If it is the same one, stay on the same job and episode."""
+        was, episode = self.current.value if self.bar.source == self.source else None, self.episode
+        self._open()
+        if was is not None and was.model in self.table["model"].to_numpy():
+            self.model_box.value = was.model
+        self._load(was and was.name)
+        same = [run for run in self.runs if was and run.name == was.name]
+        self._turn(
+            episode=episode if same and (same[0].episodes["episode"] == episode).any() else None
+        )
+
+    def _guarded(self, change: Callable[[], None]) -> None:
+        """Run a callback. A fault clears the charts, so that none is taken for the new choice."""
+        self.status.value = markup.sentence("Loading…").markup
+        with together():
+            busy, self._busy = self._busy, True
+            try:
+                change()
+            except Exception as error:  # A callback has no cell in which to raise.
+                self._absent, self.jobs.value, self.current.value = NOTHING, [], None
+                self.place.follow(None)
+                self.status.value = explain(error).markup
+            finally:
+                self._busy = busy
+
+    def _repr_mimebundle_(self, **_options: Any) -> dict[str, Any]:
+        # Static pages get no source, which may name a bucket.
+        plain = {"text/plain": "<Pitwall choice>", "text/html": self.status.value}
+        return {**self.widget._repr_mimebundle_(), **plain}
+
+
+def _whole(value: Any, name: str) -> int | None:
+    if value is None or value == "":
+        return None
+    if not str(value).strip().isdecimal():
+        raise PitwallError(f"{name} must be a whole number or None, not {value!r}.")
+    return int(value)

@@ -1,0 +1,78 @@
+"""Step through the episode in view."""
+
+from functools import lru_cache
+from typing import Any
+
+import ipywidgets as widgets
+import pandas as pd
+
+from analysis_helpers.analyses.laps import as_lap
+from analysis_helpers.pickers import markup
+from analysis_helpers.pickers.choice import Choice
+from analysis_helpers.pickers.episodes import set_range
+from analysis_helpers.pickers.picker import Control, Picker, row, slider, together
+from analysis_helpers.plots.episode import EpisodeChart
+from analysis_helpers.run.model import Run
+
+FACTS = {
+    "step": "step", "elapsed": "time (s)", "progress": "progress (%)", "waypoint": "waypoint",
+    "action": "action", "steering": "steering (°)", "throttle": "commanded (m/s)",
+    "speed": "measured (m/s)", "heading": "heading (°)", "offset": "offset (m)",
+    "reward": "reward", "status": "status",
+}  # fmt: skip
+MAX_PRINTS = 4000  # Characters.
+
+
+def inspect_episode(choice: Choice) -> Picker:
+    """The episode in view with a step slider, its facts, and the reward function's prints."""
+    steps = slider("Step")
+    play = widgets.Play(interval=100, show_repeat=False)
+    widgets.jslink((play, "value"), (steps, "value"))
+    step = Control(0, row(play, steps))
+    steps.observe(lambda change: setattr(step, "value", change.new), "value")
+
+    def rewind(_change: Any = None) -> None:
+        if choice.current.value is None or choice.episode is None:
+            return
+        lap = choice.run.episodes[choice.run.episodes["episode"] == choice.episode]
+        if len(lap):  # While another run is being put in view, the two can be out of step.
+            numbers = choice.run.steps["step"].iloc[lap["first_row"].iloc[0] :][
+                : lap["steps"].iloc[0]
+            ]
+            with together():
+                play.playing = False
+                for widget in (play, steps):
+                    set_range(widget, numbers)
+                    widget.value = widget.min
+
+    rewind()
+    for control in (choice.current, choice.place.episode):
+        control.observe(rewind, "value")
+
+    @lru_cache(maxsize=1)
+    def chart(run: Run, episode: int | None, value: str) -> EpisodeChart:
+        return EpisodeChart(as_lap((run, episode)), value)
+
+    @lru_cache(maxsize=1)
+    def prints(run: Run, episode: int) -> dict[int, str]:
+        return run.prints(episode)
+
+    def draw(run: Run, episode: int, colour: str, step: int) -> list[Any]:
+        drawn = chart(run, episode, colour)
+        place = min(int(drawn.steps["step"].searchsorted(step)), len(drawn.steps) - 1)
+        facts = drawn.steps.iloc[[place]]
+        # Prints mean reading the log again, so they wait until the user steps.
+        printed = prints(run, episode).get(int(facts["step"].iloc[0])) if step > steps.min else None
+        return [drawn.frame(place), _facts(facts), _prints(printed) if printed else None]
+
+    return choice.show(draw, "episode", colour=choice.measures("speed"), step=step)
+
+
+def _facts(step: pd.DataFrame) -> markup.Html:
+    known = step[list(FACTS)].dropna(axis=1)
+    return markup.table(known.rename(columns=FACTS))
+
+
+def _prints(printed: str) -> markup.Html:
+    words = markup.text(printed[:MAX_PRINTS])
+    return markup.Html(f'The reward function printed:<pre style="line-height:1.3">{words}</pre>')

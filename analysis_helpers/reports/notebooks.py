@@ -1,0 +1,90 @@
+"""Find, hand out and execute the notebooks."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+
+from analysis_helpers import errors
+from analysis_helpers.atomic import replacing
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel holds the notebooks inside the package, and a checkout beside it.
+FOLDER = PACKAGE / "notebooks" if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent / "notebooks"
+
+
+class NotebookError(Exception):
+    """A cell failed through no fault of the user's. The message is its traceback."""
+
+
+class OwnKernel(AsyncKernelManager):
+    """Runs this interpreter, whatever kernels the user has or has not registered."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        quiet = ["--HistoryManager.enabled=False", "--IPKernelApp.log_level=ERROR"]
+        return KernelSpec(argv=launch + quiet, language="python")
+
+
+def execute(name: str, parameters: Mapping[str, Any]) -> nbformat.NotebookNode:
+    """Run a notebook through papermill with those of the parameters that it declares.
+
+    Cells tagged `interactive` are left out.
+    """
+    import papermill
+    from nbclient.exceptions import DeadKernelError
+    from papermill.translators import PythonTranslator
+
+    notebook = nbformat.read(FOLDER / f"{name}.ipynb", as_version=4)
+    notebook.cells = [cell for cell in notebook.cells if "interactive" not in _tags(cell)]
+    cell = next(cell for cell in notebook.cells if "parameters" in _tags(cell))
+    declared = [parameter.name for parameter in PythonTranslator.inspect(cell)]
+    try:
+        return papermill.execute_notebook(
+            notebook,
+            None,
+            {key: value for key, value in parameters.items() if key in declared},
+            kernel_name="python3",
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            kernel_manager_class=OwnKernel,
+            store_widget_state=False,
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename in (*vars(errors), "UnreadableError"):
+            raise errors.PitwallError(f"{name}: {error.evalue}") from None
+        raise NotebookError(f"A cell of {name} failed.\n{error}") from None
+    except DeadKernelError:
+        raise errors.PitwallError(f"{name} was killed, most likely for lack of memory.") from None
+
+
+def _tags(cell: nbformat.NotebookNode) -> list[str]:
+    return cell.metadata.get("tags", [])
+
+
+def hand_out(folder: Path) -> dict[str, bool]:
+    """Copy each notebook's pair into `folder`. Returns, by name, whether it was written.
+
+    A pair is skipped if either file is there: Jupytext would let a new half replace the old one.
+    """
+    import jupytext
+
+    written = {}
+    for original in sorted(FOLDER.glob("*.ipynb")):
+        pair = {"ipynb": folder / original.name, "py:percent": folder / f"{original.stem}.py"}
+        written[original.stem] = not any(
+            path.exists() or path.is_symlink() for path in pair.values()
+        )
+        if written[original.stem]:
+            notebook = jupytext.read(original.with_suffix(".py"))
+            # A jupytext.toml would also pair the user's other notebooks in the folder.
+            notebook.metadata["jupytext"] = {"formats": ",".join(pair)}
+            for form, path in pair.items():
+                with replacing(path) as scratch:
+                    scratch.write_text(jupytext.writes(notebook, form), encoding="utf-8")
+    return written

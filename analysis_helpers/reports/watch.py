@@ -1,0 +1,46 @@
+"""Keep a report up to date with a run that is still training."""
+
+import time
+from collections.abc import Callable
+
+from analysis_helpers.errors import PitwallError
+from analysis_helpers.experiments.finding import holds_experiments
+from analysis_helpers.reports.model import Request
+from analysis_helpers.run.loading import fingerprint
+from analysis_helpers.sources.listing import list_files
+
+
+def follow(
+    request: Request, write: Callable[[], None], interval: float, tell: Callable[[str], None]
+) -> None:
+    """Call `write` now and after every change of the source, until interrupted.
+
+    Only a source that cannot be listed at the start ends it: a job that has logged nothing yet,
+    or a dropped connection, is waited out with the last report left in place.
+    """
+    state, written, complaint = _state(request), None, ""
+    try:
+        while True:
+            try:
+                if state != written:
+                    write()
+                    written, complaint = state, ""
+                    tell("Watching for changes. Press Ctrl+C to stop.")
+            except PitwallError as error:
+                if str(error) != complaint:
+                    tell(f"{error}\nTrying again every {interval:g} s.")
+                complaint = str(error)
+            time.sleep(interval)
+            try:
+                state = _state(request)
+            except PitwallError:
+                written = None  # Writing will meet the same fault, and tell of it.
+    except KeyboardInterrupt:
+        tell("Stopped.")
+
+
+def _state(request: Request) -> object:
+    if not holds_experiments(request.source, **request.access):
+        return fingerprint(request.source, **request.access)
+    listing = list_files(request.source, archives=False, **request.access)
+    return [(file.path, file.version) for file in listing.files if not file.name.endswith(".html")]
