@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.errors import NoDataError, PitwallError
-from analysis_helpers.experiments.groups import ENVIRONMENT, group_trials
+from analysis_helpers.experiments.groups import environment_of, group_trials
 from analysis_helpers.experiments.model import AXES, Experiments
 from analysis_helpers.sources.local import some_of
 from analysis_helpers.stats.repeats import bootstrap_band, chance_higher, interquartile_mean
@@ -151,7 +151,7 @@ def compare_groups(
 
 def _pairs(experiments: Experiments, curves: dict[str, dict[str, Curve]]) -> Iterator[tuple]:
     places = {
-        group: {experiments.settings[t].get(key) for t in own for key in ENVIRONMENT} - {None}
+        group: {environment_of(experiments, trial) for trial in own}
         for group, own in curves.items()
     }
     for pair in combinations(curves, 2):

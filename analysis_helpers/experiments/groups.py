@@ -12,8 +12,8 @@ from analysis_helpers.experiments.settings import as_names, differing, matches, 
 from analysis_helpers.sources.local import some_of
 
 SEEDS = ("seed", "random_seed")
-ENVIRONMENT = ("env", "env_id", "env_params/level")
-_TELLING = ("algorithm", "experiment", *ENVIRONMENT)
+_ENVIRONMENT = ("env", "env_id", "env_params/level")
+_TELLING = ("algorithm", "experiment", *_ENVIRONMENT)
 
 
 def group_trials(
@@ -41,6 +41,12 @@ def group_trials(
     order = sorted(set(labels.values()), key=_natural)
     groups = pd.Categorical(list(labels.values()), categories=order)
     return pd.Series(groups, index=pd.Index(names, name="trial"), name="group")
+
+
+def environment_of(experiments: Experiments, trial: str) -> object:
+    """The name of the trial's environment, or None if its settings do not say."""
+    settings = experiments.settings[trial]
+    return next((settings[key] for key in _ENVIRONMENT if settings.get(key)), None)
 
 
 def _require_settings(known: dict[str, dict[str, Any]], patterns: list[str]) -> list[str]:

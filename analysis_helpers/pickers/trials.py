@@ -4,18 +4,21 @@ from collections.abc import Iterable
 from typing import Any
 
 import ipywidgets as widgets
+import numpy as np
 import pandas as pd
 import traitlets
 
 from analysis_helpers.errors import NoDataError
-from analysis_helpers.experiments.compare import choose_columns, compare_groups
-from analysis_helpers.experiments.groups import SEEDS, group_trials, grouping_hint
+from analysis_helpers.experiments.compare import choose_columns, compare_groups, grouped_curves
+from analysis_helpers.experiments.groups import SEEDS, environment_of, group_trials, grouping_hint
 from analysis_helpers.experiments.model import AXES, SIGNALS, Experiments
 from analysis_helpers.experiments.settings import as_names, differing, matches, short_names
 from analysis_helpers.pickers import markup
 from analysis_helpers.pickers.picker import Control, Picker, dropdown, together
 from analysis_helpers.plots.curves import plot_curves, plot_episode_signal
+from analysis_helpers.plots.style import to_pixels
 
+MOST_CHARTS = 6
 MOST_SETTINGS = 8  # Columns of the table; `experiments.trials` has them all.
 
 
@@ -71,9 +74,15 @@ class TrialChoice:
 
         def draw(signal: str, x: str, smoothing: int, **grouping: Any) -> list[Any]:
             groups = self._groups(**grouping)
-            ax = plot_curves(self.experiments, signal, x=x, smoothing=smoothing, groups=groups)
+            logged = grouped_curves(self.experiments, groups, signal, x)
+            groups = groups[[trial for own in logged.values() for trial in own]]
+            charts = [
+                plot_curves(self.experiments, signal, x=x, smoothing=smoothing, groups=part).figure
+                for part in _by_environment(self.experiments, groups)
+            ]
+            picture = np.vstack([to_pixels(chart) for chart in charts])  # type: ignore[arg-type]
             hint = grouping_hint(self.experiments, grouping["ignore"])
-            return [ax, hint if hint and grouping["by"] == "settings" else None]
+            return [picture, hint if hint and grouping["by"] == "settings" else None]
 
         return Picker(draw, **self.controls)
 
@@ -152,6 +161,14 @@ class TrialChoice:
 
     def _repr_html_(self) -> str:
         return markup.sentence(f"{self.experiments.summary()}.").markup
+
+
+def _by_environment(experiments: Experiments, groups: pd.Series) -> list[pd.Series]:
+    """Returns in different environments do not share a scale, so each gets a chart."""
+    places = [str(environment_of(experiments, trial)) for trial in groups.index]
+    parts = [part for _, part in groups.groupby(np.array(places))]
+    whole = sum(part.nunique() for part in parts) == groups.nunique()
+    return parts if whole and len(parts) <= MOST_CHARTS else [groups]
 
 
 def _several(description: str, options: dict[str, str], chosen: list[str], width: str) -> Any:

@@ -1,0 +1,82 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Experiments: which settings learn best?
+#
+# Learning curves across repeats, for Intel Coach, Ray Tune and Stable-Baselines3 runs, and for
+# your own loops logged with `ah.SignalLogger`.
+
+# %% [markdown] tags=["interactive"]
+# Set `SOURCE` to a folder, an archive or `s3://bucket/prefix`; `"demo"` is a simulated sweep.
+# `IGNORE` lists settings that do not make two trials different, such as `["learning_starts"]`.
+# Seeds are always ignored.
+
+# %% tags=["parameters"]
+SOURCE = "demo"
+IGNORE = None
+SIGNAL = None
+X_AXIS = None
+SMOOTHING = None
+PROFILE = None
+S3_ENDPOINT_URL = None
+
+# %%
+import analysis_helpers as ah
+
+experiments = ah.load_experiments(SOURCE, profile=PROFILE, endpoint_url=S3_ENDPOINT_URL)
+choice = ah.TrialChoice(experiments, ignore=IGNORE, signal=SIGNAL, x=X_AXIS, smoothing=SMOOTHING)
+choice
+
+# %% [markdown]
+# ## How did each setting learn?
+#
+# Trials with equal settings are *repeats*, and share a colour. Thin lines are single runs. For
+# repeats, the bold line is their *interquartile mean*, the mean without the best and the worst
+# quarter, and it stops where the shortest run stops. From three repeats up, a band shows how far
+# that line might move with other seeds. With few repeats, it is too narrow.
+
+# %% [markdown] tags=["interactive"]
+# Hold Ctrl or Cmd to choose several trials or settings. The tables below follow these controls.
+
+# %%
+choice.curves()
+
+# %% [markdown]
+# ## What did each trial reach?
+#
+# Trials are sorted by their best return; on the right are the settings that differ. *Best* is the
+# highest value logged and *final* the last. Either can be luck, so judge settings by repeats.
+
+# %%
+choice.table()
+
+# %% [markdown]
+# ## Is one setting really better?
+#
+# *Chance* is how often a run of one group ends above a run of the other, over the last tenth of the
+# range that all their runs reached. 50% means no difference. The verdict is *higher* only when the
+# whole 95% interval lies above 50% and each side has at least four runs. Among many pairs of
+# equal groups, about one in twenty gets it by luck.
+
+# %%
+choice.chances()
+
+# %% [markdown] tags=["interactive"]
+# ## What happened inside an episode?
+#
+# Coach keeps every step with `dump_in_episode_signals`, and `SignalLogger` with `keep_steps=True`.
+
+# %% tags=["interactive"]
+choice.episodes()
+
+# %% [markdown]
+# ## Was anything skipped or repaired?
+
+# %%
+choice.problems()
