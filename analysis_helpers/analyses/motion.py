@@ -53,7 +53,8 @@ def episode_rows(run: Run, episodes: Episodes) -> np.ndarray:
     return np.searchsorted(numbers, wanted)
 
 
-def _step_rows(run: Run, chosen: np.ndarray) -> np.ndarray:
+def step_rows(run: Run, chosen: np.ndarray) -> np.ndarray:
+    """The rows of `run.steps` that belong to these rows of `run.episodes`."""
     first, size = (run.episodes[name].to_numpy(np.int64)[chosen] for name in ("first_row", "steps"))
     return np.repeat(first - size.cumsum() + size, size) + np.arange(size.sum())
 
@@ -63,13 +64,13 @@ def _measure(run: Run, episodes: Episodes, measure: Measure, names: list[str]) -
     chosen = episode_rows(run, episodes)
     if measure in run.memo:
         whole = run.memo[measure]
-        return whole if episodes is None else whole.iloc[_step_rows(run, chosen)]
+        return whole if episodes is None else whole.iloc[step_rows(run, chosen)]
     ends = run.episodes["steps"].to_numpy(np.int64)[chosen].cumsum()
-    index = run.steps.index if episodes is None else run.steps.index[_step_rows(run, chosen)]
+    index = run.steps.index if episodes is None else run.steps.index[step_rows(run, chosen)]
     values = np.empty((len(names), len(index)), np.float32)
     done = 0
     for batch in np.split(chosen, np.flatnonzero(np.diff(ends // CHUNK)) + 1) if len(index) else []:
-        rows = _step_rows(run, batch)
+        rows = step_rows(run, batch)
         unbroken = rows[-1] - rows[0] + 1 == len(rows)
         steps = run.steps.iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
         values[:, done : done + len(rows)] = measure(run, batch, steps)
@@ -90,11 +91,30 @@ def _position(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
         # Beyond the end of a rebuilt stretch, the nearest known point is not the true one.
         known = np.abs(found.offset) < track.width if track.partial else slice(None)
         distance[rows[known]], offset[rows[known]] = found.distance[known], found.offset[known]
-    jump = np.hypot(np.diff(x, append=np.nan), np.diff(y, append=np.nan))
-    alone = np.diff(steps["episode"].to_numpy(), append=-1) != 0
-    stale = (steps["status"] == "prepare").to_numpy() & (alone | (jump > 0.2))
+    stale = _stale(steps)
     distance[stale] = offset[stale] = np.nan
     return [distance, offset]
+
+
+def _stale(steps: pd.DataFrame) -> np.ndarray:
+    """Mask of an episode's first one or two rows, if they show where the car was before."""
+    x, y, progress, episode = (steps[n].to_numpy() for n in ("x", "y", "progress", "episode"))
+
+    def leads_on(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether the car drives on from these rows, and whether it stays put."""
+        after = np.minimum(rows + 1, len(x) - 1)
+        move = np.hypot(x[after] - x[rows], y[after] - y[rows])
+        follows = (after > rows) & (episode[after] == episode[rows])
+        return follows & (move < 0.25) & (progress[after] > progress[rows] - 0.05), move < 0.002
+
+    stale = np.zeros(len(x), bool)
+    first = np.flatnonzero(steps["status"] == "prepare")
+    sound, still = leads_on(first)
+    stale[first[~sound]] = True
+    second = first[sound & still] + 1
+    second = second[~leads_on(second)[0]]
+    stale[second] = stale[second - 1] = True
+    return stale
 
 
 def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndarray]:
@@ -103,7 +123,7 @@ def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
     heading = np.radians(steps["heading"].to_numpy(np.float32))
     time, speed = steps["time"].to_numpy(float), steps["speed"].to_numpy(np.float32)
     dx, dy = (np.diff(steps[name].to_numpy()).astype(np.float32) for name in ("x", "y"))
-    moving = driving(steps)
+    moving = driving(steps) & ~_stale(steps)
     linked = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
     linked &= (np.diff(time) < STALL) & (dx * dx + dy * dy < RESET**2)
     linked &= np.isfinite(heading[1:] + heading[:-1])
@@ -139,3 +159,6 @@ def _both_sides(moves: np.ndarray, linked: np.ndarray) -> np.ndarray:
     """For each step, the sum of the moves into and out of it."""
     padded = np.pad(np.where(linked, moves, 0), 1)
     return padded[:-1] + padded[1:]
+
+
+_step_rows = step_rows

@@ -103,7 +103,7 @@ class _Search:
         return Evidence(self.steps, self.episodes.iloc[rows], self.world(self.worker[rows[0]]))
 
     def by_worker(self, rows: np.ndarray, attempt: Callable[[np.ndarray], bool]) -> np.ndarray:
-        """Try all the episodes together, then each worker's. Returns those still without a track."""
+        """Try all the episodes together, then each worker's. Returns those that are left."""
         workers = np.unique(self.worker[rows])
         if self.size[rows].max() > 2 and not attempt(rows) and len(workers) > 1:
             for own in (rows[self.worker[rows] == worker] for worker in workers):

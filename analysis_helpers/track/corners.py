@@ -63,8 +63,11 @@ def _curvature(track: Track) -> np.ndarray:
         turn[0] = 0
     turn = np.nan_to_num(turn)
     turn = (turn + np.roll(turn, -1)) / 2
-    reach = min(round(3 * SMOOTHING / step), count)
-    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) * step / SMOOTHING) ** 2)
+    # Coarse waypoints need more blurring, or a steady bend falls apart into kinks.
+    chords = np.diff(track.distances)
+    blur = max(SMOOTHING, 0.7 * float(np.median(chords[chords > 0]).clip(max=1)))
+    reach = min(round(3 * blur / step), count)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) * step / blur) ** 2)
     padded = np.pad(turn, reach, mode="wrap" if track.closed else "constant")
     smooth = np.convolve(padded, kernel / kernel.sum(), mode="valid") / step
     return np.where(np.isnan(heading), np.nan, smooth)
@@ -91,7 +94,7 @@ def _cut(track: Track, curvature: np.ndarray) -> list[tuple[str, str, int, int]]
     count = len(curvature)
     step = track.length / count
     # A wide oval has corners too, however gentle.
-    limit = min(BEND, np.pi / track.length)
+    limit = min(BEND, 5 / track.length)
     side = np.where(np.isnan(curvature), 2, np.sign(curvature) * (np.abs(curvature) > limit))
     least = np.radians(MIN_ANGLE) / step
 

@@ -49,10 +49,13 @@ class Track:
         """Metres along the centre line."""
         return float(self.distances[-1])
 
-    @property
+    @cached_property
     def width(self) -> float:
-        """Median metres from border to border."""
-        return float(np.nanmedian(np.hypot(*(self.outer - self.inner).T)))
+        """Median metres straight across. In some files a row's border points lie askew."""
+        center = self.center[~np.isnan(self.center[:, 0])]
+        x, y = center[:: len(center) // 500 + 1].T
+        inner, outer = (Polyline(border).project(x, y) for border in (self.inner, self.outer))
+        return float(np.median(np.hypot(outer.x - inner.x, outer.y - inner.y)))
 
     @property
     def partial(self) -> bool:
@@ -149,6 +152,6 @@ def _table(data: bytes) -> np.ndarray:
     table[np.isnan(table).any(axis=1)] = np.nan
     if (np.abs(table) > MAX_METRES).any():
         raise ValueError(f"it has coordinates beyond {MAX_METRES:,} m")
-    if not (np.hypot(*np.diff(table[:, :2], axis=0).T) > 1e-6).any():
-        raise ValueError("its centre line has no length")
+    if not all((np.abs(np.diff(line, axis=0)) > 1e-6).any() for line in np.hsplit(table, 3)):
+        raise ValueError("its centre line or a border has no length")
     return table

@@ -36,7 +36,8 @@ def distances_along(points: np.ndarray, total: float | None = None) -> np.ndarra
     rows = np.r_[0, known, len(points) - 1]
     missing = np.r_[ends[0], np.diff(known) - 1, ends[1]]
     if total is not None and missing.any():
-        chords += max(total - chords.sum(), 0) * missing / missing.sum()
+        spare = max(total - chords[missing == 0].sum(), 0)
+        chords = np.where(missing, spare * (missing + 1) / (missing + 1)[missing > 0].sum(), chords)
     return np.interp(np.arange(len(points)), rows, np.r_[0, chords.cumsum()])
 
 

@@ -7,13 +7,13 @@ from analysis_helpers.track.car import pose, wheels
 from analysis_helpers.track.geometry import MAX_METRES, Track
 from analysis_helpers.track.polyline import Polyline
 from analysis_helpers.track.rebuild_lap import Drive, measure_lap
-from analysis_helpers.track.rebuild_line import Line
+from analysis_helpers.track.rebuild_line import fit_line
 
 MIN_STEPS = 200
 MIN_METRES = 3
 MAX_WAYPOINTS = 2000
 MIN_FLIPS = 3  # Times that a wheel must cross a border for the width to count as measured.
-USUAL_WIDTHS = np.array([0.61, 0.76, 1.07])
+USUAL_WIDTHS = [0.61, 0.76, 1.07]
 
 
 def rebuild(steps: pd.DataFrame, length: float, name: str) -> tuple[Track, bool] | None:
@@ -25,8 +25,10 @@ def rebuild(steps: pd.DataFrame, length: float, name: str) -> tuple[Track, bool]
     drive = _drive(steps, length)
     if drive is None:
         return None
-    line = Line(measure_lap(drive))
-    points = np.where(line.known, line.points, complex(np.nan, np.nan))
+    line = fit_line(measure_lap(drive))
+    known = np.pad(line.known, 1)
+    known = known[1:-1] & (known[:-2] | known[2:])  # One waypoint alone is no road.
+    points = np.where(known, line.points, complex(np.nan, np.nan))
     if not np.nansum(np.abs(np.diff(points))) >= MIN_METRES:
         return None
     if not line.lap.whole:
@@ -36,7 +38,15 @@ def rebuild(steps: pd.DataFrame, length: float, name: str) -> tuple[Track, bool]
         points = np.r_[points, np.full(rest, complex(np.nan, np.nan))]
     center = _pairs(points)
     measured = (drive.follows & np.diff(drive.on_track)).sum() >= MIN_FLIPS
-    width = _width(Polyline(center), drive, measured)
+    needed = _room_needed(Polyline(center), drive)
+    sound = known[drive.waypoint]
+    if measured:
+        width = _measured_width(needed, drive, sound)
+    else:
+        # The narrowest tracks were retired at about the time that the clock left Unix time.
+        usual = USUAL_WIDTHS if steps["time"].max() > 1e9 else USUAL_WIDTHS[1:]
+        least = float(np.quantile(np.r_[0, needed[drive.on_track & sound]], 0.98))
+        width = next((width for width in usual if width >= least - 0.05), least)
     left = _left(points, line.closed) * width / 2
     inward = -left if Track(name, center, center, center).clockwise else left
     borders = _pairs(points + inward), _pairs(points - inward)
@@ -53,6 +63,7 @@ def _drive(steps: pd.DataFrame, length: float) -> Drive | None:
         (steps["step"] > 1)
         & ~steps["status"].isin(["prepare", "pause", "park"])
         & (steps["progress"].abs() < 100)  # Capped from there on.
+        & (steps["x"].diff() != 0)  # A position that has not been refreshed since a reset.
         & steps["waypoint"].between(0, MAX_WAYPOINTS)
         & (steps[["x", "y", "heading"]].abs() < MAX_METRES).all(axis=1)
     ]
@@ -102,17 +113,24 @@ def _one_way(steps: pd.DataFrame) -> np.ndarray:
     return side[episode] == (np.sign(side[episode].sum()) or 1)
 
 
-def _width(line: Polyline, drive: Drive, measured: bool) -> float:
-    """The width that best separates the steps on the track from those with a wheel off it."""
+def _room_needed(line: Polyline, drive: Drive) -> np.ndarray:
+    """For each step: the narrowest track that has all four wheels on it."""
     four = wheels(drive.point, drive.facing).ravel()
-    found = line.project(four.real, four.imag)
-    needed = 2 * np.abs(found.offset).reshape(4, -1).max(axis=0)
-    if not measured:
-        least = np.quantile(needed[drive.on_track], 0.98) if drive.on_track.any() else 0
-        return float(next((width for width in USUAL_WIDTHS if width >= least), least))
-    order = needed.argsort()
-    cut = np.where(drive.on_track[order], 1, -1).cumsum().argmax()
-    return float(needed[order[cut : cut + 2]].mean())
+    return 2 * np.abs(line.project(four.real, four.imag).offset).reshape(4, -1).max(axis=0)
+
+
+def _measured_width(needed: np.ndarray, drive: Drive, sound: np.ndarray) -> float:
+    """The width that best separates the steps on the track from those with a wheel off it."""
+    drift = np.r_[0, np.diff(needed) * drive.follows][sound]
+    votes = np.where(drive.on_track, 1, -1)[sound]
+    options = []
+    # Until 2020 the wheels could be read up to a step later than the position.
+    for lag in 0, 0.25, 0.5, 0.75, 1:
+        room = needed[sound] + lag * drift
+        order = room.argsort()
+        score = votes[order].cumsum()
+        options.append((score.max(), -lag, room[order[score.argmax() :][:2]].mean()))
+    return float(max(options)[2])
 
 
 def _left(points: np.ndarray, closed: bool) -> np.ndarray:

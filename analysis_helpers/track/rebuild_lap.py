@@ -80,7 +80,8 @@ def measure_lap(drive: Drive) -> Lap:
     laps = crossed.cumsum()
     base = drive.travelled - (laps - laps[first][drive.episode]) * drive.length
     driven = np.bincount(drive.episode[1:], np.diff(drive.travelled) * follows)
-    whole = bool((crossed[1:] * follows).any() or driven.max() > 0.97 * drive.length)
+    lapped = driven.max() > 0.8 * drive.length and drive.travelled.max() > drive.length - 0.4
+    whole = bool(lapped or (crossed[1:] * follows).any())
 
     plain = follows & (crossed[1:] == 0)
     spacing = np.abs(np.diff(drive.travelled)[plain]).sum() / max(np.abs(jump[1:][plain]).sum(), 1)
