@@ -39,8 +39,8 @@ choice
 # ## Which actions does it use?
 # An *action* is a steering angle with a speed. A continuous action space is cut into 7 by 4 bins,
 # each named by its middle. An *idle* action gets under a fifth of an even share of the steps, late
-# in training. A large bubble on an edge suggests that the car would go beyond that edge if it
-# could.
+# in training. In a continuous space the bins on the edges are always large early on, since every
+# try beyond an edge lands on it.
 
 # %%
 counted = choice.filters(as_given=True)

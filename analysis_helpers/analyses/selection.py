@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.analyses.motion import _step_rows, episode_rows
+from analysis_helpers.analyses.motion import episode_rows, step_rows
 from analysis_helpers.analyses.sections import sections
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.run.model import Run, per_run
@@ -105,7 +105,8 @@ def _ranked(table: pd.DataFrame, name: str) -> pd.DataFrame:
         order = np.argsort(-table["reward"].to_numpy(float), kind="stable")
     else:
         progress = np.where(table["complete"], np.inf, table["progress"])
-        order = np.lexsort([table["time"].to_numpy(float), -progress])
+        cut_short = table["outcome"] == "unfinished"  # Its progress may span a gap in the log.
+        order = np.lexsort([table["time"].to_numpy(float), -progress, cut_short])
     return table.iloc[order if name == "best" else order[: math.ceil(len(order) / 10)]]
 
 
@@ -167,7 +168,7 @@ def batches(chosen: pd.DataFrame, steps: int = 2**18) -> Iterator[pd.DataFrame]:
 
 def steps_of(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     """The rows of `run.steps` of these episodes, in the run's order."""
-    rows = _step_rows(run, np.sort(chosen.index.to_numpy()))
+    rows = step_rows(run, np.sort(chosen.index.to_numpy()))
     unbroken = rows[-1] - rows[0] + 1 == len(rows)
     return run.steps.iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
 

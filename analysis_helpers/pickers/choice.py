@@ -1,5 +1,6 @@
 """The source, model, job, iteration and episode that all the pickers of a notebook follow."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -201,7 +202,7 @@ class Choice:
         return None
 
     def _load(self, name: str | None) -> None:
-        """Load the chosen model's jobs. Choose `name`, or else the latest that has steps."""
+        """Load the chosen model's jobs. Choose `name`, or else the most interesting."""
         model = self.model_box.value
         self.jobs.value = runs = self._load_kinds(model, set(KINDS[self.kind]))
         sought = {"evaluation": "evaluation or race", "training": "training job", None: "job"}
@@ -209,10 +210,9 @@ class Choice:
         set_options(self.job_box, {job_name(run): run.name for run in runs})
         self.job_box.layout.display = None if len(runs) > 1 else "none"
         if runs:
-            best = max(
-                runs[::-1], key=lambda r: (r.name == name, len(r.steps) > 0, r.kind == "training")
-            )
-            self.job_box.value = best.name
+            self.job_box.value = max(
+                runs[::-1], key=lambda run: (run.name == name, _interest(run))
+            ).name
 
     def _load_kinds(self, model: str, kinds: set[str]) -> list[Run]:
         held = self.table.loc[self.table["model"] == model, "kind"].unique()
@@ -267,6 +267,13 @@ class Choice:
         # Static pages get no source, which may name a bucket.
         plain = {"text/plain": "<Pitwall choice>", "text/html": self.status.value}
         return {**self.widget._repr_mimebundle_(), **plain}
+
+
+def _interest(run: Run) -> tuple[bool, bool, float]:
+    """Ranks jobs with steps first, then training, then evaluations by their fastest lap."""
+    times = run.episodes["time"][run.episodes["complete"]].dropna()
+    training = run.kind == "training"
+    return len(run.steps) > 0, training, 0 if training else -min(times, default=math.inf)
 
 
 def _whole(value: Any, name: str) -> int | None:

@@ -47,7 +47,7 @@ class EpisodeChart:
         if run.kind == "training":
             title += f" (iteration {row['iteration']})"
         ax = maps.run_map(
-            run, f"{title}: {lap.result}", self._panel(0.55, 0.5, 4.2, 3.78), lap.track
+            run, f"{title}: {lap.result}", self._panel(0.68, 0.5, 4.07, 3.78), lap.track
         )
         ax.set_anchor("NW")
         chosen, measure = run.episodes.loc[[row.name]], measures.measure_of(value)
@@ -96,9 +96,9 @@ class EpisodeChart:
         if self._behind is None:
             canvas.draw()
             self._behind = canvas.copy_from_bbox(self.figure.bbox)
-            self._car = add_car(self.map, style.RED)
+            self._car = add_car(self.map, style.PURPLE)
             self._cursors = [
-                ax.axvline(0, color=style.RED, lw=1, animated=True) for ax in self.strips
+                ax.axvline(0, color=style.PURPLE, lw=1.3, animated=True) for ax in self.strips
             ]
         canvas.restore_region(self._behind)
         step = self.steps.iloc[row]
@@ -145,6 +145,8 @@ def mark_lap(axes: list[Axes], lap: laps.Lap, steps: pd.DataFrame) -> None:
         shade.set_transform(ax.get_xaxis_transform())
         ax.add_collection(shade, autolim=False)
     top, last = axes[0], -np.inf
+    bottom, ceiling = top.get_ylim()
+    top.set_ylim(bottom - 0.12 * (ceiling - bottom), ceiling)  # Room for the names.
     for a, b, name in spans:
         if (a + b) / 2 - last > (high - low) * 26 / top.bbox.width and b - a > (high - low) / 60:
             last = (a + b) / 2

@@ -70,22 +70,12 @@ def _number_waypoints(ax: Axes, track: Track, room: float) -> None:
         n for n in (1, 2, 5, 10, 20, count) if n * track.length / count >= room or n == count
     )
     placed: list[np.ndarray] = []
+    plate = {**base_map.PLATE, "pad": 0.6}
     for number in range(0, count, stride):
         point = track.center[number]
         if np.isfinite(point).all() and all(np.hypot(*(point - p)) >= room for p in placed):
             placed.append(point)
-            ax.plot(*point, ".", color=style.INK, markersize=5, zorder=4)
-            beside = track.point_at(track.distances[number] + 0.02 * (number == 0), 0.48 * room)
-            if np.isfinite(beside).all():
-                ax.text(
-                    *beside,
-                    str(number),
-                    size=7.5,
-                    ha="center",
-                    va="center",
-                    zorder=4,
-                    bbox=base_map.PLATE if number == 0 else None,
-                )
+            ax.text(*point, str(number), size=7.5, ha="center", va="center", zorder=4, bbox=plate)
 
 
 def plot_heatmap(

@@ -1,0 +1,30 @@
+import shutil
+
+import pytest
+
+import analysis_helpers as ah
+from analysis_helpers.analyses import learning
+from analysis_helpers.demo.sample import demo_folder
+from tests.steady import Drive, steady_run
+
+
+def test_trends_by_iteration(tmp_path):
+    run = steady_run(tmp_path, [Drive(share=0.2), Drive(share=0.4)], [Drive(share=0.5), Drive()])
+    progress = learning.iteration_spread(run, "progress")
+    assert progress["mean"].tolist() == pytest.approx([30, 75])
+    assert progress[["low", "high"]].iloc[0].tolist() == pytest.approx([22, 38])
+    completion = learning.iteration_spread(run, "completion").iloc[1]
+    assert completion[["low", "mean", "high"]].tolist() == pytest.approx([16.4, 50, 83.6], abs=0.1)
+    times = learning.iteration_spread(run, "lap_time")["mean"]
+    assert times.isna()[0]
+    assert times[1] == pytest.approx(Drive().time)
+    assert learning.start_outcomes(run)[["lap_complete", "off_track"]].sum().tolist() == [1, 3]
+
+
+def test_metrics_alone_give_the_same_trend(tmp_path):
+    model = demo_folder() / "simulated-centre-line"
+    shutil.copytree(model / "metrics", tmp_path / "metrics")
+    traced, scored = (
+        learning.iteration_spread(ah.load_run(s), "completion") for s in (model, tmp_path)
+    )
+    assert scored["mean"].tolist() == pytest.approx(traced["mean"].tolist())
