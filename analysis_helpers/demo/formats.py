@@ -114,10 +114,10 @@ def trainer_log(
         arguments["pretrained_s3_prefix"] = scenario.parent
 
     def saved(iteration: int) -> list[str]:
-        number = scenario.first_checkpoint + iteration
+        number, name = scenario.first_checkpoint + iteration, saves["name"][iteration]
         best, last = (saves["best"][iteration - 1], number - 1) if iteration else (-1, -1)
         return [
-            f"Checkpoint> Saving in path=['./checkpoint_sagemaker/agent/{saves['name'][iteration]}']",
+            f"Checkpoint> Saving in path=['./checkpoint_sagemaker/agent/{name}']",
             f"saved intermediate frozen graph: {scenario.name}/model/model_{number}.pb",
             f"Best checkpoint number: {best}, Last checkpoint number: {last}",
         ]
@@ -161,7 +161,7 @@ def simulator_log(
     fetched = "[s3] Successfully downloaded {} from s3 key " + scenario.name + "/{}."
     sensors, actions, *rest = _settings_lines(scenario, hyperparameters)
     lines = [
-        f"Starting as worker 0, using world {circuit().name} and configuration training_params.yaml",
+        f"Starting as worker 0, using world {circuit().name}.",
         fetched.format("yaml file", "training_params.yaml"),
         str(parameters),
         sensors,

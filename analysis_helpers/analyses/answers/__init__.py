@@ -1,0 +1,1 @@
+"""The findings: each module answers one of a racer's questions, with its table."""

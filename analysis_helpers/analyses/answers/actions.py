@@ -1,0 +1,117 @@
+"""Which actions are idle, and where the car is pressed against the ends of its action space."""
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.analyses.action_use import IDLE, action_rows, action_space, is_binned
+from analysis_helpers.analyses.answers.finding import (
+    Finding,
+    counted,
+    groups_of,
+    listed,
+    recent,
+    when,
+)
+from analysis_helpers.analyses.selection import steps_of
+from analysis_helpers.errors import NoDataError
+from analysis_helpers.run.model import Run, driving, per_run
+from analysis_helpers.stats.intervals import Interval, around, ratio
+
+MIN_EPISODES, MIN_STEPS = 8, 500
+PRESSED = 0.2  # How far beyond its even share a limit must be used.
+EDGE = 0.05  # The part of a continuous range that counts as its end.
+_CURES = {
+    "top speed": "raise the top speed",
+    "lowest speed": "reward speed, or lower the speeds if it often leaves the track",
+    "full lock": "reward smoother steering, or widen the steering range if it runs wide",
+}
+
+
+def action_limits(run: Run) -> pd.DataFrame:
+    """A row for each end of the action space: top speed, lowest speed and full lock.
+
+    `share` is the percent of recent steps at that `value`, with a 95% interval, and `even` is what
+    random actions would give. It is `saturated` if it is clearly used for over half the steps,
+    and 20 points more than `even`.
+    """
+    return _use(run)[0].copy()
+
+
+@per_run
+def _use(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`action_limits`, and each action's `share` with its interval."""
+    episodes = recent(run)
+    steps = steps_of(run, episodes)
+    steps = steps[driving(steps)]
+    if len(episodes) < MIN_EPISODES or len(steps) < MIN_STEPS:
+        more = "Train on." if run.kind == "training" else "Open the training run, or drive 10 laps."
+        size = f"{counted(len(steps), 'step')} in {counted(len(episodes), 'episode')}"
+        raise NoDataError(f"{size} are too few to judge the action space. {more}")
+    space, group = action_space(run), groups_of(steps)
+    sizes = np.bincount(group)
+
+    def share(counts: np.ndarray) -> np.ndarray:
+        return np.clip(around(*ratio(100.0 * counts, sizes), len(sizes) - 1), 0, 100)
+
+    ranges = run.settings.action_space if isinstance(run.settings.action_space, dict) else {}
+    rows = []
+    for name, column, key, sign in (
+        ("top speed", "throttle", "speed", 1),
+        ("lowest speed", "throttle", "speed", -1),
+        ("full lock", "steering", "steering_angle", 0),
+    ):
+        taken = steps[column].to_numpy(float)
+        offered = space[column].dropna().to_numpy(float)
+        if is_binned(run):
+            ends = ranges.get(key, {})
+            offered = np.linspace(ends.get("low", taken.min()), ends.get("high", taken.max()), 200)
+        taken, offered = (sign * v if sign else np.abs(v) for v in (taken, offered))
+        edge = offered.max() - (EDGE * np.ptp(offered) if is_binned(run) else 0.011)
+        counts = np.bincount(group, taken >= edge)
+        rows.append((name, abs(offered.max()), *share(counts), 100 * np.mean(offered >= edge)))
+    limits = pd.DataFrame(rows, columns=["limit", "value", "share", "low", "high", "even"])
+    limits["saturated"] = limits["low"] > np.maximum(limits["even"] + 100 * PRESSED, 50)
+
+    action = action_rows(run, steps)
+    counts = np.bincount(
+        (action * len(sizes) + group)[action >= 0], minlength=len(space) * len(sizes)
+    )
+    shares = [share(own) for own in counts.reshape(len(space), -1)]
+    return limits, space.join(pd.DataFrame(shares, columns=["share", "low", "high"]))
+
+
+def actions_finding(run: Run) -> Finding:
+    """The estimate is a percentage of steps: at the limit, or with the least used action."""
+    (limits, actions), period = _use(run), when(run, recent(run))
+    even = 100 / len(actions)
+    idle = actions[actions["high"] < IDLE * even].sort_values("share")
+    kind = "parts of the action range" if is_binned(run) else "actions"
+    unused = f"{len(idle)} of {len(actions)} {kind} {'is' if len(idle) == 1 else 'are'} idle"
+    if limits["saturated"].any():
+        limit = limits[limits["saturated"]].iloc[0]
+        used, unit = Interval(*limit[["share", "low", "high"]]), "m/s"
+        value = f"{limit['value']:g}{'°' if limit['limit'] == 'full lock' else ' ' + unit}"
+        text = (
+            f"The car asks for {limit['limit']} ({value}) on {used.estimate:.0f}% of steps "
+            f"({used.low:.0f}-{used.high:.0f}) in {period}{f', and {unused}' if len(idle) else ''}. "
+        )
+        cure = _CURES[limit["limit"]]
+        if limit["limit"] == "top speed" and recent(run)["complete"].mean() < 0.25:
+            cure = "lower the top speed until it finishes laps"
+        return Finding("saturated", f"{text}In a clone, {cure}.", used)
+    least, most = (actions.loc[at] for at in (actions["share"].idxmin(), actions["share"].idxmax()))
+    used = Interval(*least[["share", "low", "high"]])
+    if len(idle):
+        cure = "A clone must keep the number of actions, so move these nearer the ones it uses."
+        if is_binned(run):
+            cure = "Narrow the ranges only if a whole speed or angle goes unused."
+        text = f"{unused} in {period}, each under {IDLE * even:.1f}% of steps: {listed(idle['label'], 4)}."
+        return Finding("idle", f"{text} {cure}", used)
+    spread = (
+        f"from {least['share']:.1f}% ({least['label']}) to {most['share']:.1f}% ({most['label']})"
+    )
+    if not recent(run)["complete"].any():
+        text = f"No action is idle or saturated yet: use runs {spread}. "
+        return Finding("unclear", text + "Judge the action space once it finishes laps.", used)
+    text = f"No action is clearly idle or saturated in {period}: use runs {spread}. "
+    return Finding("balanced", text + "Keep the action space.", used)

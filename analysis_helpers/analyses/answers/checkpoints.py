@@ -1,0 +1,191 @@
+"""Which checkpoint to race, weighing pace against exits for a race format."""
+
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.analyses.answers.finding import Finding, listed
+from analysis_helpers.analyses.answers.form import form_of, pace_or_usual, tally
+from analysis_helpers.errors import NoDataError, PitwallError
+from analysis_helpers.run.model import Run, per_run
+from analysis_helpers.stats.intervals import Interval, of_draws
+from analysis_helpers.stats.levels import level_draws, rate_draws
+
+LAPS, PENALTY = 3, 3.0
+# How a checkpoint races compared with how it explores, until its own evaluations say otherwise:
+# the mean and standard deviation of the logarithm.
+RACING_EXITS, RACING_PACE = (np.log(0.6), 0.7), (0.0, 0.04)
+MOST_EXITS = 60  # Per lap.
+CLEAR = 0.6  # The chance of being best that settles it.
+
+
+class Belief(NamedTuple):
+    """Draws of how each checkpoint would race, checkpoints by draws."""
+
+    lap: np.ndarray  # Flying, in seconds. NaN if the run has no pace.
+    exits: np.ndarray  # Per lap.
+    start: float
+
+    def race_time(self, laps: int, penalty: float) -> np.ndarray:
+        """The expected time. After each penalty the car starts from rest again."""
+        return self.start + laps * (self.lap + self.exits * (penalty + self.start))
+
+
+def check_format(laps: int, penalty: float) -> None:
+    if not (isinstance(laps, Real) and 1 <= laps <= 1000 and laps % 1 == 0):
+        raise PitwallError(f"laps must be a whole number from 1 to 1000, not {laps!r}.")
+    if not (isinstance(penalty, Real) and 0 <= penalty <= 1000):
+        raise PitwallError(f"penalty must be from 0 to 1000 seconds, not {penalty!r}.")
+
+
+@per_run
+def _tests(run: Run) -> pd.DataFrame:
+    """`tally` of the evaluations between iterations, in the rows of `form_of`."""
+    table = tally(run.metrics[run.metrics["phase"] == "evaluation"])
+    table = table.reindex(form_of(run)["iteration"]).astype(float)
+    return table.fillna(dict.fromkeys(table.columns.drop("time"), 0)).reset_index(drop=True)
+
+
+@per_run
+def belief_of(run: Run) -> Belief:
+    """Exploring episodes give each checkpoint's level. Evaluations, kept apart, adjust it."""
+    form, pace, rng = form_of(run), pace_or_usual(run), np.random.default_rng(0)
+    count = int(np.clip(500_000 // len(form), 100, 1000))
+    exits, driven, lap_time, variance = (
+        form[["exits", "driven", "lap_time", "variance"]].to_numpy().T
+    )
+    if run.kind != "training":
+        rate = rng.gamma(exits.sum() + 0.3, 1 / driven.sum(), (1, count))
+        # With few laps the spread is itself in doubt.
+        error = np.sqrt(variance[0]) * rng.standard_t(driven.sum() + 2, (1, count))
+        return Belief(lap_time[0] * np.exp(error), np.minimum(rate, MOST_EXITS), pace.start)
+
+    tests = _tests(run)
+    opening = np.log((exits[:3].sum() + 0.5) / driven[:3].sum())
+    rate = np.exp(rate_draws(exits, driven, (opening, 1.5), 0.35, rng, count))
+    expected = tests["driven"].to_numpy() * rate.mean(axis=1)
+    rate *= np.exp(rate_draws(tests["exits"].to_numpy(), expected, RACING_EXITS, 0.2, rng, count))
+
+    tested = (tests["time"] - pace.start).where(tests["time"] > 2 * pace.start).to_numpy()
+    tested_variance = pace.noise / (tested * tests["finished"].to_numpy())
+    if np.isnan(lap_time).all():
+        lap_time, variance, tested = tested, tested_variance, lap_time
+    lap = np.full(rate.shape, np.nan)
+    if len(known := np.log(lap_time[np.isfinite(lap_time)])):
+        level = level_draws(np.log(lap_time), variance, (known[0], 0.3), 0.025, rng, count)
+        gap, doubt = np.log(tested) - level.mean(axis=1), tested_variance + level.var(axis=1)
+        lap = np.exp(level + level_draws(gap, doubt, RACING_PACE, 0.012, rng, count))
+    return Belief(lap, np.minimum(rate, MOST_EXITS), pace.start)
+
+
+def checkpoint_table(run: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> pd.DataFrame:
+    """A row per checkpoint that drove, with its expected `race_time` in seconds.
+
+    `low` to `high` is an 80% interval for that, and `chance_best` runs from 0 to 1. `lap_time`
+    (flying) and `exits_per_lap` are for racing, without exploration. `advised` marks the best,
+    `simulator_choice` the simulator's own, and `on_disk` is missing if the source does not say.
+    A run with no pace is ranked by its exits alone.
+    """
+    check_format(laps, penalty)
+    if run.kind != "training":
+        raise NoDataError("One checkpoint drove this job. Open its training run to compare them.")
+    form, belief, tests = form_of(run), belief_of(run), _tests(run)
+    times = belief.race_time(laps, penalty)
+    score = belief.exits if np.isnan(times).all() else times
+    numbers = form["iteration"] + (run.settings.first_checkpoint or 0)
+    low, high = np.quantile(times, [0.1, 0.9], axis=1)
+    files = run.checkpoints.set_index("checkpoint")["on_disk"].astype("boolean")
+    on_disk = files.reindex(numbers, fill_value=False if files.notna().any() else pd.NA)
+    return pd.DataFrame(
+        {
+            "checkpoint": numbers,
+            "iteration": form["iteration"],
+            "race_time": times.mean(axis=1),
+            "low": low,
+            "high": high,
+            "chance_best": np.bincount(score.argmin(axis=0), minlength=len(form)) / score.shape[1],
+            "lap_time": belief.lap.mean(axis=1),
+            "exits_per_lap": belief.exits.mean(axis=1),
+            "eval_episodes": tests["episodes"].astype(int),
+            "eval_laps": tests["finished"].astype(int),
+            "advised": form.index == score.mean(axis=1).argmin(),
+            "simulator_choice": numbers == _simulator_choice(run),
+            "on_disk": on_disk.array,
+        }
+    )
+
+
+def _simulator_choice(run: Run) -> float:
+    """As the source names it, or else by the simulator's rule, in which a tie goes to the later."""
+    named, last = (
+        run.checkpoints["checkpoint"][run.checkpoints[c].astype(bool)] for c in ("best", "last")
+    )
+    tests, first = (
+        run.metrics[run.metrics["phase"] == "evaluation"],
+        run.settings.first_checkpoint or 0,
+    )
+    # A log that stops early names the best up to then.
+    if len(named) and (tests.empty or last.max() >= first + tests["iteration"].max() - 2):
+        return named.iloc[-1]
+    metric = str(run.settings.parameters.get("BEST_MODEL_METRIC")).lower()
+    scores = {
+        "reward": tests["reward"],
+        "laptime": -tests["time"].where(tests["complete"], 999.999),
+    }
+    means = scores.get(metric, tests["progress"]).groupby(tests["iteration"]).mean().dropna()
+    return means[::-1].idxmax() + first if len(means) else np.nan
+
+
+def checkpoint_finding(run: Run, laps: int, penalty: float) -> Finding:
+    """The estimate is a checkpoint's number, within the range that holds the best 80% of the time."""
+    table = checkpoint_table(run, laps=laps, penalty=penalty)
+    if len(table) == 1:
+        raise NoDataError("Only one checkpoint has driven so far. Train more iterations.")
+    best = table[table["advised"]].iloc[0]
+    share = np.round(1000 * table["chance_best"]).astype(int)
+    likely = of_draws(best["checkpoint"], np.repeat(table["checkpoint"].to_numpy(), share), 0.8)
+    number = Interval(likely.estimate, np.floor(likely.low), np.ceil(likely.high))
+    name = f"checkpoint {best['checkpoint']}"
+    if run.settings.first_checkpoint is None:
+        name += " (counted from 0: add the first number if this is a clone)"
+    finished = form_of(run)["finished"].sum() + table["eval_laps"].sum()
+    if np.isnan(best["race_time"]) or (not finished and best["exits_per_lap"] > 1):
+        text = f"No checkpoint has finished a lap; {name} looks the steadiest so far, at about "
+        text += f"{best['exits_per_lap']:.0f} exits a lap. Train on before you race any."
+        return Finding("unclear", text, number)
+
+    verdict = "clear" if best["chance_best"] >= CLEAR else "close"
+    text = (
+        f"{name[0].upper()}{name[1:]} is the best bet for {laps:g} laps at {penalty:g} s a penalty: "
+        f"{best['race_time']:.1f} s on average ({best['low']:.1f}-{best['high']:.1f}), and "
+        f"{best['chance_best']:.0%} likely to be the best{_against_simulator(table, best)}. "
+    )
+    return Finding(verdict, text + _what_to_do(table, best, verdict), number)
+
+
+def _against_simulator(table: pd.DataFrame, best: pd.Series) -> str:
+    if best["simulator_choice"]:
+        return "; the simulator chose it too"
+    for theirs in table[table["simulator_choice"]].itertuples():
+        return f"; the simulator chose {theirs.checkpoint} ({theirs.race_time:.1f} s)"
+    return ""
+
+
+def _what_to_do(table: pd.DataFrame, best: pd.Series, verdict: str) -> str:
+    told, ranked = table["on_disk"].notna().any(), table.sort_values("race_time")
+    kept = ranked[ranked["on_disk"].fillna(True).to_numpy(bool)]
+    if told and not best["on_disk"]:
+        if kept.empty:
+            return "It is no longer on disk, nor is any other that drove: restore it from a backup."
+        second = kept.iloc[0]
+        return (
+            f"It is no longer on disk: of {listed(sorted(kept['checkpoint']))}, which are, "
+            f"race {second['checkpoint']} ({second['race_time']:.1f} s)."
+        )
+    where = "It is on disk" if told else "The source does not show if it is still on disk"
+    rivals = kept["checkpoint"].iloc[1:3]
+    if verdict == "clear" or rivals.empty:
+        return f"{where}: race it."
+    return f"{where}: race it, or evaluate it against {listed(rivals)} first."

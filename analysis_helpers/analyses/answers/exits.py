@@ -1,0 +1,190 @@
+"""Where the car leaves the track, per pass, and how it was driving just before."""
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.analyses.answers.finding import (
+    Finding,
+    counted,
+    groups_of,
+    listed,
+    place,
+    recent,
+    when,
+)
+from analysis_helpers.analyses.answers.form import tally
+from analysis_helpers.analyses.answers.passes import passes_of, recent_stints
+from analysis_helpers.analyses.motion import dynamics
+from analysis_helpers.analyses.sections import sections
+from analysis_helpers.errors import NoDataError, PitwallError
+from analysis_helpers.run.model import Run, per_run
+from analysis_helpers.stats.intervals import Interval, around, share_bounds
+
+RUN_OUT = 0.6  # Metres after a corner in which an exit is still the corner's.
+WARNING = 1.0  # Metres before the usual exit point at which passes are compared.
+MIN_EXITS = 8
+
+
+def exit_table(run: Run) -> pd.DataFrame:
+    """A row per corner and straight: recent `passes` and `exits`, crashes included.
+
+    `rate` is exits per 100 passes, with a 95% interval from `low` to `high`. An exit within 0.6 m
+    after a corner counts as the corner's, and a part pass counts in part.
+    """
+    return _table(run).drop(columns=["start", "length", "dispersion"])
+
+
+@per_run
+def _table(run: Run) -> pd.DataFrame:
+    table, stints = sections(run), recent_stints(run)
+    follows = np.isclose(
+        (table["start"] - np.roll(table["end"], 1) + 1) % stints.length, 1, atol=0.01
+    )
+    lent = np.minimum(RUN_OUT, table["length"] / 2) * (follows & (table["kind"] == "straight"))
+    table["start"] += lent
+    table["length"] += np.roll(lent, -1) - lent
+    passes = passes_of(stints, table["start"], table["length"])
+    group = groups_of(passes)
+    cell, size = group * len(table) + passes["stretch"], (group.max(initial=0) + 1) * len(table)
+    exits, tries = (
+        np.bincount(cell, weights, size).reshape(-1, len(table))
+        for weights in (passes["exit"], passes["covered"].mask(passes["exit"], 1))
+    )
+    rate = exits.sum(axis=0) / np.maximum(tries.sum(axis=0), 1e-9)
+    # Exits come in bunches, by checkpoint, so the passes are worth fewer independent ones.
+    bunching = ((exits - rate * tries) ** 2).sum(axis=0) * len(exits) / max(len(exits) - 1, 1)
+    dispersion = np.maximum(bunching / np.maximum(exits.sum(axis=0) * (1 - rate), 0.5), 1)
+    low, high = share_bounds(exits.sum(axis=0) / dispersion, tries.sum(axis=0) / dispersion)
+    columns = ["section", "kind", "direction", "first_waypoint", "last_waypoint", "start", "length"]
+    return table[columns].assign(
+        passes=tries.sum(axis=0).round().astype(int),
+        exits=exits.sum(axis=0).astype(int),
+        rate=np.where(tries.sum(axis=0) >= 0.5, 100 * rate, np.nan),
+        low=100 * low,
+        high=100 * high,
+        dispersion=dispersion,
+    )
+
+
+def exit_signs(run: Run, section: str) -> pd.DataFrame:
+    """How passes that left the track in `section` differed 1 m earlier from those that did not.
+
+    A row each for `speed` (m/s), `offset` (m, left is positive) and `slip` (degrees either way):
+    the means of the `failed` and the `survived`, and their `difference` with a 99% interval.
+    This is association: it does not show the cause.
+    """
+    table, stints = _table(run).set_index("section"), recent_stints(run)
+    if section not in table.index:
+        raise PitwallError(f"No section {section!r}. Choose from {', '.join(table.index)}.")
+    start, length = table.loc[section, ["start", "length"]]
+    into = (stints.along[stints.last[stints.exits]] - start) % stints.length
+    too_few = NoDataError(
+        f"Too few passes at speed have failed and survived in {section} to compare."
+    )
+    if not (into < length).any():
+        raise too_few
+    gate = np.median(into[into < length]) - WARNING
+    passes = passes_of(
+        stints, np.array([(start + gate) % stints.length]), np.array([length - gate])
+    )
+    # A car that is off within half that distance was already leaving.
+    at_risk = ~passes["exit"] | (passes["covered"] * (length - gate) > max(WARNING / 2, -gate))
+    passes = passes[passes["flying"] & at_risk & (passes["exit"] | (passes["clear"] >= 0))]
+    failed = passes["exit"].to_numpy()
+    if min(failed.sum(), (~failed).sum()) < 5:
+        raise too_few
+    rows = stints.steps["row"].to_numpy()[passes["enter"].round().astype(int)]
+    slip = dynamics(run, run.steps["episode"].to_numpy()[rows])["slip"].loc[rows].abs()
+    signs = {"speed": passes["entry_speed"], "offset": passes["entry_offset"], "slip": slip}
+    found = [(name, *_contrast(values.to_numpy(float), failed)) for name, values in signs.items()]
+    return pd.DataFrame(found, columns=["sign", "failed", "survived", "difference", "low", "high"])
+
+
+def _contrast(values: np.ndarray, failed: np.ndarray) -> tuple[float, ...]:
+    a, b = (pd.Series(values[side]).dropna() for side in (failed, ~failed))
+    error, freedom = np.hypot(a.sem(), b.sem()), min(len(a), len(b)) - 1
+    return a.mean(), b.mean(), *around(a.mean() - b.mean(), error, freedom, 0.99)
+
+
+def exits_finding(run: Run) -> Finding:
+    """The estimate is the exits per 100 passes of the most dangerous section."""
+    period, (count, driven) = when(run, recent(run)), tally(recent(run))[["exits", "driven"]].sum()
+    if not count:
+        text = f"The car never left the track in {period}"
+        if driven < 10:
+            raise NoDataError(f"{text}, which is too few to call it safe. Drive 20 laps.")
+        bound = 100 * float(share_bounds(np.zeros(1), np.array([driven]))[1][0])
+        return Finding(
+            "none",
+            f"{text} ({driven:.0f} laps). Spend that margin on speed.",
+            Interval(0, 0, bound),
+        )
+    table = _table(run)
+    ranked = table[table["exits"] > 0].sort_values("low", ascending=False, kind="stable")
+    if ranked.empty:
+        raise NoDataError("Its exits were on another track or off the known road. Pass track=.")
+    worst = ranked.iloc[0]
+    rate = Interval(*worst[["rate", "low", "high"]])
+    tally_of = f"{worst['exits']} of {counted(worst['passes'], 'pass')}"
+    dangerous = [row for _, row in ranked.head(3).iterrows() if _stands_out(table, row)]
+    if table["exits"].sum() < MIN_EXITS and not dangerous:
+        where = listed((place(row) for _, row in ranked.iterrows()), 3)
+        more = "Train on" if run.kind == "training" else "Drive 20 laps, or open the training run,"
+        text = f"The car left the track {counted(table['exits'].sum(), 'time')} in {period}, at {where}. "
+        return Finding("unclear", f"{text}{more} to tell a weak spot from chance.", rate)
+    size = f"{tally_of} ({rate.estimate:.0f}%, {rate.low:.0f}-{rate.high:.0f})"
+    if not dangerous or dangerous[0]["section"] != worst["section"]:
+        text = (
+            f"No one place clearly causes the {table['exits'].sum()} exits of {period}: the likeliest "
+            f"is {place(worst)}, with {size}. Work on the whole lap, by training on or slowing down."
+        )
+        return Finding("spread", text, rate)
+    rest = table.drop(worst.name)
+    text = (
+        f"{place(worst)} ends {size} in {period}, against "
+        f"{rest['exits'].sum() / rest['passes'].sum():.0%} elsewhere"
+    )
+    also = [f"{row['section']} ({row['rate']:.0f}%)" for row in dangerous[1:]]
+    text += f"; next come{'s' * (len(also) == 1)} {listed(also)}. " if also else ". "
+    return Finding("found", text + _advice(run, worst), rate)
+
+
+def _stands_out(table: pd.DataFrame, row: pd.Series) -> bool:
+    """It fails half as often again as the other corners, allowing for being picked as the worst."""
+    from scipy.special import betainc
+
+    others = table.drop(row.name)
+    # A long section has more room to fail in, so it is held to the higher of two yardsticks.
+    corners = others[others["kind"] == "corner"]
+    others = corners if corners["passes"].sum() >= 10 else others
+    if row["exits"] < 4 or others["passes"].sum() < 10:
+        return False
+    longer = 1 if row["kind"] == "corner" else max(row["length"] / others["length"].mean(), 1)
+    share = longer * row["passes"] / (longer * row["passes"] + others["passes"].sum())
+    here, elsewhere = row["exits"], others["exits"].sum()
+    chance = betainc(here / row["dispersion"], elsewhere / row["dispersion"] + 1, share)
+    return bool(chance < 0.05 / len(table) and here / share >= 1.5 * elsewhere / (1 - share))
+
+
+def _advice(run: Run, section: pd.Series) -> str:
+    plain = "Reward a slower entry there, and start more episodes just before it."
+    if run.settings.race_type not in (None, "TIME_TRIAL"):
+        plain = "Check for an obstacle there, and start more episodes just before it."
+    try:
+        signs = exit_signs(run, section["section"]).set_index("sign")
+    except NoDataError:
+        return plain
+    speed, offset, slip = signs["difference"].where((signs["low"] > 0) | (signs["high"] < 0))
+    side, ways = "left" if offset > 0 else "right", []
+    if abs(speed) >= 0.03:
+        ways.append(f"{abs(speed):.2f} m/s {'faster' if speed > 0 else 'slower'}")
+    if abs(offset) >= 0.02:
+        ways.append(f"{100 * abs(offset):.0f} cm further {side}")
+    if slip >= 1:
+        ways.append(f"sliding {slip:.0f}° more")
+    if not ways:
+        return plain
+    cures = ["a slower entry"] * bool(speed >= 0.03)
+    cures += [f"a line further {'right' if offset > 0 else 'left'}"] * bool(abs(offset) >= 0.02)
+    cure = f"rewarding {listed(cures)}" if cures else "starting more episodes just before it"
+    return f"A metre earlier, passes that fail tend to be {listed(ways)}: try {cure}."

@@ -1,0 +1,74 @@
+"""What every answer has in common: its shape, its wording, and which episodes count as recent."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.analyses.selection import select_episodes
+from analysis_helpers.run.model import Run, per_run
+from analysis_helpers.stats.intervals import Interval
+
+NO_NUMBER = Interval(np.nan, np.nan, np.nan)
+FEWEST_RECENT, MOST_RECENT = 100, 800  # Episodes.
+MIN_GROUPS = 8
+
+
+class Finding(NamedTuple):
+    verdict: str
+    text: str
+    number: Interval = NO_NUMBER
+
+
+@per_run
+def recent(run: Run) -> pd.DataFrame:
+    """The episodes that show how the model drives now: the later half, in whole iterations."""
+    episodes = select_episodes(run)
+    wanted = min(max(len(episodes) // 2, FEWEST_RECENT), MOST_RECENT, len(episodes))
+    first = np.sort(episodes["iteration"].to_numpy())[-wanted]
+    return episodes[episodes["iteration"] >= first].tail(2 * MOST_RECENT)
+
+
+def groups_of(table: pd.DataFrame) -> np.ndarray:
+    """Number the rows' independent groups: iterations, or episodes if iterations are too few."""
+    by = "iteration" if table["iteration"].nunique() >= MIN_GROUPS else "episode"
+    return pd.factorize(table[by])[0]
+
+
+def when(run: Run, table: pd.DataFrame) -> str:
+    """Such as "iterations 15-29" or "these 3 laps"."""
+    if run.kind != "training":
+        return "this lap" if len(run.episodes) == 1 else f"these {len(run.episodes)} laps"
+    return numbered("iteration", table["iteration"].min(), table["iteration"].max())
+
+
+def numbered(noun: str, first: float, last: float) -> str:
+    return f"{noun} {first:.0f}" if first == last else f"{noun}s {first:.0f}-{last:.0f}"
+
+
+def counted(number: float, noun: str) -> str:
+    plural = "" if round(number) == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,.0f} {noun}{plural}"
+
+
+def place(section: Any) -> str:
+    """Such as "T3 (waypoints 41-52)"."""
+    return (
+        f"{section['section']} (waypoints {section['first_waypoint']}-{section['last_waypoint']})"
+    )
+
+
+def between(low: float, high: float, digits: int = 1, unit: str = "") -> str:
+    """Such as "0.3-0.6", or "-0.3 to +0.6"."""
+    if low < 0:
+        return f"{low:+.{digits}f} to {high:+.{digits}f}{unit}"
+    return f"{low:.{digits}f}-{high:.{digits}f}{unit}"
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Such as "a, b and c"."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,0 +1,68 @@
+"""All the answers for a run, as one table."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from analysis_helpers.analyses.answers.actions import actions_finding
+from analysis_helpers.analyses.answers.alignment import alignment_finding
+from analysis_helpers.analyses.answers.checkpoints import (
+    LAPS,
+    PENALTY,
+    check_format,
+    checkpoint_finding,
+)
+from analysis_helpers.analyses.answers.exits import exits_finding
+from analysis_helpers.analyses.answers.finding import Finding
+from analysis_helpers.analyses.answers.forecast import forecast_finding
+from analysis_helpers.analyses.answers.time_loss import time_loss_finding
+from analysis_helpers.analyses.answers.trends import completion_finding, pace_finding
+from analysis_helpers.analyses.answers.trust import health_finding
+from analysis_helpers.errors import NoDataError
+from analysis_helpers.run.model import Run
+
+# Every verdict, the most pressing first.
+URGENCY = (
+    *("failed", "worsening", "pays_slow", "clear", "close", "found", "improving", "flat"),
+    *("estimated", "warning", "saturated", "idle", "spread", "pays_fast", "even", "none"),
+    *("balanced", "ok", "unclear"),
+)
+
+
+def findings(run: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> pd.DataFrame:
+    """A row per topic, always all nine: `topic`, `verdict`, `estimate`, `low`, `high`, `text`.
+
+    The race has `laps` laps, and each exit costs `penalty` seconds. Where the data cannot say,
+    the verdict is "unclear" and the text says what would settle it. docs/findings.md gives each
+    topic's verdicts, unit and method. The same run always gives the same table.
+    """
+    check_format(laps, penalty)
+    key = (findings, laps, penalty)
+    if key not in run.memo:
+        topics: dict[str, Callable[[Run], Finding]] = {
+            "health": health_finding,
+            "completion_trend": completion_finding,
+            "pace_trend": pace_finding,
+            "checkpoint": lambda run: checkpoint_finding(run, laps, penalty),
+            "time_loss": time_loss_finding,
+            "exits": exits_finding,
+            "reward_alignment": alignment_finding,
+            "actions": actions_finding,
+            "forecast": lambda run: forecast_finding(run, laps, penalty),
+        }
+        rows = [(topic, *_answer(run, find)) for topic, find in topics.items()]
+        run.memo[key] = pd.DataFrame(rows, columns="topic verdict estimate low high text".split())
+    return run.memo[key].copy()
+
+
+def _answer(run: Run, find: Callable[[Run], Finding]) -> tuple:
+    try:
+        finding = find(run)
+    except NoDataError as error:
+        finding = Finding("unclear", str(error))
+    return finding.verdict, *map(float, finding.number), finding.text
+
+
+def by_urgency(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `findings`, the most important first."""
+    return table.sort_values("verdict", key=lambda v: v.map(URGENCY.index), kind="stable")

@@ -1,0 +1,88 @@
+"""What a race would score, by simulating its format."""
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.analyses.answers.checkpoints import (
+    LAPS,
+    PENALTY,
+    belief_of,
+    check_format,
+    checkpoint_table,
+)
+from analysis_helpers.analyses.answers.finding import Finding, counted, when
+from analysis_helpers.analyses.answers.form import TOO_LITTLE, form_of, pace_or_usual
+from analysis_helpers.errors import NoDataError, PitwallError
+from analysis_helpers.run.model import Run
+from analysis_helpers.stats.intervals import of_draws
+
+RACES = 4000
+RESET_SPREAD = 0.25  # Seconds by which one reset's cost differs from the next.
+
+
+def race_forecast(
+    run: Run, *, laps: int = LAPS, penalty: float = PENALTY, checkpoint: int | None = None
+) -> pd.DataFrame:
+    """A row per simulated race: its total `time` in seconds and its `exits`.
+
+    The races differ by luck, and by the doubt about the model, which alone makes their `expected`
+    times differ. A training run races `checkpoint`, by default the advised one. Raises
+    NoDataError if the run has no pace.
+    """
+    check_format(laps, penalty)
+    belief, row = belief_of(run), _row(run, laps, penalty, checkpoint)
+    if np.isnan(belief.lap).all():
+        raise NoDataError(TOO_LITTLE)
+    rng = np.random.default_rng(1)
+    draw = rng.integers(belief.lap.shape[1], size=RACES)
+    driving, exits = laps * belief.lap[row, draw], rng.poisson(laps * belief.exits[row, draw])
+    spread = np.sqrt(pace_or_usual(run).noise * driving + RESET_SPREAD**2 * exits)
+    time = belief.start + rng.normal(driving, spread) + exits * (penalty + belief.start)
+    expected = belief.race_time(laps, penalty)[row, draw]
+    return pd.DataFrame({"time": time, "exits": exits, "expected": expected})
+
+
+def _row(run: Run, laps: int, penalty: float, checkpoint: int | None) -> int:
+    if run.kind != "training" and checkpoint is None:
+        return 0
+    table = checkpoint_table(run, laps=laps, penalty=penalty)
+    chosen = table["advised"] if checkpoint is None else table["checkpoint"] == checkpoint
+    if not chosen.any():
+        has = f"{table['checkpoint'].min()}-{table['checkpoint'].max()}"
+        raise PitwallError(f"No checkpoint {checkpoint!r} drove in {run.name!r}; it has {has}.")
+    return int(chosen.argmax())
+
+
+def forecast_finding(run: Run, laps: int, penalty: float) -> Finding:
+    """The estimate is the median race time in seconds, within the middle 80% of races."""
+    races, form = race_forecast(run, laps=laps, penalty=penalty), form_of(run)
+    time = of_draws(races["time"].median(), races["time"].to_numpy(), 0.8)
+    exits, clean = races["exits"].mean(), (races["exits"] == 0).mean()
+    finished = (
+        form["finished"].sum() + run.metrics["complete"].sum() + run.episodes["complete"].sum()
+    )
+    who = f"Going by {when(run, form)}, it"
+    if run.kind == "training":
+        table = checkpoint_table(run, laps=laps, penalty=penalty)
+        who = f"Checkpoint {table.loc[table['advised'], 'checkpoint'].iloc[0]}"
+    race = f"{counted(laps, 'lap')} at {penalty:g} s a penalty"
+    if not finished and exits > laps:
+        text = (
+            f"No lap was finished, so {time.low:.0f}-{time.high:.0f} s for {race} is a guess from "
+            f"part laps, with about {exits:.0f} exits. Train until it finishes laps."
+        )
+        return Finding("unclear", text, time)
+    chance = "under 1%" if clean < 0.01 else "over 99%" if clean > 0.99 else f"about {clean:.0%}"
+    text = (
+        f"{who} should take {time.estimate:.1f} s for {race} ({time.low:.1f}-{time.high:.1f} in "
+        f"8 races of 10), and race clean {chance} of the time. "
+    )
+    cost = exits * (penalty + belief_of(run).start)
+    if run.kind != "training" and form["driven"].sum() < 10:
+        text += "So few laps say little about exits: evaluate 20 before you count on it."
+    elif cost > 0.05 * time.estimate:
+        text += f"Exits cost {cost:.1f} s a race: cut those first"
+        text += ", and enter more than once." if 0.05 < clean < 0.7 else "."
+    else:
+        text += f"Exits cost only {cost:.1f} s a race: look for pace."
+    return Finding("estimated", text, time)

@@ -1,0 +1,226 @@
+"""Continue, stop or clone? The recent trends in exits per lap and in pace."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.analyses.answers.finding import Finding, between, counted, numbered
+from analysis_helpers.analyses.answers.form import TOO_LITTLE, blocks_of, form_of
+from analysis_helpers.errors import NoDataError
+from analysis_helpers.run.model import Run, per_run
+from analysis_helpers.stats.intervals import Interval, slope
+
+MIN_BLOCKS = 5
+# Three looks share a 5% chance of a false alarm: a steady slope, and a shift in the last 40% or 15%.
+SLOPE_LEVEL, SHIFTS = 0.97, ((0.15, 0.995), (0.4, 0.985))
+# As changes in the logarithm: the least worth acting on, and the most that is still flat.
+EXITS_WORTH, EXITS_FLAT = 0.1, 0.35
+PACE_WORTH, PACE_FLAT = 0.007, 0.02
+RARE = 0.05  # Exits per lap that leave nothing to gain.
+
+
+class Trend(NamedTuple):
+    """A change in the logarithm of exits per lap or of lap time. Below zero is better."""
+
+    verdict: str
+    change: Interval
+    points: pd.DataFrame  # The blocks that were judged, each with its `fitted` value.
+    since: int | None  # The iteration at which it shifted, if it is a shift and not a slope.
+    levelled: bool = False
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.points["fitted"].iloc[0], self.points["fitted"].iloc[-1]
+
+    @property
+    def period(self) -> str:
+        if self.since is not None:
+            return f"from iteration {self.since} on"
+        return "over " + numbered(
+            "iteration", self.points["first"].min(), self.points["last"].max()
+        )
+
+
+def trend_table(run: Run) -> pd.DataFrame:
+    """A row per iteration, or per few in a long run, from the exploring episodes.
+
+    `exits_per_lap` counts every way of leaving the track, per lap of distance driven. `lap_time`
+    is a flying lap in seconds, measured on unfinished laps too. `entropy` and `kl_divergence`
+    are the trainer's means.
+    """
+    table = blocks_of(_training_form(run), 120)
+    table["exits_per_lap"] = table["exits"] / table["driven"]
+    block = np.searchsorted(table["last"], run.updates["iteration"])
+    table = table.join(
+        run.updates[["entropy", "kl_divergence"]].astype(float).groupby(block).mean()
+    )
+    columns = "iteration first last episodes driven exits exits_per_lap lap_time"
+    return table[[*columns.split(), "entropy", "kl_divergence"]]
+
+
+def _training_form(run: Run) -> pd.DataFrame:
+    if run.kind != "training":
+        raise NoDataError(
+            "One checkpoint drove this job, so it has no trend. Open its training run."
+        )
+    return form_of(run)
+
+
+def _window(form: pd.DataFrame) -> pd.DataFrame:
+    """The later half of the run: more of a short one, and a third of a long one."""
+    least = max(10, np.ceil(80 / form["episodes"].median()))
+    return blocks_of(form.tail(int(max(least, min(np.ceil(len(form) / 2), 24), len(form) // 3))))
+
+
+def _judge(
+    points: pd.DataFrame, y: pd.Series, variance: pd.Series, worth: float, flat: float
+) -> Trend:
+    values, noise, at = y.to_numpy(), variance.to_numpy(), points["iteration"].to_numpy()
+
+    def trend(x: np.ndarray, level: float, since: int | None = None) -> Trend:
+        change = slope(x, values, noise, level)
+        weight = 1 / (noise + values.var())
+        fitted = np.average(values - change.estimate * x, weights=weight) + change.estimate * x
+        sign = change.sign * (abs(change.estimate) >= worth)
+        level_off = "flat" if -flat < change.low and change.high < flat else "unclear"
+        verdict = {1: "worsening", -1: "improving", 0: level_off}[sign]
+        return Trend(verdict, change, points.assign(fitted=np.exp(fitted)), since)
+
+    x = (at - at[0]) / (at[-1] - at[0])
+    steady = trend(x, SLOPE_LEVEL)
+    for share, level in SHIFTS:
+        count = max(round(share * len(x)), 1)
+        shift = trend(1.0 * (x >= x[-count]), level, int(points["first"].iloc[-count]))
+        if shift.verdict in ("improving", "worsening") and shift.verdict != steady.verdict:
+            return shift
+    half = len(x) // 2
+    if steady.verdict == "improving" and len(x) - half >= MIN_BLOCKS:
+        lately = slope(x[half:], values[half:], noise[half:], 0.9)
+        if lately.estimate > 0 and lately.low > steady.change.estimate:
+            return steady._replace(verdict="unclear", levelled=True)
+    return steady
+
+
+def _require(form: pd.DataFrame, points: pd.DataFrame, what: str) -> None:
+    if len(points) < MIN_BLOCKS:
+        each = np.ceil(8 / form["episodes"].median())
+        more = counted((MIN_BLOCKS - len(points)) * each, "more iteration")
+        raise NoDataError(f"There is too little {what} to show a trend. Train at least {more}.")
+
+
+@per_run
+def exits_trend(run: Run) -> Trend:
+    form = _training_form(run)
+    points = _window(form)
+    _require(form, points, "training")
+    # Each block's variance comes from its size, since its own count would bias the slope.
+    expected = (points["exits"].sum() + 0.5) * points["episodes"] / points["episodes"].sum()
+    share = 0.5 * points["episodes"] / points["episodes"].max()
+    rate = np.log((points["exits"] + share) / points["driven"])
+    # An exit ends an episode, so with few laps finished the count varies less than the distance.
+    return _judge(points, rate, 1 / (expected + 1), EXITS_WORTH, EXITS_FLAT)
+
+
+@per_run
+def lap_time_trend(run: Run) -> Trend:
+    form = _training_form(run)
+    # Traces and metrics measure pace differently, so a trend uses one or the other.
+    untraced = form["lap_time"][~form["traced"]].count() >= MIN_BLOCKS or not form["traced"].any()
+    form = form[form["traced"] != untraced]
+    if form["lap_time"].isna().all():
+        raise NoDataError(TOO_LITTLE)
+    points = _window(form).dropna(subset="lap_time")
+    _require(form, points, "driving at speed")
+    return _judge(points, np.log(points["lap_time"]), points["variance"], PACE_WORTH, PACE_FLAT)
+
+
+def completion_finding(run: Run) -> Finding:
+    """The estimate is the percentage change in exits per lap."""
+    trend = exits_trend(run)
+    change = Interval(*(100 * np.expm1(trend.change)))
+    exits, driven = trend.points[["exits", "driven"]].sum()
+    rate, (before, after) = exits / driven, trend.ends
+    size = f"{change.estimate:+.0f}%, {change.low:+.0f} to {change.high:+.0f}"
+    moved = f"from {_rate(before)} to {_rate(after)} {trend.period} ({size})"
+    if (exits + 2 * np.sqrt(exits) + 3) / driven < RARE and trend.verdict != "worsening":
+        text = (
+            f"The car left the track {counted(exits, 'time')} in {driven:.0f} laps {trend.period}."
+        )
+        return Finding("flat", f"{text} It is reliable: clone it with higher speeds.", change)
+    if trend.verdict == "improving":
+        text = f"Exits per lap fell {moved}. Keep training."
+    elif trend.verdict == "worsening":
+        cure = f"clone a checkpoint from before the rise with {_cure(run, 'a lower learning rate')}"
+        if _verdict(run) == "improving":
+            cure = "train on only if the gain in pace is worth it, and race the checkpoint advised"
+        text = f"Exits per lap rose {moved}. Do not race the last checkpoint unchecked: {cure}."
+    elif trend.verdict == "flat":
+        text = f"Exits held at {_rate(rate)} a lap {trend.period} ({size}). More of the same will "
+        text += f"not make it safer: clone it with {_cure(run, 'a reward that targets its exits')}."
+    elif trend.levelled:
+        text = f"Exits per lap fell {moved}, but not in the later half of those. {_more(trend)}"
+    else:
+        text = f"Exits, at {_rate(rate)} a lap, show no clear trend {trend.period} ({size}). "
+        text += _more(trend)
+    return Finding(trend.verdict, text, change)
+
+
+def pace_finding(run: Run) -> Finding:
+    """The estimate is the change in seconds per flying lap."""
+    trend = lap_time_trend(run)
+    before, after = trend.ends
+    change = Interval(*(before * np.expm1(trend.change)))
+    size = f"{change.estimate:+.1f} s, {change.low:+.1f} to {change.high:+.1f}"
+    if max(-change.low, change.high) < 1:
+        size = f"{change.estimate:+.2f} s, {change.low:+.2f} to {change.high:+.2f}"
+    lap = "A flying lap" if trend.points["finished"].any() else "A lap pieced from part laps"
+    moved = f"{lap} went from {before:.1f} to {after:.1f} s {trend.period} ({size})"
+    middle = f"{lap} takes about {np.sqrt(before * after):.1f} s"
+    if trend.verdict == "improving":
+        text = f"{moved}. It is still getting faster: keep training."
+    elif trend.verdict == "worsening":
+        cure = (
+            "Race the checkpoint advised, not the last, and check that the reward pays for speed."
+        )
+        if not trend.points["finished"].any():
+            cure = "That is no fault before it can finish a lap: judge it by its exits for now."
+        text = f"{moved}. {cure}"
+    elif trend.verdict == "flat":
+        text = f"{middle}, unchanged {trend.period} ({size}). More of the same will not make it "
+        text += "faster: clone it with higher speeds or a reward that pays more for speed."
+    elif trend.levelled:
+        text = f"{moved}, but gained nothing in the later half of those. {_more(trend)}"
+    else:
+        text = f"{middle}, with no clear trend {trend.period} ({between(*change[1:], 2, ' s')}). "
+        text += _more(trend)
+    return Finding(trend.verdict, text, change)
+
+
+def _verdict(run: Run) -> str:
+    try:
+        return lap_time_trend(run).verdict
+    except NoDataError:
+        return "unclear"
+
+
+def _rate(rate: float) -> str:
+    return f"{rate:.2f}" if rate < 1 else f"{rate:.1f}"
+
+
+def _more(trend: Trend) -> str:
+    """A window half as long again nearly halves the doubt about its slope."""
+    span = trend.points["last"].max() - trend.points["first"].min() + 1
+    return f"Train about {5 * np.ceil(span / 10):.0f} more iterations and look again."
+
+
+def _cure(run: Run, otherwise: str) -> str:
+    """What the trainer's own figures suggest changing."""
+    updates = run.updates.groupby("iteration")[["entropy", "kl_divergence"]].mean()
+    if len(updates) >= MIN_BLOCKS:
+        first, late = updates["entropy"].iloc[0], updates.tail(MIN_BLOCKS).mean()
+        if late["kl_divergence"] > 0.1:
+            return f"a lower learning rate (KL divergence is {late['kl_divergence']:.2f} an update)"
+        if first > 0 and late["entropy"] < 0.25 * first:
+            return f"more beta_entropy (entropy fell from {first:.2f} to {late['entropy']:.2f})"
+    return otherwise

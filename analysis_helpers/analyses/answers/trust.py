@@ -1,0 +1,87 @@
+"""Can this run be trusted?"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from analysis_helpers.analyses import health
+from analysis_helpers.analyses.answers.finding import NO_NUMBER, Finding, counted, listed, numbered
+from analysis_helpers.analyses.launch import launch_check
+from analysis_helpers.errors import NoDataError
+from analysis_helpers.run.model import Run
+from analysis_helpers.stats.intervals import Interval
+
+SLOW_MEAN, SLOW_TAIL = 75, 110  # Milliseconds, for the mean and the 95th percentile.
+STALL_SHARE, LONG_STALL = 0.002, 1000
+
+
+def health_finding(run: Run) -> Finding:
+    """The estimate is the median milliseconds between steps, within the middle 90% of steps."""
+    number = NO_NUMBER
+    if len(run.episodes):
+        intervals = health.step_intervals(run)
+        intervals = intervals[:: len(intervals) // 300_000 + 1]
+        if np.isfinite(intervals).any():
+            number = Interval(*1000 * np.nanquantile(intervals, [0.5, 0.05, 0.95]).astype(float))
+    launches = launch_check(run)
+    for verdict in "failed", "stalled":
+        for text in launches.loc[launches["verdict"] == verdict, "text"]:
+            return Finding("failed", text, number)
+    if np.isnan(number.estimate):
+        raise NoDataError("The source has too few steps to check. Add the job's traces or its log.")
+    worries = list(_worries(run))
+    if worries:
+        faults = listed([fault for fault, _ in worries], 3)
+        return Finding("warning", f"{faults[0].upper()}{faults[1:]}. {worries[0][1]}.", number)
+    timing = f"{number.estimate:.0f} ms apart ({number.low:.0f}-{number.high:.0f})"
+    track = "was rebuilt from the logs" if run.track and run.track.rebuilt else "fits"
+    text = f"Steps came {timing}, no iteration is missing, and the track {track}. "
+    if count := len(run.problems):
+        return Finding("ok", f"{text}Glance at the {counted(count, 'note')} on its files.", number)
+    return Finding("ok", text + "Nothing needs fixing.", number)
+
+
+def _worries(run: Run) -> Iterator[tuple[str, str]]:
+    """What is wrong and what to do, the gravest first."""
+    timing = health.step_timing(run)
+    slow = timing[(timing["mean_ms"] > SLOW_MEAN) | (timing["p95_ms"] > SLOW_TAIL)]
+    if len(slow):
+        worst = slow.loc[slow["mean_ms"].idxmax()]
+        yield (
+            f"steps came late{_on(run, slow['worker'])} ({worst['mean_ms']:.0f} ms apart on average "
+            f"and {worst['p95_ms']:.0f} ms one time in 20, where 67 is on time)",
+            "The car then steers less often than in a race: give the simulator more CPU",
+        )
+    gaps = health.missing_iterations(run)
+    if len(gaps):
+        spans = sorted({(gap.first, gap.last) for gap in gaps.itertuples()})
+        yield (
+            f"the traces lack {listed((numbered('iteration', *span) for span in spans), 3)}"
+            f"{_on(run, gaps['worker'].unique(), 'of')}",
+            "The findings use the rest; add the missing files if you have them",
+        )
+    with suppress(NoDataError):
+        starts = health.start_coverage(run)
+        stuck = starts[(starts["share"] > 0.8) & (starts["episodes"] >= 20)]
+        if len(stuck) and run.kind == "training":
+            yield (
+                f"nearly every episode{_on(run, stuck['worker'], 'of')} starts at waypoint "
+                f"{listed(stuck['waypoint'].unique())}",
+                "Turn on CHANGE_START_POSITION, so that it practises the whole lap evenly",
+            )
+    count, longest = timing["stalls"].sum(), timing["longest_ms"].max()
+    if longest > LONG_STALL or count > max(STALL_SHARE * timing["steps"].sum(), 2):
+        yield (
+            f"the simulator stalled {counted(count, 'time')}, for up to {longest / 1000:.1f} s",
+            "The car drives blind in a stall: look up those episodes in the run_health notebook",
+        )
+    if run.track is None:
+        yield "no track fits or can be rebuilt", "Pass track= with the track's .npy file"
+    elif run.track.partial:
+        yield "the track is only partly rebuilt", "Pass track= with the track's .npy file"
+
+
+def _on(run: Run, workers: np.ndarray, word: str = "on") -> str:
+    several = run.episodes["worker"].nunique() > 1 or any(workers)
+    return f" {word} worker{'s' * (len(workers) > 1)} {listed(workers)}" if several else ""

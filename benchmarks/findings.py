@@ -1,0 +1,273 @@
+"""How often the findings are right, on simulated runs whose truth is known.
+
+    python benchmarks/findings.py [--runs 200] [--first-seed 1000] [--only STUDY ...]
+
+Every run is written in the real formats and loaded back. With PITWALL_SAMPLES set, the real runs
+are shuffled and back-tested too. Exits with 1 if a line misses its goal.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import analysis_helpers as ah
+from analysis_helpers.analyses.answers import trends
+from analysis_helpers.analyses.answers.compare import check_comparable
+from analysis_helpers.analyses.answers.form import pace_or_usual
+from analysis_helpers.demo.driving import STEP
+from analysis_helpers.demo.jobs import race
+from analysis_helpers.demo.scenario import GREEDY_EXITS, GREEDY_PACE, Scenario
+from analysis_helpers.demo.writing import write_model
+
+LAPS, PENALTY = 3, 3.0
+CORNERS = ["T1", "T2", "T3", "T4", "T5", "T6"]
+ALARMS = {"improving", "worsening", "pays_fast", "pays_slow", "a", "b"}
+STEADY = Scenario(learns=False)  # 600 episodes, and nothing to find.
+NOISY = replace(STEADY, iteration_noise=1.0)
+
+
+class Line(NamedTuple):
+    what: str
+    value: float
+    count: int
+    least: float = -np.inf
+    most: float = np.inf
+
+    @property
+    def holds(self) -> bool:
+        return self.least <= self.value <= self.most
+
+
+def simulate(scenario: Scenario) -> ah.Run:
+    with tempfile.TemporaryDirectory() as folder:
+        run = ah.load_run(write_model(scenario, Path(folder)), cache=False)
+        assert run.track is not None  # Read while its file is still there.
+    return run
+
+
+def _answers(table: pd.DataFrame) -> pd.DataFrame:
+    return table.set_index("topic")
+
+
+def _shares(rows: list[dict[str, bool]], **goal: float) -> list[Line]:
+    return [
+        Line(what, share, len(rows), **goal) for what, share in pd.DataFrame(rows).mean().items()
+    ]
+
+
+def _pairs(scenario: Scenario, seeds: range) -> Iterator[tuple[ah.Run, ah.Run]]:
+    """Each seed's run with the next one's, so that a run serves in two comparisons."""
+    before = simulate(replace(scenario, seed=seeds.stop))
+    for seed in seeds:
+        run = simulate(replace(scenario, seed=seed, name=f"simulated-{seed}"))
+        yield run, before
+        before = run
+
+
+def _false_alarms(scenario: Scenario, seeds: range, label: str) -> list[Line]:
+    rows = []
+    for run, other in _pairs(scenario, seeds):
+        found = _answers(ah.findings(run))["verdict"]
+        versus = _answers(ah.compare_models(run, other))["verdict"]
+        topics = ["completion_trend", "pace_trend", "reward_alignment"]
+        alarms = {topic: found[topic] in ALARMS for topic in topics}
+        alarms |= {f"A against B, {topic}": verdict in ALARMS for topic, verdict in versus.items()}
+        alarms["a dangerous corner"] = found["exits"] == "found"
+        alarms["a slow corner"] = found["time_loss"] == "found"
+        rows.append({f"False alarm, {label}: {what}": alarm for what, alarm in alarms.items()})
+    return _shares(rows, most=0.1)
+
+
+def steady(seeds: range) -> list[Line]:
+    return _false_alarms(STEADY, seeds, "equal iterations")
+
+
+def noisy(seeds: range) -> list[Line]:
+    return _false_alarms(NOISY, seeds, "iterations differ")
+
+
+def planted(seeds: range) -> list[Line]:
+    """Four faults in one run that learns and whose iterations differ, so each can mask another."""
+    rows = []
+    for seed in seeds:
+        slow, dangerous = np.random.default_rng(seed).choice(CORNERS, 2).tolist()
+        faults = {"slow_corner": slow, "dangerous_corner": dangerous, "collapse": 0.2}
+        run = simulate(Scenario(seed=seed, iteration_noise=1.0, reward="slow", **faults))
+        found = _answers(ah.findings(run))
+        verdict, named = found["verdict"], found["text"].str.split().str[0]
+        rows.append(
+            {
+                "Found: slow corner": (verdict["time_loss"], named["time_loss"]) == ("found", slow),
+                "Found: dangerous corner": (verdict["exits"], named["exits"])
+                == ("found", dangerous),
+                "Found: reward that pays for slowness": verdict["reward_alignment"] == "pays_slow",
+                "Found: late collapse": verdict["completion_trend"] == "worsening",
+            }
+        )
+    return _shares(rows, least=0.8)
+
+
+def faster(seeds: range) -> list[Line]:
+    rows = []
+    for seed in seeds:
+        a, b = (
+            simulate(replace(NOISY, seed=seed, pace=1.03)),
+            simulate(replace(NOISY, seed=-seed % 2**31)),
+        )
+        verdict = _answers(ah.compare_models(a, b))["verdict"]["pace"]
+        rows.append({"Found: 3% faster model": verdict == "a"})
+    return _shares(rows, least=0.8)
+
+
+def _race_time(scenario: Scenario, iteration: int, rng: np.random.Generator) -> float:
+    time = race(scenario, iteration, rng, LAPS, PENALTY)["time"]
+    return time.iloc[-1] - time.iloc[0] + STEP
+
+
+def _true_costs(races: int) -> tuple[float, float]:
+    """The simulator's clean race at pace 1, and the cost of an exit, measured by racing."""
+    rng, unit = np.random.default_rng(0), replace(STEADY, pace=1 / GREEDY_PACE)
+    clean, wild = replace(unit, exits=0), replace(unit, exits=2 / GREEDY_EXITS)
+    base, cost = (np.mean([_race_time(s, 0, rng) for _ in range(races)]) for s in (clean, wild))
+    return base, (cost - base) / (2 * LAPS)
+
+
+def racing(seeds: range) -> list[Line]:
+    """Checkpoint advice and forecasts, on runs that learn. A third end in a collapse."""
+    base, cost = _true_costs(len(seeds))
+    losses, held = [], []
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        exits, collapse = np.exp(rng.uniform(np.log(0.2), np.log(1.5))), 0.2 * (seed % 3 == 0)
+        scenario = Scenario(seed=seed, iteration_noise=1.0, exits=exits, collapse=collapse)
+        run, truth = simulate(scenario), scenario.checkpoints()
+        times = base / (truth["pace"] * GREEDY_PACE) + LAPS * cost * truth["exits"] * GREEDY_EXITS
+        found = _answers(ah.findings(run))
+        ours = int(found["estimate"]["checkpoint"])
+        theirs = run.checkpoints.query("best")["checkpoint"].item()
+        losses.append(times[[ours, theirs]].to_numpy() - times.min())
+        low, high = found.loc["forecast", ["low", "high"]]
+        held += [low <= _race_time(scenario, ours, rng) <= high for _ in range(3)]
+    ours, theirs = np.mean(losses, axis=0)
+    return [
+        Line("Seconds lost by the advised checkpoint", ours, len(seeds)),
+        Line("Seconds lost by the simulator's checkpoint", theirs, len(seeds)),
+        Line("Their ratio", ours / theirs, len(seeds), most=0.5),
+        Line("Races inside the 80% forecast", np.mean(held), len(held), 0.7, 0.9),
+    ]
+
+
+def shuffle_iterations(run: ah.Run, rng: np.random.Generator) -> ah.Run:
+    """The same episodes, with the iterations' numbers dealt out at random."""
+    numbers = run.iterations["iteration"].to_numpy()
+    dealt = pd.Series(rng.permutation(numbers), numbers)
+    tables = {"steps": run.steps, "episodes": run.episodes}
+    tables["metrics"] = run.metrics[run.metrics["iteration"].isin(numbers)]
+    shuffled = replace(
+        run, **{name: t.assign(iteration=t["iteration"].map(dealt)) for name, t in tables.items()}
+    )
+    shuffled.placement = run.placement
+    return shuffled
+
+
+def shuffled(seeds: range, samples: Path) -> list[Line]:
+    lines = []
+    for name in "2022-console", "2022-drfc-1-worker", "2022-drfc-3-workers":
+        run, rows = ah.load_run(samples / "deepracer" / name), []
+        for seed in seeds:
+            mixed = shuffle_iterations(run, np.random.default_rng(seed))
+            finders = {
+                "completion_trend": trends.completion_finding,
+                "pace_trend": trends.pace_finding,
+            }
+            rows.append(
+                {f"False alarm, {name} shuffled: {t}": _alarm(f, mixed) for t, f in finders.items()}
+            )
+        lines += _shares(rows, most=0.1)
+    return lines
+
+
+def _alarm(find, run: ah.Run) -> bool:
+    try:
+        return find(run).verdict in ALARMS
+    except ah.NoDataError:
+        return False
+
+
+def back_test(samples: Path) -> pd.DataFrame:
+    """A row per real evaluation or race whose model's training is there: forecast and result.
+
+    The forecast is for the checkpoint that the job's log names, or else the simulator's choice.
+    """
+    rows = []
+    for source in sorted((samples / "deepracer").iterdir()):
+        runs = ah.load_runs(source)
+        trained = {run.model: run for run in runs if run.kind == "training"}
+        for job in runs:
+            laps, training = job.episodes, trained.get(job.model)
+            if job.kind == "training" or training is None or not laps["complete"].all():
+                continue
+            try:
+                check_comparable(training, job)
+                table = ah.checkpoint_table(training)
+                named = table["checkpoint"] == job.settings.first_checkpoint
+                number = table["checkpoint"][
+                    named if named.any() else table["simulator_choice"]
+                ].item()
+                penalty = job.settings.parameters.get("OFF_TRACK_PENALTY", PENALTY)
+                races = ah.race_forecast(
+                    training, laps=len(laps), penalty=penalty, checkpoint=number
+                )
+            except ah.NoDataError:
+                continue
+            # Some evaluations start every lap from rest, and a race starts only its first so.
+            restarts = (laps["standing_start"].sum() - 1) * pace_or_usual(training).start
+            low, median, high = races["time"].quantile([0.1, 0.5, 0.9]) + restarts
+            result = laps["time"].sum(), laps["resets"].sum(), races["exits"].mean()
+            rows.append((source.name, job.kind, number, low, median, high, *result))
+    columns = "source kind checkpoint low median high time exits expected_exits"
+    return pd.DataFrame(rows, columns=columns.split())
+
+
+def back_tested(_seeds: range, samples: Path) -> list[Line]:
+    table = back_test(samples)
+    print(table.round(1).to_string(), flush=True)
+    error = (table["median"] / table["time"] - 1).abs().median()
+    inside = table["time"].between(table["low"], table["high"]).mean()
+    return [
+        Line("Real races inside the 80% forecast", inside, len(table)),
+        Line("Median relative error of the forecast", error, len(table)),
+    ]
+
+
+def main() -> int:
+    studies = {study.__name__: study for study in (steady, noisy, planted, faster, racing)}
+    if samples := os.environ.get("PITWALL_SAMPLES"):
+        for study in shuffled, back_tested:
+            studies[study.__name__] = lambda seeds, study=study: study(seeds, Path(samples))
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--only", nargs="+", choices=list(studies), default=list(studies))
+    arguments = parser.parse_args()
+    misses = 0
+    for name in arguments.only:
+        for line in studies[name](
+            range(arguments.first_seed, arguments.first_seed + arguments.runs)
+        ):
+            misses += not line.holds
+            flag = "" if line.holds else "  MISS"
+            print(f"{line.what:<64}{line.value:7.3f}  of {line.count}{flag}", flush=True)
+    return 1 if misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
