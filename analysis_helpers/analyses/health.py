@@ -79,6 +79,15 @@ def missing_iterations(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["worker", "first", "last"], dtype=int)
 
 
+def missing_summary(run: Run) -> str:
+    """`missing_iterations` in words."""
+    gaps = [
+        f"Worker {worker} lacks iteration{f's {first} to' if last > first else ''} {last}."
+        for worker, first, last in missing_iterations(run).head(20).itertuples(index=False)
+    ]
+    return " ".join(gaps) or ("No iteration is missing." if len(run.steps) else "It has no steps.")
+
+
 def _gaps(edges: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(edges) > 1)
 

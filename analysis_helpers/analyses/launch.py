@@ -143,3 +143,13 @@ def _check(run: Run, side: str, log: pd.DataFrame) -> dict[str, object]:
     other = "trainer" if side == "simulator" else "simulator"
     advice = f"If it is not still starting, read the log's last lines and the {other}'s log"
     return row | {"verdict": "stalled", "text": f"{waiting}. {advice}."}
+
+
+def launch_summary(run: Run) -> str:
+    """The launch check in words, a line per container."""
+    lines = []
+    for check in launch_check(run).itertuples():
+        who = "Trainer" if check.side == "trainer" else f"Worker {check.worker}"
+        quote = f'\n    {check.file}, line {check.line}: "{check.message}"' if check.message else ""
+        lines.append(f"{who}: {check.text}{quote}")
+    return "\n".join(lines) or "The source has no simulator or trainer log for this job."

@@ -1,10 +1,10 @@
 """The small JSON and YAML files of a job: metrics, settings and checkpoints."""
 
-import json
 import math
 import re
 from typing import Any
 
+import orjson
 import yaml
 
 from analysis_helpers.sources.files import UnreadableError
@@ -41,13 +41,13 @@ def read_document(data: bytes) -> tuple[str, dict[str, Any]] | None:
 
 def _read_json(data: bytes) -> tuple[str, dict[str, Any]] | None:
     try:
-        raw = _lower_keys(json.loads(data.decode(errors="replace")))
-    except (ValueError, RecursionError) as error:
-        if getattr(error, "msg", "") == "Extra data":
+        raw = _lower_keys(orjson.loads(data.decode(errors="replace")))
+    except orjson.JSONDecodeError as error:
+        if "after document" in error.msg:
             return None  # A log that opens with a line of JSON.
         raise UnreadableError(f"It is cut or is not valid JSON ({error}).") from None
     if isinstance(raw.get("metrics"), list):
-        return "metrics", _metrics([_lower_keys(row) for row in raw["metrics"]])
+        return "metrics", _metrics(raw["metrics"])
     if "action_space" in raw:
         return "settings", model_facts(raw)
     if "discount_factor" in raw or "num_episodes_between_training" in raw:
@@ -65,9 +65,11 @@ def _lower_keys(raw: Any) -> dict[str, Any]:
     return {str(k).strip().lower(): v for k, v in raw.items()} if isinstance(raw, dict) else {}
 
 
-def _metrics(rows: list[dict[str, Any]]) -> dict[str, Any]:
+def _metrics(rows: list[Any]) -> dict[str, Any]:
+    if not all(isinstance(row, dict) and "completion_percentage" in row for row in rows):
+        rows = [_lower_keys(row) for row in rows]
     columns: dict[str, list[Any]] = {
-        name: [number(row.get(key)) for row in rows] for name, key in _METRICS.items()
+        name: _numbers([row.get(key) for row in rows]) for name, key in _METRICS.items()
     }
     training = any("reward_score" in row for row in rows)
     kind = "training" if training else "evaluation"
@@ -78,7 +80,14 @@ def _metrics(rows: list[dict[str, Any]]) -> dict[str, Any]:
         for at, value in enumerate(columns[name], 1):
             if not abs(value) < 1e9:
                 raise UnreadableError(f"Entry {at} has no number for {_METRICS[name]}.")
+    if not training:
+        columns["episode"] = columns["trial"]
+    columns["traced"] = [phase == kind for phase in columns["phase"]]
     return {"metrics": columns} | ({"kind": kind} if rows else {})
+
+
+def _numbers(values: list[Any]) -> list[Any]:
+    return values if set(map(type, values)) <= {int, float} else [number(v) for v in values]
 
 
 def _checkpoints(raw: dict[str, Any]) -> dict[str, Any]:
@@ -163,6 +172,8 @@ def typed(value: Any) -> Any:
 
 def number(value: Any) -> float:
     """A finite number, or NaN."""
+    if value is None:
+        return math.nan
     try:
         return result if math.isfinite(result := float(value)) else math.nan
     except (TypeError, ValueError, OverflowError):

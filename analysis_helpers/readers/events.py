@@ -84,6 +84,11 @@ def read_events(text: bytes, secrets: list[str], first_time: np.ndarray) -> list
                 if phrases == (b"\0",) and first_time[0] > 1e9:
                     event["time"] = float(first_time[0])
                 found.append(event)
+    stamps = set()
+    for event in sorted(found, key=lambda event: event["line"]):  # A stamp dates one event only.
+        if not event.pop("own_stamp") and event["time"] in stamps:
+            event["time"] = None
+        stamps.add(event["time"])
     side = sides[0] if sides else "simulator"
     for name, at, message in _errors(text):
         event = _event(text, at, side, name) | {"sure": bool(sides)}
@@ -113,14 +118,16 @@ def _without_addresses(message: str, secrets: list[str]) -> str:
 
 def _event(text: bytes, at: int, side: str, name: str) -> dict[str, Any]:
     line = text.count(b"\n", 0, at) + 1
-    return {"side": side, "event": name, "line": line, "time": _time(text, at), "message": ""}
+    time, own_stamp = _time(text, at)
+    event = {"side": side, "event": name, "line": line, "message": ""}
+    return event | {"time": time, "own_stamp": own_stamp}
 
 
-def _time(text: bytes, at: int) -> float | None:
+def _time(text: bytes, at: int) -> tuple[float | None, bool]:
     """Unix time from the line's own stamp, or else from the last stamp that ROS printed."""
     start = text.rfind(b"\n", 0, at) + 1
     if stamp := re.match(rb"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:?\d\d)?", text[start : at + 1]):
         moment = pd.to_datetime(stamp[0].decode(), utc=True, errors="coerce")
-        return None if pd.isna(moment) else moment.timestamp()
+        return None if pd.isna(moment) else moment.timestamp(), True
     stamps = re.findall(rb"\] \[(\d{10}\.\d+)", text[max(at - 20_000, 0) : at])
-    return float(stamps[-1]) if stamps else None
+    return float(stamps[-1]) if stamps else None, False

@@ -12,7 +12,7 @@ from analysis_helpers.readers import events, log_facts, trace
 from analysis_helpers.readers.screen import COLOUR
 from analysis_helpers.readers.wrappers import Stream
 from analysis_helpers.sources.cache import Columns
-from analysis_helpers.sources.listing import in_threads
+from analysis_helpers.sources.threads import in_threads
 
 MARKER = b"SIM_TRACE_LOG:"
 _ROW = re.compile(MARKER + rb"([^\n]*)")
@@ -83,7 +83,7 @@ def _split_rows(text: bytes, start: int, end: int) -> tuple[Columns, bytes, list
             at = stop
 
     parts, bad, line, counted = [], [], 1, start
-    for at, parsed in in_threads(lambda chunk: (chunk[0], _parse(chunk[1])), chunks(), 2):
+    for at, parsed in in_threads(lambda chunk: (chunk[0], _parse(chunk[1])), chunks()):
         parts.append(parsed.rows)
         unsound = set(parsed.bad.tolist())
         for place, row in enumerate(islice(_ROW.finditer(text, at), max(unsound, default=-1) + 1)):

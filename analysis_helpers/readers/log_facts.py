@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from itertools import islice
 from typing import Any
 
 from analysis_helpers.readers import documents
@@ -113,15 +114,13 @@ def _checkpoints(text: bytes) -> dict[str, Any]:
 
 
 def _iteration_size(text: bytes) -> int | None:
-    """From an episode line and the upload of its iteration's trace, which comes just before it."""
-    upload = re.search(rb"uploaded simtrace_training[^\n]{0,1000}?(\d{1,6})-iteration\.csv", text)
-    after = upload and _first(
-        text[upload.end() : upload.end() + 5000], rb"Training>.*?Episode=(\d{1,9})"
-    )
-    if not (upload and after):
-        return None
-    size, rest = divmod(int(after), int(upload[1]) + 1)
-    return None if rest else size
+    """Episodes between two uploads of the trace. File numbers will not do: some began at 1."""
+    ends = [0] if re.search(rb"Training>[^\n]*Episode=1,", text[:1_000_000]) else []
+    for upload in islice(re.finditer(rb"uploaded simtrace_training[^\n]*-iteration", text), 2):
+        at = text.rfind(b"Training>", 0, upload.start())
+        if at >= 0 and (last := _first(text[at : at + 200], rb"Episode=(\d{1,9})")):
+            ends.append(int(last))
+    return max(ends[-1] - ends[-2], 0) if len(ends) > 1 else None
 
 
 def _screen(text: bytes, episodes: bool) -> list[list[Any]]:

@@ -16,6 +16,8 @@ def iterations(job: Job, episodes: Columns, problems: list[Problem]) -> np.ndarr
     result = episodes["iteration"].copy()
     if job.kind != "training":
         return np.zeros_like(result)
+    if (result[episodes["logged_episode"] == 0] == 1).any() and not (result == 0).any():
+        result[result > 0] -= 1  # Until September 2020 the files were numbered from 1.
     workers = np.unique(episodes["worker"])
     for worker in np.unique(episodes["worker"][result < 0]):
         own = episodes["worker"] == worker

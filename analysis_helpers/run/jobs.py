@@ -3,11 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
 from analysis_helpers.errors import Problem
 from analysis_helpers.run.metrics import agreement
 from analysis_helpers.run.pieces import Piece
-from analysis_helpers.run.streams import Stream, make_streams, same_car
+from analysis_helpers.run.streams import Stream, describer, make_streams, same_car
 
 KINDS = ["training", "evaluation", "leaderboard"]
 
@@ -45,11 +46,13 @@ class Job:
 def group_jobs(pieces: list[Piece], model: str) -> list[Job]:
     """Named jobs, training first."""
     jobs: list[Job] = []
-    streams = make_streams(pieces)
     documents = [Stream([p], p.clues.worker) for p in pieces if p.type == "metrics"]
+    streams = make_streams(pieces, documents)
+    hyperparameters = Stream(pieces).fact("hyperparameters") or {}
+    per_iteration = hyperparameters.get("num_episodes_between_training")
     for stream in streams:
         if not stream.is_trainer:
-            _place_stream(stream, jobs, documents)
+            _place_stream(stream, jobs, documents, per_iteration)
     for stream in documents:
         _place_metrics(stream, jobs)
     for stream in sorted((s for s in streams if s.is_trainer), key=_length, reverse=True):
@@ -70,7 +73,9 @@ def _could_be(job: Job, stream: Stream, kind: str | None) -> bool:
     return same_kind and len(ids - {None}) < 2 and bool(same_prefix)
 
 
-def _place_stream(stream: Stream, jobs: list[Job], metrics: list[Stream]) -> None:
+def _place_stream(
+    stream: Stream, jobs: list[Job], metrics: list[Stream], per_iteration: Any
+) -> None:
     trusted = stream.fact("kind") or stream.pieces[0].clues.in_trace_folder
     rivals = [job for job in jobs if _could_be(job, stream, stream.kind if trusted else None)]
     for job, other in ((job, other) for job in rivals for other in job.streams):
@@ -81,7 +86,11 @@ def _place_stream(stream: Stream, jobs: list[Job], metrics: list[Stream]) -> Non
             break
     else:
         kind = stream.kind if trusted else _guess_kind(stream, metrics)
-        fitting = [job for job in rivals if _could_be(job, stream, kind) and _joins(stream, job)]
+        fitting = [
+            job
+            for job in rivals
+            if _could_be(job, stream, kind) and _joins(stream, job, per_iteration)
+        ]
         fitting.sort(key=lambda job: job.prefix is None or job.prefix != stream.fact("prefix"))
         job = fitting[0] if fitting else Job(kind or "training")
         if not fitting:
@@ -93,16 +102,15 @@ def _place_stream(stream: Stream, jobs: list[Job], metrics: list[Stream]) -> Non
 def _guess_kind(stream: Stream, metrics: list[Stream]) -> str | None:
     if stream.identity[0] and stream.kind:
         return stream.kind
-    for document in metrics:
-        if agreement(document.fact("metrics"), stream.marks) > 0.5:
-            return document.kind
+    if document := describer(stream, metrics):
+        return document.kind
     looks = {outline["looks"] for outline in stream.outlines}
     if stream.kind or len(stream.marks) > 100 or not looks:
         return stream.kind or "training"
     return "evaluation" if looks == {"evaluation"} else "training"
 
 
-def _joins(stream: Stream, job: Job) -> bool:
+def _joins(stream: Stream, job: Job, per_iteration: Any) -> bool:
     """Whether a stream that repeats none of a job's is another part or another worker of it."""
     if job.id and job.id == stream.identity[0]:
         clashes = [s for s in job.streams if s.worker == stream.worker]
@@ -120,7 +128,11 @@ def _joins(stream: Stream, job: Job) -> bool:
         return bool(open_ends)
     if len(open_ends) == len(job.streams):
         return all(_same_track(stream, other) for other in job.streams)
-    return all(_side_by_side(stream, other) for other in job.streams if other not in open_ends)
+    return all(
+        _side_by_side(stream, other, per_iteration)
+        for other in job.streams
+        if other not in open_ends
+    )
 
 
 def _opens(stream: Stream) -> bool:
@@ -145,7 +157,7 @@ def _continues(a: Stream, b: Stream) -> bool:
     )
 
 
-def _side_by_side(a: Stream, b: Stream) -> bool:
+def _side_by_side(a: Stream, b: Stream, per_iteration: Any) -> bool:
     """Whether two streams with the same episode numbers are workers, and not separate jobs."""
     if a.type == b.type == "log" and a.fact("container") and b.fact("container"):
         workers = (a.fact("parameters") or {}).get("NUM_WORKERS", 1)
@@ -154,6 +166,8 @@ def _side_by_side(a: Stream, b: Stream) -> bool:
         return True
     if a.type != "csv" or b.type != "csv" or not _same_track(a, b):
         return False
+    if isinstance(per_iteration, int):  # Workers share an iteration's episodes.
+        return len(a.outlines[0]["episode"]) + len(b.outlines[0]["episode"]) <= per_iteration
     # Workers wait for each other at every iteration, so their clocks keep roughly in step.
     ends = [(x["end"][-1], y["end"][-1]) for x, y in zip(a.outlines, b.outlines, strict=False)]
     in_step = all(abs(x - y) < 60 + 0.25 * min(x - a.outlines[0]["start"][0], 1e6) for x, y in ends)
@@ -179,7 +193,7 @@ def _place_metrics(document: Stream, jobs: list[Job]) -> None:
     named = [job for job in rivals if job.id and job.id == document.identity[0]]
     metrics = document.fact("metrics")
     scores = [
-        (agreement(metrics, stream.marks), stream.worker == document.worker, job, stream)
+        (agreement(metrics, stream.opening.marks), stream.worker == document.worker, job, stream)
         for job in named or rivals
         for stream in job.streams
     ]

@@ -19,7 +19,7 @@ _STRUCTURE = re.compile(
 _BULK = re.compile(
     r"\.(mp4|avi|mkv|mov|gif|png|jpe?g|svg|pdf|pb|pkl|onnx|tflite|bin|xml|so|pyc|ipynb|html|md|sh"
     r"|env|css|js|pitwall)$|\.ckpt|(^|/)(model|output)\.tar\.gz$|tfevents"
-    r"|(^|/)(worker_\d+\.[^/]*graph[^/]*|ip\.json|done|checkpoint|LICENSE)$",
+    r"|(^|/)(findings\.json|league\.csv|worker_\d+\.[^/]*graph[^/]*|ip\.json|done|checkpoint|LICENSE)$",
     re.IGNORECASE,
 )
 _JOB = re.compile(
@@ -49,6 +49,7 @@ class Model:
     """The files of one model, each under its path inside the model's folder."""
 
     name: str
+    folder: str  # Ends in a slash, or is empty.
     files: dict[str, tuple[File, str]] = field(default_factory=dict)
     checkpoints: dict[int, int] = field(default_factory=dict)  # Number to steps before the save.
 
@@ -96,7 +97,7 @@ def split_models(listing: Listing) -> list[Model]:
     models: dict[str, Model] = {}
     for folder, files in folders.items():
         root = roots[folder]
-        model = models.setdefault(names[root], Model(names[root]))
+        model = models.setdefault(names[root], Model(names[root], root and f"{root}/"))
         # A source may itself be one of a model's folders, such as `training-simtrace`.
         above = f"{listing.name}/" if not root and _STRUCTURE.fullmatch(listing.name) else ""
         for file in files:

@@ -1,7 +1,7 @@
 """Choose each episode's rows from the files that hold them, and put them in order."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from analysis_helpers.run.jobs import Job
 from analysis_helpers.run.pieces import Piece
 from analysis_helpers.run.streams import Stream
 from analysis_helpers.sources.cache import Columns
+from analysis_helpers.sources.threads import in_threads
 
 _SPAN = ["table", "first", "steps", "worker", "logged_episode", "iteration", "from_log"]
 
@@ -27,7 +28,11 @@ def merge(job: Job, tables: dict[str, Columns], skipped: set[Piece]) -> Merged:
     used: list[Columns] = []
     problems: list[Problem] = []
     found = [np.empty((0, len(_SPAN)), int)]
+    logs: dict[int | None, Stream] = {}  # One worker's log can come in overlapping parts.
     for stream in job.streams:
+        if stream.type == "log":
+            logs.setdefault(stream.worker, Stream([], stream.worker)).pieces += stream.pieces
+    for stream in [*(stream for stream in job.streams if stream.type == "csv"), *logs.values()]:
         pieces = [p for p in stream.pieces if "rows" in p.facts and p not in skipped]
         found += _spans(stream, pieces, tables, used, problems)
     spans = dict(zip(_SPAN, np.concatenate(found).T, strict=True))
@@ -64,11 +69,17 @@ def _spans(
         if not in_order or (is_log and len(pieces) > 1):  # An episode can span a log's files.
             untidy.append((piece, trace.take(tables[key], slice(start, stop)), named))
             continue
-        outline = piece.facts["outline"]
-        for episode, steps in zip(outline["episode"], outline["steps"], strict=True):
-            plain.append((table, start, steps, worker, episode, named, is_log))
-            start += steps
-    yield np.array(plain, int).reshape(-1, len(_SPAN))
+        plain.append((table, start, named, piece.facts["outline"]))
+    if plain:
+        *per_piece, outlines = zip(*plain, strict=True)
+        counts = [len(outline["steps"]) for outline in outlines]
+        table, start, named = (np.repeat(values, counts) for values in per_piece)
+        steps, episode = (
+            np.concatenate([o[name] for o in outlines]) for name in ("steps", "episode")
+        )
+        before = np.cumsum(steps) - steps
+        first = start + before - np.repeat(before[np.cumsum(counts) - counts], counts)
+        yield _stack(table, first, steps, worker, episode, named, is_log)
     if is_log and untidy:
         untidy = [(pieces[0], trace.join([rows for _, rows, _ in untidy]), -1)]
     for piece, rows, named in untidy:
@@ -80,16 +91,12 @@ def _spans(
             used.append(car)
             first = trace.run_starts(car["episode"])
             steps = np.diff(first, append=len(car["episode"]))
-            span = (
-                len(used) - 1,
-                first,
-                steps,
-                worker + number,
-                car["episode"][first],
-                named,
-                is_log,
-            )
-            yield np.column_stack(np.broadcast_arrays(*span))
+            episode = car["episode"][first]
+            yield _stack(len(used) - 1, first, steps, worker + number, episode, named, is_log)
+
+
+def _stack(*columns: Any) -> np.ndarray:
+    return np.column_stack(np.broadcast_arrays(*columns))
 
 
 def _gather(tables: list[Columns], spans: Columns) -> Columns:
@@ -101,4 +108,12 @@ def _gather(tables: list[Columns], spans: Columns) -> Columns:
     stops = stop[np.r_[opens[1:], len(table)] - 1]
     parts = list(zip(table[opens].tolist(), map(slice, first[opens], stops), strict=True))
     names = set.intersection(*(set(tables[at]) for at in np.unique(table))) - {"episode"}
-    return {name: np.concatenate([tables[at][name][rows] for at, rows in parts]) for name in names}
+
+    def column(name: str) -> tuple[str, np.ndarray]:
+        slices = [tables[at][name][rows] for at, rows in parts]
+        whole = tables[parts[0][0]][name]
+        if len(slices) == 1 and len(slices[0]) == len(whole) and whole.flags.writeable:
+            return name, whole  # A long log needs no second copy.
+        return name, np.concatenate(slices)
+
+    return dict(in_threads(column, names))

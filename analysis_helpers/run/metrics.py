@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 # The official time can exceed the trace's by a slow reset, and in 2020 ran on another clock.
 _SLACK_SECONDS, _SLACK_SHARE = 2.0, 0.15
 _COLUMNS = {
-    **{"worker": int, "iteration": int, "phase": str, "logged_episode": int, "trial": float},
+    **{"worker": int, "iteration": int, "phase": object, "logged_episode": int, "trial": float},
     **dict.fromkeys(["start", "time", "progress", "reward"], float),
-    **{"outcome": str, "complete": bool, "resets": float},
+    **{"outcome": object, "complete": bool, "resets": float},
 }
 
 
@@ -28,10 +28,7 @@ def describes(official: dict[str, Any], traced: dict[str, Any]) -> Any:
 
 def _traced_entries(metrics: dict[str, list[Any]]) -> tuple[np.ndarray, np.ndarray]:
     """Each entry's episode as the trace numbers it, and which entries are traced at all."""
-    episode, phase = np.array(metrics["episode"], float), np.array(metrics["phase"], str)
-    if np.isnan(episode).all():
-        return np.array(metrics["trial"], int) - 1, np.ones(len(phase), bool)
-    return episode.astype(int) - 1, phase == "training"
+    return np.array(metrics["episode"], int) - 1, np.array(metrics["traced"], bool)
 
 
 def agreement(metrics: dict[str, list[Any]] | None, marks: "dict[int, Mark]") -> float:
@@ -39,11 +36,11 @@ def agreement(metrics: dict[str, list[Any]] | None, marks: "dict[int, Mark]") ->
     if not metrics or not marks:
         return 0
     episode, traced = _traced_entries(metrics)
-    shared = [at for at in np.flatnonzero(traced) if episode[at] in marks][:50]
+    shared = np.flatnonzero(traced & np.isin(episode, list(marks)))[:50].tolist()
     if not shared:
         return 0
     time = np.array([metrics["time"][at] for at in shared]) / 1000
-    ends = np.array([metrics["start"][at] for at in shared]) / 1000 + time
+    ends = np.array([metrics["start"][at] for at in shared], float) / 1000 + time
     progress = np.array([metrics["progress"][at] for at in shared])
     _, start, end, reached, _ = np.array([marks[episode[at]] for at in shared], float).T
     fits = describes(
@@ -51,9 +48,9 @@ def agreement(metrics: dict[str, list[Any]] | None, marks: "dict[int, Mark]") ->
         {"progress": reached, "time": end - start, "end": end},
     )
     # Evaluations of one model are much alike, so they must agree closely, and the closest wins.
-    error = np.median(np.abs(time - (end - start) - 1 / 15))
-    close = error < (1 if end[0] > 1e9 else 0.1)
-    return float(fits.mean() - error / 10) if close else 0
+    simulated = end[0] < 1e9
+    error = np.median(np.abs(ends - end if simulated else time - (end - start)))
+    return float(fits.mean() - error / 10) if error < (0.2 if simulated else 1) else 0
 
 
 def metrics_table(documents: "list[Stream]") -> pd.DataFrame:

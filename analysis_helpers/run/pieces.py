@@ -30,6 +30,7 @@ class Piece:
     type: str
     facts: dict[str, Any]
     clues: Clues = field(default_factory=Clues)
+    modified: float = 0
 
 
 @dataclass

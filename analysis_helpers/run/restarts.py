@@ -52,7 +52,11 @@ def _first_unlisted(stream: Stream, metrics: dict[str, list[float]]) -> int | No
         return reach - 1  # The new job has begun this iteration, but not yet written its file.
     if reach == len(outlines):
         return None
-    # Metrics that were merely copied too early also end first, but then the clock runs on evenly.
+    # Metrics that were merely copied too early also end first. But then the later files are not
+    # the older ones, and the clock runs on evenly.
+    written = [piece.modified for piece in stream.pieces]
+    if max(written[reach:]) < min(written[:reach]):
+        return reach
     pauses = [b["start"][0] - a["end"][-1] for a, b in pairwise(outlines)]
     others = pauses[: reach - 1] + pauses[reach:]
     return reach if others and pauses[reach - 1] > 2 * max(others) else None

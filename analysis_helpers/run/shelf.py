@@ -1,6 +1,5 @@
 """One model's pieces, kept in the cache so that each file is fetched and parsed once."""
 
-import os
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,10 +11,10 @@ from analysis_helpers.run.pieces import Batch, Piece, read_batch
 from analysis_helpers.sources import cache
 from analysis_helpers.sources.cache import Columns
 from analysis_helpers.sources.files import Listing
-from analysis_helpers.sources.listing import in_threads, read_all
+from analysis_helpers.sources.listing import read_all
+from analysis_helpers.sources.threads import in_threads
 
 BATCH_BYTES = 4 * 2**20
-THREADS = min(os.cpu_count() or 1, 4)
 
 
 class Shelf:
@@ -41,8 +40,9 @@ class Shelf:
         if new := [path for path in paths if path not in self.index]:
             self._read(new)
         return [
-            Piece(path, kind, facts, layout.clues(self.model.files[path][1]))
+            Piece(path, kind, facts, layout.clues(inner_path), file.modified)
             for path in paths
+            for file, inner_path in [self.model.files[path]]
             for kind, facts in self.index[path]["pieces"]
         ]
 
@@ -72,7 +72,7 @@ class Shelf:
         return self.cached and not self.listing.changed and not self.unreadable
 
     def _read(self, paths: list[str]) -> None:
-        threads = in_threads(self._parse, self._batches(paths), THREADS)
+        threads = in_threads(self._parse, self._batches(paths))
         for read, batch, tables in threads:
             self.tables |= tables
             found: dict[str, dict[str, Any]] = defaultdict(lambda: {"pieces": [], "problems": []})

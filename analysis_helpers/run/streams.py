@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from analysis_helpers.run.layout import clues
+from analysis_helpers.run.metrics import agreement
 from analysis_helpers.run.pieces import Piece
 
 
@@ -52,6 +53,11 @@ class Stream:
         return marks
 
     @cached_property
+    def opening(self) -> "Stream":
+        """The first few files, which are enough to recognise it by."""
+        return Stream([piece for piece in self.pieces if "outline" in piece.facts][:5])
+
+    @cached_property
     def is_trainer(self) -> bool:
         if self.type != "log" or self.outlines:
             return False
@@ -72,7 +78,7 @@ class Stream:
         return logged.job or named.job, named.stamp or logged.stamp
 
 
-def make_streams(pieces: list[Piece]) -> list[Stream]:
+def make_streams(pieces: list[Piece], metrics: list[Stream]) -> list[Stream]:
     """Streams of the CSVs and logs, those that are easiest to place first."""
     folders, logs, loose = defaultdict(list), defaultdict(list), []
     for piece in pieces:
@@ -85,7 +91,7 @@ def make_streams(pieces: list[Piece]) -> list[Stream]:
     streams = [Stream(sorted(part, key=lambda p: p.clues.iteration)) for part in folders.values()]
     logged = [Stream(launch) for part in logs.values() for launch in _launches(part)]
     streams += sorted(logged, key=lambda stream: stream.fact("parameters") is None)
-    streams += map(Stream, _chains(loose))
+    streams += map(Stream, _chains(loose, metrics))
     for stream in streams:
         worker = stream.fact("worker")
         stream.worker = stream.pieces[0].clues.worker if worker is None else worker
@@ -124,18 +130,21 @@ def _launches(pieces: list[Piece]) -> list[list[Piece]]:
     return launches
 
 
-def _chains(pieces: list[Piece]) -> list[list[Piece]]:
+def _chains(pieces: list[Piece], metrics: list[Stream]) -> list[list[Piece]]:
     """Loose CSVs, each after the one whose episodes and clock it continues."""
     chains: list[list[Piece]] = []
     by_start = defaultdict(list)
     for piece in pieces:
         by_start[piece.facts["outline"]["episode"][0]].append(piece)
+    # Workers' clocks run close together, but each has a metrics file of its own.
+    owners = {piece: describer(Stream([piece]), metrics) for piece in pieces if len(metrics) > 1}
     for _, rivals in sorted(by_start.items()):
         links = [
             (cost, at, place)
             for at, piece in enumerate(rivals)
             for place, chain in enumerate(chains)
             if (cost := _link_cost(chain[-1], piece))
+            and len({owners.get(chain[-1]), owners.get(piece)} - {None}) < 2
         ]
         placed, extended = set(), set()
         for _, at, place in sorted(links):
@@ -147,7 +156,7 @@ def _chains(pieces: list[Piece]) -> list[list[Piece]]:
     return chains
 
 
-def _link_cost(before: Piece, after: Piece) -> tuple[bool, int, bool, float] | None:
+def _link_cost(before: Piece, after: Piece) -> tuple[int, bool, bool, float] | None:
     a, b = before.facts["outline"], after.facts["outline"]
     skipped, pause = b["episode"][0] - a["episode"][-1] - 1, b["start"][0] - a["end"][-1]
     if (
@@ -160,7 +169,13 @@ def _link_cost(before: Piece, after: Piece) -> tuple[bool, int, bool, float] | N
     if skipped and a["looks"] == "evaluation":
         return None
     names = {re.sub(r"\d+-iteration", "", piece.path) for piece in (before, after)}
-    return skipped > 0, skipped, len(names) > 1, pause
+    return skipped, len(names) > 1, len(a["episode"]) != len(b["episode"]), pause
+
+
+def describer(stream: Stream, metrics: list[Stream]) -> Stream | None:
+    """The metrics file that describes a stream's first episodes, if any does."""
+    scores = [agreement(document.fact("metrics"), stream.opening.marks) for document in metrics]
+    return metrics[scores.index(max(scores))] if max(scores, default=0) > 0.5 else None
 
 
 def same_car(a: Stream, b: Stream) -> bool | None:

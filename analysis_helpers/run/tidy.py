@@ -59,7 +59,7 @@ def _follow_cars(rows: Columns) -> np.ndarray:
                 cost = math.hypot(x - was_x, y - was_y) + time - was_time + episode - was_episode
             else:  # A new episode, or lost rows.
                 opens = step <= 1 and episode == was_episode + 1 and done
-                cost = (100 if opens else 1e4) + min(time - was_time, 1000)
+                cost = (100 if opens else 1e4) + 1 / (1 + time - was_time)  # First in, first out.
             if cost < least and (least < math.inf or cost < 1e4 or episode or step > 1):
                 best, least = number, cost
         best = min(best, MAX_CARS - 1)

@@ -21,7 +21,8 @@ def trainer_tables(job: Job) -> tuple[pd.DataFrame, pd.DataFrame]:
     lines = [line for s in streams for piece in s.pieces for line in piece.facts.get("screen", [])]
     updates, episodes = [], []
     iteration, epoch = -1.0, np.inf
-    for kind, *values in lines:
+    for kind, *logged in lines:
+        values = [np.nan if value is None else value for value in logged]
         if kind == "episode":
             episodes.append(values)
             # An update learns from the episodes just before it, wherever the log begins.
@@ -93,7 +94,7 @@ def first_checkpoint(
         if steps == 0:
             return number
         # A choice is stamped when the evaluation of its iteration has just ended.
-        since = clock - tested["start"] - tested["time"]
+        since = (clock or np.nan) - tested["start"] - tested["time"]
         if (since.abs() < 1).any():
             return number - int(tested.loc[since.abs().idxmin(), "iteration"])
     for number, steps, _ in saves:  # Its name holds the steps driven before it.

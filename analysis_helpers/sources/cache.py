@@ -1,18 +1,20 @@
 """A disposable store of columns: atomic, checksummed, bounded, and safe to share."""
 
-import json
 import os
 import time
 from contextlib import suppress
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
+import orjson
 import platformdirs
 import xxhash
 
 from analysis_helpers.atomic import replacing
+from analysis_helpers.sources.threads import in_threads
 
 MAX_BYTES = 4 * 2**30
 
@@ -45,11 +47,15 @@ def _path(key: str) -> Path:
 
 
 def store(key: str, facts: Any, columns: Columns | None = None) -> None:
-    """Keep JSON-able facts and numeric columns. A full or read-only cache only costs time."""
+    """Keep JSON facts (NaN comes back as None) and columns. A full or read-only cache only costs time."""
     columns = {name: np.ascontiguousarray(column) for name, column in (columns or {}).items()}
     shapes = [(name, c.dtype.str, len(c), _digest(c)) for name, c in columns.items()]
-    header = json.dumps([facts, shapes]).encode()
-    with suppress(OSError), replacing(_path(key)) as scratch, scratch.open("wb") as stream:
+    with (
+        suppress(OSError, orjson.JSONEncodeError),
+        replacing(_path(key)) as scratch,
+        scratch.open("wb") as stream,
+    ):
+        header = orjson.dumps([facts, shapes], default=list)
         stream.write(b"%s%s\n" % (_digest(header).encode(), header))
         for column in columns.values():
             stream.write(column.data)
@@ -58,8 +64,7 @@ def store(key: str, facts: Any, columns: Columns | None = None) -> None:
 def load(key: str) -> tuple[Any, Columns] | None:
     """What `store` kept, or None if it is missing or damaged."""
     try:
-        with _path(key).open("rb") as stream:
-            entry = _read(stream)
+        entry = _read(_path(key))
     except (OSError, ValueError):
         return None
     with suppress(OSError):
@@ -67,17 +72,24 @@ def load(key: str) -> tuple[Any, Columns] | None:
     return entry
 
 
-def _read(stream: BinaryIO) -> tuple[Any, Columns]:
-    digest, header = stream.read(16), stream.readline()[:-1]
-    if digest != _digest(header).encode():
+def _read(path: Path) -> tuple[Any, Columns]:
+    with path.open("rb") as stream:
+        line = stream.readline()
+    if line[:16] != _digest(line[16:-1]).encode():
         raise ValueError("damaged header")
-    facts, shapes = json.loads(header)
-    columns = {}
-    for name, dtype, length, expected in shapes:
-        columns[name] = np.fromfile(stream, dtype, length)
-        if _digest(columns[name]) != expected:
+    facts, shapes = orjson.loads(line[16:])
+    sizes = [np.dtype(dtype).itemsize * length for _, dtype, length, _ in shapes]
+    offsets = list(accumulate(sizes, initial=len(line)))
+
+    def column(at: int) -> tuple[str, np.ndarray]:
+        name, dtype, length, expected = shapes[at]
+        values = np.fromfile(path, dtype, length, offset=offsets[at])
+        if _digest(values) != expected:  # Also if another process has just replaced the file.
             raise ValueError("damaged column")
-    return facts, columns
+        return name, values
+
+    each = in_threads if sum(sizes) > 2**24 else map
+    return facts, dict(each(column, range(len(shapes))))
 
 
 def _digest(data: bytes | np.ndarray) -> str:

@@ -24,6 +24,7 @@ class File:
     read: Callable[[], bytes]
     on_disk: Path | str | None = None  # Lets a large archive be streamed.
     remote: bool = False
+    modified: float = 0  # Unix time, where the source keeps it.
 
     @property
     def name(self) -> str:

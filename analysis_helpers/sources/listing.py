@@ -1,10 +1,7 @@
 """List and read any source."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from tqdm.auto import tqdm
 
@@ -13,11 +10,9 @@ from analysis_helpers.sources import archives as packed
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.files import File, Listing, Source, UnreadableError
 from analysis_helpers.sources.local import list_local
+from analysis_helpers.sources.threads import in_threads
 
 MAX_FILE_BYTES = 4 * 2**30
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 
 def list_files(
@@ -25,16 +20,20 @@ def list_files(
     *,
     wanted: Callable[[str], bool] | None = None,
     archives: bool = True,
+    within: str = "",
     profile: str | None = None,
     endpoint_url: str | None = None,
 ) -> Listing:
-    """List a folder, file, archive or S3 prefix. `wanted` sees paths after archives are opened."""
+    """List a folder, file, archive or S3 prefix. `wanted` sees paths after archives are opened.
+
+    `within`, such as "models/oval/", lists only that folder of the source.
+    """
     if not str(source).strip():
         raise PitwallError("The source is empty. Name a folder, a file or s3://bucket/prefix.")
     if s3.is_s3(source):
-        listing = s3.list_s3(str(source), profile, endpoint_url)
+        listing = s3.list_s3(str(source), profile, endpoint_url, within)
     else:
-        listing = list_local(source)
+        listing = list_local(source, within)
     if archives:
         open_archives(listing)
     listing.files = [file for file in listing.files if wanted is None or wanted(file.path)]
@@ -89,18 +88,3 @@ def _read(file: File) -> bytes | PitwallError:
         return file.read()
     except UnreadableError as error:
         return error
-
-
-def in_threads(function: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
-    """Like Executor.map, but only a little ahead of its consumer, so that memory is bounded."""
-    pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[B]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads * 2:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -10,14 +10,14 @@ from analysis_helpers.sources.files import File, Listing, Source, UnreadableErro
 MAX_FILES = 1_000_000
 
 
-def list_local(source: Source) -> Listing:
+def list_local(source: Source, within: str = "") -> Listing:
     """List a folder's files at any depth, or the one file named."""
     root = Path(source).expanduser().resolve()
     listing = Listing(root.name, str(root))
     if root.is_file():
         listing.files.append(_file(listing, root.name, str(root), root.stat()))
     elif root.is_dir():
-        _walk(listing, root)
+        _walk(listing, root, within)
     else:
         raise PitwallError(_not_found(root))
     if any(file.name == "xl.meta" for file in listing.files):
@@ -29,8 +29,8 @@ def list_local(source: Source) -> Listing:
     return listing
 
 
-def _walk(listing: Listing, root: Path) -> None:
-    folders, seen = [("", str(root))], {str(root)}
+def _walk(listing: Listing, root: Path, within: str) -> None:
+    folders, seen = [(within, str(root / within))], {str(root)}
     while folders:
         prefix, folder = folders.pop()
         try:
@@ -58,7 +58,8 @@ def _file(listing: Listing, path: str, full: str, stat: os.stat_result) -> File:
     version = _version(stat)
     read = partial(_read, listing.changed, path, full, version)
     # A name that is not valid Unicode could be neither cached nor shown.
-    return File(path.encode(errors="replace").decode(), stat.st_size, version, read, full)
+    shown = path.encode(errors="replace").decode()
+    return File(shown, stat.st_size, version, read, full, modified=stat.st_mtime)
 
 
 def _version(stat: os.stat_result) -> str:

@@ -77,7 +77,7 @@ def explained(url: str) -> Iterator[None]:
         raise PitwallError(f"Cannot use {url}: {error}") from None
 
 
-def list_s3(url: str, profile: str | None, endpoint_url: str | None) -> Listing:
+def list_s3(url: str, profile: str | None, endpoint_url: str | None, within: str = "") -> Listing:
     """List the objects below a prefix, or the one object named."""
     bucket, prefix = split_url(url)
     client = connect(profile, endpoint_url)
@@ -85,8 +85,12 @@ def list_s3(url: str, profile: str | None, endpoint_url: str | None) -> Listing:
     listing = Listing(prefix.rpartition("/")[2] or "model", location)
     folder = prefix and f"{prefix}/"  # The slash keeps "model" from matching "model-2".
     with explained(url):
-        pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=folder)
+        pages = client.get_paginator("list_objects_v2").paginate(
+            Bucket=bucket, Prefix=folder + within
+        )
         found = [item for page in pages for item in page.get("Contents", [])]
+        if not found and within:
+            return listing
         if not found:
             folder = prefix[: prefix.rfind("/") + 1]
             first = client.list_objects_v2(Bucket=bucket, Prefix=prefix, MaxKeys=1)
@@ -98,7 +102,8 @@ def list_s3(url: str, profile: str | None, endpoint_url: str | None) -> Listing:
         if path and not path.endswith("/") and not any(map(is_clutter, path.split("/"))):
             read = partial(_get, client, bucket, item["Key"], item["ETag"], path, listing.changed)
             version = f"{item['Size']}:{item['ETag']}"
-            listing.files.append(File(path, item["Size"], version, read, remote=True))
+            modified = item["LastModified"].timestamp()
+            listing.files.append(File(path, item["Size"], version, read, None, True, modified))
     return listing
 
 

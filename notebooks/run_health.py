@@ -1,0 +1,91 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Did this job run well?
+
+# %% [markdown] tags=["interactive"]
+# Run all cells. Then type your own source in the box below, or set it here. A single log will do,
+# even of a job that never drove.
+
+# %% tags=["parameters"]
+SOURCE = "demo"  # Simulated. Replace it with your own.
+RUN = None  # A model or job, if the source holds several.
+TRACK = None  # A track's name or .npy file. Seldom needed.
+BUCKET = None  # With PREFIX, another way to name a source in S3.
+PREFIX = None
+PROFILE = None  # An AWS profile, such as "minio".
+S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
+
+# %%
+import analysis_helpers as ah
+
+choice = ah.Choice(
+    SOURCE, RUN, kind=None, track=TRACK,
+    bucket=BUCKET, prefix=PREFIX, profile=PROFILE, endpoint_url=S3_ENDPOINT_URL,
+)  # fmt: skip
+choice
+
+# %% [markdown]
+# ## Did it start, and did it fail?
+# A job is a *trainer* and one simulator per *worker*. Each that left a log gets a line here.
+# The errors that healthy jobs print too, such as those about video, raise no alarm.
+
+# %%
+choice.show(ah.launch_summary)
+
+# %% [markdown]
+# Read each column downwards: it ends where that container stopped. A missing dot above the end
+# only means that this release does not print that line. Times come from the nearest stamp in the
+# log, and are left out where there is none.
+
+# %%
+choice.show(ah.plot_launch)
+
+# %% [markdown]
+# ## Did the simulator keep up?
+# It should take a step every 67 ms. In a *stall*, over 200 ms, the car drives on without steering.
+# A wide spread or many stalls means an overloaded machine: use fewer workers, or slow the
+# simulator down.
+
+# %%
+choice.show(ah.plot_step_timing)
+
+# %%
+choice.show(ah.step_timing)
+
+# %% [markdown]
+# ## Where did the time go?
+# Much orange means that the car mostly waits for evaluation and learning, which more workers will
+# not cure. Simulated time leaves out any time for which the simulator was paused. A gap is a
+# missing iteration.
+
+# %%
+choice.show(ah.plot_time_spent)
+
+# %% [markdown]
+# ## Do starts cover the lap?
+# Training should start all round the track. A worker that always starts in one place practises
+# little of it until it can drive far. That happens when `CHANGE_START_POSITION` is off, and it is
+# how every evaluation starts.
+
+# %%
+choice.show(ah.plot_start_coverage)
+
+# %%
+choice.show(ah.start_coverage)
+
+# %% [markdown]
+# ## Is anything missing?
+# Iterations that a worker lacks, and whatever was skipped, repaired or doubtful in the files.
+
+# %%
+choice.show(ah.missing_summary)
+
+# %%
+choice.show(ah.problem_list)

@@ -1,0 +1,181 @@
+"""One simulated run, written in every way, must read the same."""
+
+import gzip
+import io
+import json
+import re
+import tarfile
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import analysis_helpers as ah
+from tests import writers
+from tests.writers import csv_text, drive, log_lines, log_text, model_files, write
+
+DRIVEN = drive()
+LINES = log_lines(DRIVEN)
+CSVS = model_files(DRIVEN, metrics=False)
+TRAINER = [
+    "Checkpoint> Saving in path=['./checkpoint/0_Step-0.ckpt']",
+    "Training> Name=main_level/agent, Worker=0, Episode=1, Total reward=9.5, Steps=23, Training iteration=0",  # noqa: E501
+    "Policy training> Surrogate loss=-0.01, KL divergence=1.1e-05, Entropy=2.6, training epoch=0, learning_rate=0.0003",  # noqa: E501
+]
+
+
+def text(lines):
+    return "\n".join(lines) + "\n"
+
+
+def zipped(files):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+def tarred(files, mode="w:gz"):
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode=mode) as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content.encode()))
+    return stream.getvalue()
+
+
+def resaved(change):
+    return {name: change(content) for name, content in CSVS.items()}
+
+
+def with_action(spell):
+    return resaved(lambda t: re.sub(r",15\.0,1\.5,\d,", f",15.0,1.5,{spell},", t))
+
+
+FORMS = {
+    "csv": CSVS,
+    "csv and log": CSVS | {"logs/x.txt": text(LINES)},
+    "log outlasts csv": dict(list(CSVS.items())[:1]) | {"x": text(LINES)},
+    "csv outlasts log": CSVS | {"x.log": text(LINES[:400])},
+    "renamed csv": {f"{name}.dat": t for name, t in zip("cab", CSVS.values(), strict=True)},
+    "csv twice": CSVS | {"copy.csv": csv_text(DRIVEN[:4])},
+    "log": {"a.log": text(LINES)},
+    "log twice": {"a.log": text(LINES), "a (1).log": text(LINES)},
+    "log, windows": {"a.log": text(LINES).replace("\n", "\r\n").encode("utf-16")},
+    "log, ros 2": {"a.log": text(f"[launch_node-1] [agent-9] \x1b[0m{x}\x1b[0m" for x in LINES)},
+    "log, gzip": {"a.log.gz": gzip.compress(text(LINES).encode())},
+    "log, rolled": {"a.log.2": text(LINES[:300]), "a.log.1": text(LINES[300:700]), "a.log": text(LINES[700:])},
+    "log, in parts": {"b.log": text(LINES[:300]), "a.log": text(LINES[300:])},
+    "log, compose": {"a.log": text([*(f"robomaker_1 | {x}" for x in LINES), *(f"algo-1 | {x}" for x in TRAINER)])},
+    "fluentd": writers.fluentd_files({"dr-simulation": LINES, "dr-training": TRAINER, "minio": ["up"]}),
+    "docker": {"a-json.log": text(json.dumps({"log": f"{x}\n", "stream": "stdout"}) for x in LINES)},
+    "cloudwatch, iso": {"a.log": text(f"{writers.iso(t)} {x}" for t, x in writers.stamped(LINES))},
+    "cloudwatch, insights": {"a.log": writers.insights_csv(LINES)},
+    "cloudwatch, cli": {"a.log": writers.cli_json(LINES).encode("utf-16")},
+    "zip": {"m.zip": zipped(CSVS | {"__MACOSX/._a": "x"})},
+    "tar": {"m.tar": tarred({f"./id/2026-03-07T17:52:00.898Z/{n}": t for n, t in CSVS.items()}, "w")},
+    "tar in zip": {"m.zip": zipped({"inner.tar.gz": tarred(CSVS)})},
+    "tar, renamed": {"download": tarred(CSVS)},
+    "spreadsheet": resaved(
+        lambda t: "\ufeff" + t.replace(",", ";").replace(".", ",").replace("\n", "\r\n").replace("True", "TRUE").replace("False", "FALSE")
+    ),
+    "title and gaps": resaved(lambda t: "My run,,\n\n" + t.upper().replace("\n", "\n,,,\n").rstrip(",\n")),
+    "tabs and quotes": resaved(lambda t: re.sub(r"[^,\n]+", r'"\g<0>"', t).replace(",", "\t")),
+    "index column": resaved(lambda t: pd.read_csv(io.StringIO(t)).iloc[:, ::-1].to_csv()),
+    "pair, comma": with_action("[15.0, 1.5]"),
+    "pair, spaces": with_action("[ 15.   1.5 ]"),
+    "pair, quoted": with_action('"[15.0, 1.5]"'),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_planted_episodes(tmp_path, form):
+    run = ah.load_run(write(tmp_path, FORMS[form]))
+    episodes = run.episodes
+    assert len(ah.find_runs(tmp_path)) == 1
+    assert [
+        p for p in run.load_problems if "garbled" not in p.reason or "outlasts" not in form
+    ] == []
+    assert episodes["episode"].tolist() == list(range(12))
+    assert episodes["iteration"].tolist() == [0] * 4 + [1] * 4 + [2] * 4
+    assert episodes["steps"].tolist() == [len(rows) for rows in DRIVEN]
+    assert episodes["reward"].tolist() == [len(rows) - 1 for rows in DRIVEN]
+    assert episodes["outcome"].tolist() == [rows[-1][15] for rows in DRIVEN]
+    assert np.allclose(episodes["time"], [len(rows) / 15 for rows in DRIVEN], atol=0.002)
+    assert np.allclose(run.steps["x"], [row[2] for rows in DRIVEN for row in rows], atol=1e-4)
+    assert np.allclose(run.steps["speed"][run.steps["step"] > 2], writers.SPEED, atol=0.02)
+    assert (run.steps["throttle"] == writers.SPEED).all()
+    assert run.steps["action"].isna().all() == form.startswith("pair")
+    assert len(run.updates) == (form in ("fluentd", "log, compose"))
+
+
+@pytest.mark.parametrize("extra", ["", ",12.5"])
+def test_2019_rows_are_turned_to_degrees_and_given_outcomes(tmp_path, extra):
+    rows = [
+        "0,0,3.05,0.68,0.0,0.00,0.00,0,1.0,False,True,0.8,0,17.67,1567423998.4",
+        "0,0,3.05,0.68,0.0,0.00,0.00,0,1.0,False,True,0.8,0,17.67,1567424009.0",
+        "0,1,3.10,0.68,1.5708,-0.52,0.50,0,1.0,False,True,0.9,0,17.67,1567424009.1",
+        "0,2,3.15,0.68,1.5708,0.26,0.50,3,0.0,True,False,1.0,0,17.67,1567424009.2",
+    ]
+    run = ah.load_run(write(tmp_path, {"a": text(f"SIM_TRACE_LOG:{row}{extra}" for row in rows)}))
+    assert run.steps["heading"].round().tolist() == [0, 90, 90]
+    assert run.steps["steering"].tolist() == [0, -30, 15]
+    assert run.episodes["outcome"].tolist() == ["off_track"]
+    assert run.episodes["time"].tolist() == pytest.approx([0.2 + 1 / 15], abs=1e-4)
+
+
+def test_a_log_keeps_all_the_digits_of_a_continuous_action(tmp_path):
+    for number, pair in enumerate(["[15.00123, 1.50456]", "[ 15.00123   1.50456 ]"]):
+        log = re.sub(r",15\.00,1\.50,\d,", f",15.00,1.50,{pair},", text(LINES))
+        steps = ah.load_run(write(tmp_path / str(number), {"a.log": log})).steps
+        assert set(zip(steps["steering"], steps["throttle"], strict=True)) == {(15.00123, 1.50456)}
+
+
+def test_an_export_that_starts_mid_episode_has_no_time_for_it(tmp_path):
+    lines = [writers.trace_line(row) for rows in DRIVEN for row in rows][5:]
+    run = ah.load_run(write(tmp_path, {"a.log": writers.insights_csv(lines)}))
+    assert run.episodes["time"].isna().tolist() == [True] + [False] * 11
+    assert run.steps["speed"][0] == pytest.approx(writers.SPEED, abs=0.02)
+
+
+@pytest.mark.parametrize("cut", range(3, 95, 7))
+def test_a_half_written_last_line_is_left_for_next_time(tmp_path, cut):
+    whole = log_text(DRIVEN[:2]).rstrip()
+    start = whole.rindex("\n") + 1
+    run = ah.load_run(write(tmp_path, {"a.log": whole[: start + cut]}))
+    assert run.episodes["steps"].tolist() == [len(DRIVEN[0]), len(DRIVEN[1]) - 1]
+    assert run.episodes["outcome"].iloc[-1] == "unfinished"
+    assert ah.load_run(write(tmp_path, {"a.log": whole})).episodes["outcome"][1] != "unfinished"
+
+
+def test_bad_files_are_listed_with_name_and_line_and_the_rest_loads(tmp_path):
+    garbled = CSVS["training-simtrace/1-iteration.csv"].splitlines()
+    garbled[6] = garbled[6].replace("15.0", "1x5")
+    bad = {
+        "training-simtrace/1-iteration.csv": text(garbled),
+        "training-simtrace/3-iteration.csv": "",
+        "metrics/TrainingMetrics.json": writers.metrics_text(DRIVEN)[:500],
+        "notes.txt": "shopping list",
+        "old.zip": zipped(CSVS)[:900],
+    }
+    run = ah.load_run(write(tmp_path, CSVS | bad))
+    assert len(run.steps) == sum(map(len, DRIVEN)) - 1
+    lines = {problem.file: problem.line for problem in run.load_problems}
+    assert set(bad) <= set(lines)
+    assert lines["training-simtrace/1-iteration.csv"] == 7
+
+
+def test_a_garbled_row_of_a_wrapped_log_is_reported_at_the_files_own_line(tmp_path):
+    lines = list(LINES)
+    lines[at := lines.index(writers.trace_line(DRIVEN[1][4]))] = "SIM_TRACE_LOG:1,5,oops"
+    mixed = text(f"{name} | {line}" for line in lines for name in ("minio", "robomaker"))
+    mixed = re.sub(r"minio \| .*", "minio | up", mixed)
+    assert ah.load_run(write(tmp_path, {"a.log": mixed})).load_problems[0].line == 2 * (at + 1)
+
+
+def test_prints_belong_to_the_step_after_them(tmp_path):
+    run = ah.load_run(write(tmp_path, FORMS["fluentd"]))
+    assert run.prints(3)[7] == "bonus at step 7"

@@ -1,0 +1,160 @@
+"""Which files are one job, one worker and one lap."""
+
+import os
+
+import numpy as np
+import pytest
+
+import analysis_helpers as ah
+from tests import writers
+from tests.writers import csv_text, drive, log_text, metrics_text, model_files, write
+
+
+def steps_by_worker(run):
+    return [own["steps"].tolist() for _, own in run.episodes.groupby("worker")]
+
+
+def planted(*workers):
+    return [[len(rows) for rows in driven] for driven in workers]
+
+
+def test_workers_are_never_merged(tmp_path):
+    cars = [drive(seed=seed) for seed in range(3)]
+    for worker, driven in enumerate(cars):
+        write(tmp_path, model_files(driven, worker=worker))
+    write(tmp_path, {"saved/x.log": log_text(cars[2])})
+    run = ah.load_run(tmp_path)
+    assert steps_by_worker(run) == planted(*cars)
+    assert run.episodes["episode"].tolist() == list(range(36))
+    assert run.iterations["episodes"].tolist() == [12, 12, 12]
+    assert run.episodes["official"].all()
+    assert (run.steps.groupby("episode")["worker"].nunique() == 1).all()
+
+
+def test_worker_logs_share_a_job_and_other_models_logs_do_not(tmp_path):
+    cars = [drive(seed=seed) for seed in range(3)]
+    options = [(0, "a"), (1, "a"), (0, "b")]
+    for at, (worker, prefix) in enumerate(options):
+        log = log_text(cars[at], worker=worker, NUM_WORKERS="2", SAGEMAKER_SHARED_S3_PREFIX=prefix)
+        write(tmp_path, {f"{at}.log": log})
+    runs = ah.load_runs(tmp_path)
+    assert [steps_by_worker(run) for run in runs] == [planted(*cars[:2]), planted(cars[2])]
+    assert len({run.model for run in runs}) == 2
+    assert len(ah.load_run(tmp_path, runs[1].model).episodes) == 12
+    with pytest.raises(ah.PitwallError, match="several runs"):
+        ah.load_run(tmp_path)
+
+
+def test_two_cars_in_one_log_are_told_apart(tmp_path):
+    cars = [drive(per_iteration=99, seed=seed) for seed in (1, 2)]
+    rows = sorted((row for car in cars for rows in car for row in rows), key=lambda row: row[14])
+    run = ah.load_run(write(tmp_path, {"a.log": "\n".join(map(writers.trace_line, rows)) + "\n"}))
+    assert steps_by_worker(run) == planted(*cars)
+
+
+def test_a_log_with_a_restart_holds_two_runs(tmp_path):
+    first, second = drive(seed=1), drive(5, seed=2)
+    write(tmp_path, {"a.log": log_text(first) + log_text(second, WORLD_NAME="other")})
+    runs = ah.load_runs(tmp_path)
+    assert [steps_by_worker(run) for run in runs] == [planted(first), planted(second)]
+    assert [run.settings.world_name for run in runs] == ["circle", "other"]
+    assert len(ah.find_runs(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("seed", range(2, 10))
+@pytest.mark.parametrize("reached", [8, 10])
+def test_a_restart_into_the_same_prefix_is_not_blended_with_the_earlier_job(
+    tmp_path, seed, reached
+):
+    for path in write(tmp_path, model_files(drive(24, seed=1))).rglob("*.csv"):
+        os.utime(path, (1e9, 1e9))
+    new = drive(reached, seed=seed)
+    write(tmp_path, model_files(new[:8]) | {"metrics/TrainingMetrics.json": metrics_text(new)})
+    run = ah.load_run(tmp_path)
+    assert steps_by_worker(run) == planted(new[:8])
+    assert len(run.load_problems) == 4
+
+
+def test_metrics_copied_too_early_cost_no_episodes(tmp_path):
+    driven = drive(24)
+    write(
+        tmp_path, model_files(driven) | {"metrics/TrainingMetrics.json": metrics_text(driven[:9])}
+    )
+    assert ah.load_run(tmp_path).episodes["official"].tolist() == [True] * 9 + [False] * 15
+
+
+def test_evaluations_find_their_metrics_by_content(tmp_path):
+    laps = [drive(3, seed=seed) for seed in range(3)]
+    for at, driven in enumerate(laps):
+        write(tmp_path, {f"lap{at}.csv": csv_text(driven)})
+        write(tmp_path, {f"m{2 - at}.json": metrics_text(driven, training=False)})
+    runs = ah.load_runs(tmp_path, "evaluation")
+    for run, driven in zip(runs, laps, strict=True):
+        official = [rows[-1][14] - rows[0][14] + 0.05 for rows in driven]
+        assert run.episodes["time"].tolist() == pytest.approx(official)
+
+
+def test_a_continuous_evaluation_with_a_reset(tmp_path):
+    rows = []
+    for step in range(1, 201):
+        status = {1: "prepare", 130: "off_track", 200: "lap_complete"}.get(step, "in_progress")
+        status = "pause" if 130 < step < 160 else status
+        x = 0.1 * min(step, 130) + 0.1 * max(step - 160, 0) + 0.5 * (step > 130)
+        row = [(step - 1) // 100, step, x, 0, 0, 0, 1.5, 0, 1, step == 200, True]
+        rows.append([*row, (step - 1) % 100 + 1, 0, 10, step / 15, status, 0])
+    run = ah.load_run(write(tmp_path, {"a.csv": csv_text([rows])}))
+    assert run.kind == "evaluation"
+    assert run.episodes["time"].tolist() == pytest.approx([100 / 15, 100 / 15])
+    assert run.episodes["complete"].tolist() == [True, True]
+    assert run.episodes["resets"].tolist() == [0, 1]
+    assert run.episodes["standing_start"].tolist() == [True, False]
+    assert run.steps["speed"].max() == pytest.approx(1.5, abs=0.01)
+
+
+def test_a_stale_prepare_row_and_a_stall_change_neither_progress_nor_speed(tmp_path):
+    (rows,) = driven = drive(1, seed=5)
+    rows[0][2], rows[0][11], rows[0][12] = 4.6, 34.8, 39
+    for row in rows[10:]:
+        row[14] += 1.8
+    run = ah.load_run(write(tmp_path, {"a.csv": csv_text(driven)}))
+    assert run.episodes.loc[0, ["progress", "start_waypoint"]].tolist() == [
+        rows[-1][11],
+        rows[1][12],
+    ]
+    assert np.allclose(run.steps["speed"][2:], writers.SPEED, atol=0.02)
+
+
+def test_a_missing_first_iteration_keeps_its_numbers(tmp_path):
+    files = model_files(drive())
+    del files["training-simtrace/0-iteration.csv"]
+    run = ah.load_run(write(tmp_path, files))
+    assert run.iterations["iteration"].tolist() == [1, 2]
+    assert ah.missing_iterations(run).to_numpy().tolist() == [[0, 0, 0]]
+    assert ah.missing_summary(run) == "Worker 0 lacks iteration 0."
+
+
+def test_a_metrics_file_alone_gives_iterations(tmp_path):
+    driven = drive()
+    run = ah.load_run(write(tmp_path, {"m.json": metrics_text(driven)}) / "m.json")
+    assert run.steps.empty
+    assert run.iterations["reward_mean"][0] == np.mean([len(rows) - 1 for rows in driven[:4]])
+
+
+def test_frames_can_be_edited_without_harming_the_next_load(tmp_path):
+    write(tmp_path, {"a.log": log_text(drive())})
+    for _ in range(3):
+        steps = ah.load_run(tmp_path).steps
+        assert steps.loc[1, "reward"] == 1
+        steps.loc[1, "reward"] = 7
+
+
+def test_errors_say_what_was_sought_and_what_is_there(tmp_path):
+    write(tmp_path, {"oval-v2/notes.txt": "x", "minio/a.csv/xl.meta": "x"})
+    with pytest.raises(ah.PitwallError, match=r"no file or folder .*oval-v3.* holds oval-v2"):
+        ah.load_run(tmp_path / "oval-v3")
+    with pytest.raises(ah.PitwallError, match=r"no DeepRacer .* holds notes\.txt"):
+        ah.load_runs(tmp_path / "oval-v2")
+    with pytest.raises(ah.PitwallError, match=r"MinIO.*localhost:9000"):
+        ah.find_runs(tmp_path / "minio")
+    with pytest.raises(ah.PitwallError, match=r"No run 'race'.*It has: training"):
+        ah.load_run(write(tmp_path / "m", model_files(drive())), "race")
