@@ -30,12 +30,10 @@ def drive(episodes=12, per_iteration=4, seed=0):
             angle, progress = 2 * math.pi * (start + lap), min(100 * lap, 100)
             last = "lap_complete" if progress == 100 else "off_track"
             status = "prepare" if step == 1 else last if step == steps else "in_progress"
-            rows.append(
-                [episode, step, RADIUS * math.cos(angle), RADIUS * math.sin(angle)]
-                + [(math.degrees(angle) + 270) % 360 - 180, 15.0, SPEED, step % 3]
-                + [float(step > 1), step == steps, status != "off_track", progress]
-                + [int((start + lap) % 1 * 40), LENGTH, round(clock, 3), status, 0.0]
-            )
+            x, y = RADIUS * math.cos(angle), RADIUS * math.sin(angle)
+            row = [episode, step, x, y, (math.degrees(angle) + 270) % 360 - 180, 15.0, SPEED]
+            row += [step % 3, float(step > 1), step == steps, status != "off_track", progress]
+            rows.append([*row, int((start + lap) % 1 * 40), LENGTH, round(clock, 3), status, 0.0])
         driven.append(rows)
     return driven
 

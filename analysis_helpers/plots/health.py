@@ -19,7 +19,12 @@ def plot_launch(run: Run, *, ax: Axes | None = None) -> Axes:
     checks, timeline = launch.launch_check(run), launch.launch_timeline(run)
     if checks.empty:
         raise NoDataError("The source has no simulator or trainer log, so the launch is unknown.")
-    names = [(side, name) for side in MILESTONES if side in set(checks["side"]) for name in MILESTONES[side]]  # fmt: skip
+    names = [
+        (side, name)
+        for side in MILESTONES
+        if side in set(checks["side"])
+        for name in MILESTONES[side]
+    ]
     size = (style.WIDTH, 1.4 + 0.26 * len(names))
     ax = style.new_axes(ax, size=size, margins=(2.9, 0.25, 0.62, 0.55))
     for column, check in enumerate(checks.itertuples()):
@@ -29,7 +34,9 @@ def plot_launch(run: Run, *, ax: Axes | None = None) -> Axes:
         ax.plot([column] * len(rows), rows, "o-", color=style.BLUE, markersize=6)
         for row, seconds in zip(rows, own["seconds"], strict=True):
             if pd.notna(seconds):
-                ax.annotate(f"{seconds:.0f} s", (column, row), (8, -3), textcoords="offset points", size=8)  # fmt: skip
+                ax.annotate(
+                    f"{seconds:.0f} s", (column, row), (8, -3), textcoords="offset points", size=8
+                )
         if check.verdict != "ok":
             top = names.index((check.side, next(iter(MILESTONES[check.side]))))
             marker, colour = ("X", style.RED) if check.verdict == "failed" else ("s", style.ORANGE)
@@ -62,7 +69,7 @@ def plot_step_timing(run: Run, *, ax: Axes | None = None) -> Axes:
         colour = style.PALETTE[at % len(style.PALETTE)]
         ax.stairs(counts, edges, color=colour, label=f"Worker {worker}" if at < 6 else None)
     ax.axvline(1000 / 15, color=style.INK, linestyle=":", label="On time")
-    ax.axvspan(health.STALL_SECONDS * 1000, edges[-1], color=style.PALE, alpha=0.6, label="Stall")
+    ax.axvspan(health.STALL_SECONDS * 1000, edges[-1], color=style.PALE, zorder=0, label="Stall")
     ax.set(yscale="log", xlim=(0, edges[-1]), ylim=(0.7, None))
     x = f"Time since the step before (ms; the last bar holds all over {_LONGEST_MS})"
     style.label(ax, "Step timing", x, "Steps")

@@ -44,7 +44,8 @@ def unwrap(data: bytes) -> tuple[list[Stream], list[int]]:
         lines = _service_lines(data)
     else:
         return [Stream(data)], bad
-    texts, numbers = defaultdict(list), defaultdict(list)
+    texts: dict[str, list[bytes]] = defaultdict(list)
+    numbers: dict[str, list[int]] = defaultdict(list)
     for container, number, text in lines:
         texts[container].append(text)
         numbers[container] += [number] * (text.count(b"\n") + 1)

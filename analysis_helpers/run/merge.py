@@ -73,13 +73,13 @@ def _spans(
     if plain:
         *per_piece, outlines = zip(*plain, strict=True)
         counts = [len(outline["steps"]) for outline in outlines]
-        table, start, named = (np.repeat(values, counts) for values in per_piece)
+        homes, starts, numbers = (np.repeat(values, counts) for values in per_piece)
         steps, episode = (
             np.concatenate([o[name] for o in outlines]) for name in ("steps", "episode")
         )
         before = np.cumsum(steps) - steps
-        first = start + before - np.repeat(before[np.cumsum(counts) - counts], counts)
-        yield _stack(table, first, steps, worker, episode, named, is_log)
+        first = starts + before - np.repeat(before[np.cumsum(counts) - counts], counts)
+        yield _stack(homes, first, steps, worker, episode, numbers, is_log)
     if is_log and untidy:
         untidy = [(pieces[0], trace.join([rows for _, rows, _ in untidy]), -1)]
     for piece, rows, named in untidy:

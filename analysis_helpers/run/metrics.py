@@ -67,7 +67,7 @@ def metrics_table(documents: "list[Stream]") -> pd.DataFrame:
 
 
 def _columns(metrics: dict[str, list[Any]], worker: int) -> dict[str, np.ndarray]:
-    columns = {
+    columns: dict[str, np.ndarray] = {
         name: np.array(metrics[name], _COLUMNS[name]) for name in metrics if name in _COLUMNS
     }
     episode, traced = _traced_entries(metrics)

@@ -109,10 +109,10 @@ def _recognise(batch: Batch, path: str, data: bytes) -> None:
         batch.pieces.append(Piece(path, *document))
         return
     known = wrapped and any(stream.container for stream in streams)
-    for facts, rows, bad in (launch for stream in streams for launch in log.read_log(stream)):
+    for facts, rows, garbled in (launch for stream in streams for launch in log.read_log(stream)):
         if _is_digest(rows):
             raise UnreadableError("It quotes single steps from a log, and is not a log itself.")
-        bad_lines += bad
+        bad_lines += garbled
         if len(rows["step"]) or any(facts.get(key) for key in _ABOUT_THE_JOB):
             batch.add([Piece(path, "log", facts)], rows, [len(rows["step"])])
             known = True

@@ -9,7 +9,7 @@ from analysis_helpers.run.metrics import agreement
 from analysis_helpers.run.pieces import Piece
 from analysis_helpers.run.streams import Stream
 
-# Each restart shows only if it got less far than the job before, so many breaks mean something else.
+# A restart shows only if it got less far than the job before, so many breaks mean something else.
 _MOST_RESTARTS = 3
 
 

@@ -25,7 +25,7 @@ class Settings:
     worker_parameters: dict[int, dict[str, Any]] = field(default_factory=dict)  # Where they differ.
     first_checkpoint: int | None = None  # The checkpoint that drove iteration 0.
     parent: str | None = None  # The model this one was cloned from.
-    # The simulator's generation: 2019 (no status), 2020, 2021 (simulated clock) or 2026 (both clocks).
+    # The simulator's generation: 2019, 2020 (status), 2021 (simulated clock) or 2026 (two clocks).
     era: int | None = None
 
 

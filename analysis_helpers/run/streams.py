@@ -88,7 +88,9 @@ def make_streams(pieces: list[Piece], metrics: list[Stream]) -> list[Stream]:
             folders[piece.path.rpartition("/")[0]].append(piece)
         elif piece.type == "csv":
             loose.append(piece)
-    streams = [Stream(sorted(part, key=lambda p: p.clues.iteration)) for part in folders.values()]
+    streams = [
+        Stream(sorted(part, key=lambda p: p.clues.iteration or 0)) for part in folders.values()
+    ]
     logged = [Stream(launch) for part in logs.values() for launch in _launches(part)]
     streams += sorted(logged, key=lambda stream: stream.fact("parameters") is None)
     streams += map(Stream, _chains(loose, metrics))

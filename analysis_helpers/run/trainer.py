@@ -1,5 +1,7 @@
 """The trainer's side of a job: policy updates, its episode lines, checkpoints and events."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -88,7 +90,10 @@ def first_checkpoint(
         return setting(job, "loaded_checkpoint")
     if (logged := setting(job, "first_checkpoint")) is not None:
         return logged
-    saves = [*(setting(job, "saves") or []), *([*save, np.nan] for save in on_disk.items())]
+    saves: list[Any] = [
+        *(setting(job, "saves") or []),
+        *([*save, np.nan] for save in on_disk.items()),
+    ]
     tested = metrics[metrics["phase"] == "evaluation"] if saves else metrics
     for number, steps, clock in saves:
         if steps == 0:

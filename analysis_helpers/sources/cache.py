@@ -47,7 +47,7 @@ def _path(key: str) -> Path:
 
 
 def store(key: str, facts: Any, columns: Columns | None = None) -> None:
-    """Keep JSON facts (NaN comes back as None) and columns. A full or read-only cache only costs time."""
+    """Keep JSON facts (NaN comes back as None) and columns. A failure to write is harmless."""
     columns = {name: np.ascontiguousarray(column) for name, column in (columns or {}).items()}
     shapes = [(name, c.dtype.str, len(c), _digest(c)) for name, c in columns.items()]
     with (

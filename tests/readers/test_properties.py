@@ -74,7 +74,10 @@ def test_damaged_files_load_or_give_a_clear_error(files):
             assert set(ah.launch_check(run)["verdict"]) <= {"ok", "failed", "stalled"}
 
 
-@given(st.lists(st.tuples(NUMBERS, NUMBERS, st.booleans()), min_size=1), st.sampled_from(["7", "[1.5, 2]", "[ 1.5  2. ]"]))  # fmt: skip
+@given(
+    st.lists(st.tuples(NUMBERS, NUMBERS, st.booleans()), min_size=1),
+    st.sampled_from(["7", "[1.5, 2]", "[ 1.5  2. ]"]),
+)
 def test_numbers_come_back_exactly_and_cut_rows_are_located(rows, action):
     def line(x, reward):
         return f"0,2,{x},0,0,1.5,2,{action},{reward},False,True,1,0,9,5.1,in_progress,0".encode()
@@ -86,7 +89,13 @@ def test_numbers_come_back_exactly_and_cut_rows_are_located(rows, action):
     assert parsed.rows["reward"].tolist() == [reward for _, reward, cut in rows if not cut]
 
 
-@given(st.dictionaries(st.sampled_from(["Total reward", "Steps", "Q/Mean"]), NUMBERS.map(str) | st.just("[1, 2]"), min_size=1))  # fmt: skip
+@given(
+    st.dictionaries(
+        st.sampled_from(["Total reward", "Steps", "Q/Mean"]),
+        NUMBERS.map(str) | st.just("[1, 2]"),
+        min_size=1,
+    )
+)
 def test_screen_lines_read_the_same_plain_or_coloured(pairs):
     plain = "[tag-1] Training> " + ", ".join(f"{key}={value}" for key, value in pairs.items())
     coloured = "".join(f"\x1b[94m{key}: \x1b[0m{value} " for key, value in pairs.items())

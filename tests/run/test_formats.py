@@ -67,28 +67,49 @@ FORMS = {
     "log, windows": {"a.log": text(LINES).replace("\n", "\r\n").encode("utf-16")},
     "log, ros 2": {"a.log": text(f"[launch_node-1] [agent-9] \x1b[0m{x}\x1b[0m" for x in LINES)},
     "log, gzip": {"a.log.gz": gzip.compress(text(LINES).encode())},
-    "log, rolled": {"a.log.2": text(LINES[:300]), "a.log.1": text(LINES[300:700]), "a.log": text(LINES[700:])},
+    "log, rolled": {
+        "a.log.2": text(LINES[:300]),
+        "a.log.1": text(LINES[300:700]),
+        "a.log": text(LINES[700:]),
+    },
     "log, in parts": {"b.log": text(LINES[:300]), "a.log": text(LINES[300:])},
-    "log, compose": {"a.log": text([*(f"robomaker_1 | {x}" for x in LINES), *(f"algo-1 | {x}" for x in TRAINER)])},
-    "fluentd": writers.fluentd_files({"dr-simulation": LINES, "dr-training": TRAINER, "minio": ["up"]}),
-    "docker": {"a-json.log": text(json.dumps({"log": f"{x}\n", "stream": "stdout"}) for x in LINES)},
+    "log, compose": {
+        "a.log": text([*(f"robomaker_1 | {x}" for x in LINES), *(f"algo-1 | {x}" for x in TRAINER)])
+    },
+    "fluentd": writers.fluentd_files(
+        {"dr-simulation": LINES, "dr-training": TRAINER, "minio": ["up"]}
+    ),
+    "docker": {
+        "a-json.log": text(json.dumps({"log": f"{x}\n", "stream": "stdout"}) for x in LINES)
+    },
     "cloudwatch, iso": {"a.log": text(f"{writers.iso(t)} {x}" for t, x in writers.stamped(LINES))},
     "cloudwatch, insights": {"a.log": writers.insights_csv(LINES)},
     "cloudwatch, cli": {"a.log": writers.cli_json(LINES).encode("utf-16")},
     "zip": {"m.zip": zipped(CSVS | {"__MACOSX/._a": "x"})},
-    "tar": {"m.tar": tarred({f"./id/2026-03-07T17:52:00.898Z/{n}": t for n, t in CSVS.items()}, "w")},
+    "tar": {
+        "m.tar": tarred({f"./id/2026-03-07T17:52:00.898Z/{n}": t for n, t in CSVS.items()}, "w")
+    },
     "tar in zip": {"m.zip": zipped({"inner.tar.gz": tarred(CSVS)})},
     "tar, renamed": {"download": tarred(CSVS)},
     "spreadsheet": resaved(
-        lambda t: "\ufeff" + t.replace(",", ";").replace(".", ",").replace("\n", "\r\n").replace("True", "TRUE").replace("False", "FALSE")
+        lambda t: (
+            "\ufeff"
+            + t.replace(",", ";")
+            .replace(".", ",")
+            .replace("\n", "\r\n")
+            .replace("True", "TRUE")
+            .replace("False", "FALSE")
+        )
     ),
-    "title and gaps": resaved(lambda t: "My run,,\n\n" + t.upper().replace("\n", "\n,,,\n").rstrip(",\n")),
+    "title and gaps": resaved(
+        lambda t: "My run,,\n\n" + t.upper().replace("\n", "\n,,,\n").rstrip(",\n")
+    ),
     "tabs and quotes": resaved(lambda t: re.sub(r"[^,\n]+", r'"\g<0>"', t).replace(",", "\t")),
     "index column": resaved(lambda t: pd.read_csv(io.StringIO(t)).iloc[:, ::-1].to_csv()),
     "pair, comma": with_action("[15.0, 1.5]"),
     "pair, spaces": with_action("[ 15.   1.5 ]"),
     "pair, quoted": with_action('"[15.0, 1.5]"'),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("form", FORMS)

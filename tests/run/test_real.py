@@ -42,7 +42,11 @@ def assert_matches(runs, name):
 
 def contents(source):
     if source.is_dir():
-        return {p.relative_to(source).as_posix(): p.read_bytes() for p in source.rglob("*.*") if p.is_file()}  # fmt: skip
+        return {
+            p.relative_to(source).as_posix(): p.read_bytes()
+            for p in source.rglob("*.*")
+            if p.is_file()
+        }
     with tarfile.open(source) as archive:
         return {m.name: archive.extractfile(m).read() for m in archive if m.isfile()}
 
