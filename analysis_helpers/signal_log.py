@@ -14,10 +14,10 @@ import numpy as np
 
 from analysis_helpers.atomic import replacing
 from analysis_helpers.errors import PitwallError
+from analysis_helpers.experiments.cells import csv_line
 from analysis_helpers.experiments.finding import LOG_MANIFEST, LOG_VERSION
 from analysis_helpers.experiments.folders import new_dated_folder, safe_name
 from analysis_helpers.experiments.settings import plain
-from analysis_helpers.experiments.tables import csv_line
 
 _STEM = "worker_0.signal_log"
 _EPISODE_COLUMNS = (

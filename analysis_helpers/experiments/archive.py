@@ -1,16 +1,14 @@
 """Archive Ray Tune trials in the layout of RLlib's cleanup script, and read each one back."""
 
 import json
-import os
 import re
-import shutil
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import xxhash
 import yaml
 
@@ -20,12 +18,16 @@ from analysis_helpers.experiments.finding import ARCHIVE_MANIFEST, EVENTS, Found
 from analysis_helpers.experiments.folders import tidy_name
 from analysis_helpers.experiments.hiding import Hider
 from analysis_helpers.experiments.loading import fetch_each, list_trials_source, nothing_found
-from analysis_helpers.experiments.ray_files import cell_text
+from analysis_helpers.experiments.model import Columns
+from analysis_helpers.experiments.ray_files import Record, cell_text
 from analysis_helpers.experiments.settings import matches, valid_text
-from analysis_helpers.experiments.thinning import Cells, Packed, pack, pack_within
-from analysis_helpers.experiments.verifying import verify
+from analysis_helpers.experiments.thinning import Packed, pack, pack_within
+from analysis_helpers.experiments.verifying import install, verify
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.files import File, Source
+
+_REPORTED = "reported_config.yaml"
+_NAMED_INSIDE = "An event file names the machine inside, and was copied unchanged."
 
 
 @dataclass
@@ -72,8 +74,10 @@ def archive_trials(
     for problem in listing.problems:
         yield Archived(problem.file, faults=[problem.reason])
     for one in found:
-        if one.format not in ("ray", "screen"):
-            yield Archived(one.name, faults=["Only Ray Tune trials can be archived."])
+        if one.format != "ray" and (one.format != "screen" or one.extras):  # Not any text file.
+            yield Archived(
+                one.name, faults=["It has no Ray Tune results, and only those are archived."]
+            )
     digits = max(2, len(str(len(trials) - 1)))
     for number, (one, fetched) in enumerate(fetch_each(trials)):
         try:
@@ -113,52 +117,37 @@ def _archive(one: Found, fetched: ray.Fetched, number: str, job: _Job) -> Archiv
     records = trial.results.records
     if not records:
         raise PitwallError(" ".join(p.reason for p in trial.problems) or "It has no rows.")
-    names = ray.column_names(records)
-    hide = Hider(records, one.events)
+    hide, names = Hider(records, one.events), ray.column_names(records)
     identifiers = [name for name in names if ray.is_identifier(name)]
     filtered = [name for name in names if matches(name, job.dropped) and name not in identifiers]
-    wanted = [name for name in names if name not in {*identifiers, *filtered}]
     logged = {n: values for n, values in ray.metrics(records, []).items() if n not in filtered}
     if not logged:
         raise PitwallError("It has no numeric column left to archive.")
-    cells: Cells = {}
-    for name in wanted:
-        column = [cell_text(record.get(name)) for record in records]
-        cells[valid_text(name)] = column if valid_text(name) in logged else hide.cells(column)
+    gone = {*identifiers, *filtered}
+    cells = _cells(records, [name for name in names if name not in gone], logged, hide)
     if job.limit is None:
-        packed = pack(cells, np.arange(len(records)), list(cells))
+        packed = pack(cells, np.arange(len(records)), cells.column_names)
     else:
         packed = pack_within(cells, logged, job.limit)
     params = hide.within(trial.params or {})
-    files = {"results.zip": packed.data, "config.yaml": _yaml(params)}
-    configs = [{"from_row": row + 1, "config": hide.within(c)} for row, c in trial.results.configs]
-    if configs and repr([entry["config"] for entry in configs]) != repr([params]):
-        files["reported_config.yaml"] = _yaml(configs)
-    below = job.files[one.folder]
-    carried = [file for file in below if file.name == "reported_config.yaml" and trial.manifest]
-    files |= {file.name: file.read() for file in carried}
-    for count, file in enumerate(one.events):
-        stamp = re.match(r"\d*", file.name.removeprefix(EVENTS))
-        files[f"{EVENTS}{stamp and stamp[0][:20]}.{count}"] = file.read()
+    copies, others = _copies(one, trial, job.files[one.folder])
+    files = {"results.zip": packed.data} | _configs(params, trial, hide) | copies
     notes = [hide.text(f"{p.file.rpartition('/')[2]}: {p.reason}") for p in trial.problems]
-    if any(hide.occurs_in(data) for name, data in files.items() if name.startswith(EVENTS)):
-        notes.append("An event file names the machine inside. Event files are copied unchanged.")
-    stored = {file.path for file in (*one.data, *one.extras, *one.events, *carried)}
-    others = [
-        file.path.removeprefix(one.folder).lstrip("/") for file in below if file.path not in stored
-    ]
+    if any(map(hide.occurs_in, copies.values())):
+        notes.append(_NAMED_INSIDE)
+    source, identity = hide.text(one.name), _identity(one.name, params, records[0])
     manifest = {
         "format": ray.ARCHIVE_FORMAT,
         "version": ray.ARCHIVE_VERSION,
-        "source": hide.text(one.name),
-        "identity": _identity(one.name, params, records[0]),
+        "source": source,
+        "identity": identity,
         "read_from": [hide.text(file.name) for file in trial.used],
         "rows": {"source": len(records), "kept": len(packed.rows)},
         "max_bytes": job.limit,
         "left_out": {
             "identifiers": list(map(valid_text, identifiers)),
             "filtered_columns": list(map(valid_text, filtered)),
-            "columns_for_size": [name for name in cells if name not in set(packed.columns)],
+            "columns_for_size": sorted(set(cells.column_names) - set(packed.columns)),
             "rows_for_size": _ranges(np.setdiff1d(np.arange(len(records)), packed.rows) + 1),
             "files": list(map(hide.text, others)),
             "machine_names_replaced": hide.replaced,
@@ -167,10 +156,43 @@ def _archive(one: Found, fetched: ray.Fetched, number: str, job: _Job) -> Archiv
         "earlier": trial.manifest,
     }
     files[ARCHIVE_MANIFEST] = json.dumps(manifest, indent=2).encode() + b"\n"
-    target = _target(job, manifest, number, tidy_name(hide.text(one.name)))
-    _install(files, target, lambda folder: verify(folder, files, cells, logged, packed, params))
+    target = _target(job, manifest, number, tidy_name(source))
+    install(files, target, lambda folder: verify(folder, files, cells, logged, packed, params))
     faults = [f"{p.file}: {p.reason} Keep the source." for p in trial.losses]
-    return Archived(one.name, target, _summary(packed, len(records), len(cells)), faults)
+    summary = _summary(packed, *cells.shape) + f". {_NAMED_INSIDE}" * (_NAMED_INSIDE in notes)
+    return Archived(one.name, target, summary, faults)
+
+
+def _cells(records: list[Record], names: list[str], logged: Columns, hide: Hider) -> pa.Table:
+    columns = {}
+    for name in names:
+        values = [record.get(name) for record in records]
+        text = list(map(repr if set(map(type, values)) <= {float, int} else cell_text, values))
+        columns[valid_text(name)] = pa.array(text if name in logged else hide.cells(text))
+    return pa.table(columns)
+
+
+def _configs(params: Record, trial: ray.RayTrial, hide: Hider) -> dict[str, bytes]:
+    """The config in the results is often fuller than params.json, and may change on the way."""
+    files = {"config.yaml": _yaml(params)}
+    configs = [{"from_row": row + 1, "config": hide.within(c)} for row, c in trial.results.configs]
+    if configs and repr([entry["config"] for entry in configs]) != repr([params]):
+        files[_REPORTED] = _yaml(configs)
+    return files
+
+
+def _copies(
+    one: Found, trial: ray.RayTrial, below: list[File]
+) -> tuple[dict[str, bytes], list[str]]:
+    """The files that are copied, under names without the host's; and the paths of those left."""
+    copies = {}
+    for count, file in enumerate(one.events):
+        time = re.sub(r"\D.*", "", file.name.removeprefix(EVENTS), flags=re.DOTALL)
+        copies[f"{EVENTS}{time[:20]}.{count}"] = file
+    copies |= {file.name: file for file in below if trial.manifest and file.name == _REPORTED}
+    stored = {file.path for file in (*one.data, *one.extras, *copies.values())}
+    left = [f.path.removeprefix(one.folder).lstrip("/") for f in below if f.path not in stored]
+    return {name: file.read() for name, file in copies.items()}, left
 
 
 def _identity(name: str, params: dict[str, Any], first: dict[str, Any]) -> str:
@@ -205,23 +227,3 @@ def _target(job: _Job, manifest: dict[str, Any], number: str, name: str) -> Path
     while (job.output / f"{number}_{name}").exists():
         number = f"{int(number) + 1:0{len(number)}}"
     return job.output / f"{number}_{name}"
-
-
-def _install(files: dict[str, bytes], target: Path, check: Callable[[Path], None]) -> None:
-    """Write beside the target and check it there, so that a failure spoils nothing."""
-    scratch = target.with_name(f".partial-{uuid.uuid4().hex}")
-    scratch.mkdir()
-    try:
-        for name, data in files.items():
-            with (scratch / name).open("wb") as stream:
-                stream.write(data)
-                stream.flush()
-                os.fsync(stream.fileno())  # The user may delete the source next.
-        check(scratch)
-        if not target.exists():
-            scratch.rename(target)
-            return
-        for name in files:
-            (scratch / name).replace(target / name)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from analysis_helpers.errors import PitwallError, Problem
 from analysis_helpers.experiments import ray_files
+from analysis_helpers.experiments.cells import numeric_columns
 from analysis_helpers.experiments.events import read_events
 from analysis_helpers.experiments.finding import ARCHIVE_MANIFEST, Found
 from analysis_helpers.experiments.model import Columns, Trial, with_standard_columns
@@ -20,7 +21,6 @@ from analysis_helpers.experiments.settings import (
     require_version,
     valid_text,
 )
-from analysis_helpers.experiments.tables import numeric_columns
 from analysis_helpers.sources.files import File, UnreadableError
 
 ARCHIVE_FORMAT = "pitwall-archive"

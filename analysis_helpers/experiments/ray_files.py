@@ -74,7 +74,7 @@ def _add_config(results: Results, config: Record) -> None:
 
 def read_progress(data: bytes, *, from_tune: bool) -> Results:
     """Read progress.csv. Tune appends to it after a resume without writing a new header."""
-    table = read_table(data)
+    table = read_table(data, verbatim=not from_tune)
     if table.layout != "ray":
         raise UnreadableError(
             "It has no header naming training_iteration. Tune leaves the header out when it resumes"
@@ -151,9 +151,10 @@ _RESUMED = "Resumed without a new header. Later rows look in order; only result.
 
 
 def _restarts(since_restore: str, before: str) -> bool:
-    return not (since_restore.isdecimal() and before.isdecimal()) or (
-        float(since_restore) <= float(before)
-    )
+    try:
+        return float(since_restore) <= float(before)
+    except ValueError:
+        return since_restore != before
 
 
 def _looks_shuffled(names: list[str], before: list[Any], row: Any) -> bool:

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from analysis_helpers.errors import PitwallError
+from analysis_helpers.experiments.cells import to_numbers
 from analysis_helpers.experiments.ray import is_identifier
 from analysis_helpers.experiments.settings import matches
-from analysis_helpers.experiments.tables import ragged_note, read_table, to_numbers
+from analysis_helpers.experiments.tables import ragged_note, read_table
 from analysis_helpers.sources.files import UnreadableError
 from analysis_helpers.sources.local import some_of
 

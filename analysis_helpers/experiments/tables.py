@@ -1,9 +1,8 @@
-"""CSV files as trainers leave them and as spreadsheets save them, and their cells as numbers."""
+"""CSV files as trainers leave them and as spreadsheets save them."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from analysis_helpers.experiments.cells import numeric_columns, unescaped
 from analysis_helpers.readers.text import to_utf8
 from analysis_helpers.sources.files import UnreadableError
 
@@ -25,12 +25,10 @@ _LAYOUTS = (
     ("dump", {"Episode Steps"}),
     ("ray", {"training_iteration"}),
     ("ray", {"timesteps_total"}),
+    ("ray", {"event_step"}),  # An archive made from event files.
     ("monitor", {"r", "l", "t"}),
     ("sb3", {"time/total_timesteps"}),
 )
-_NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)$"
-_MISSING = pa.array(["", "none", "null", "na", "n/a", "#n/a", "-"])
-_FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
 @dataclass
@@ -64,8 +62,11 @@ def _find_header(data: bytes) -> tuple[str | None, int, str]:
     return first or (None, len(data), ",")
 
 
-def read_table(raw: bytes) -> Table:
-    """Parse a CSV file. A last row that was cut off is dropped, as are empty and header rows."""
+def read_table(raw: bytes, *, verbatim: bool = False) -> Table:
+    """Parse a CSV file. A last row that was cut off is dropped.
+
+    What spreadsheets and people add is undone, but not with `verbatim`, which is for our own files.
+    """
     data = to_utf8(raw).rstrip(b"\0")
     if not data.isascii():
         data = data.decode(errors="replace").encode()
@@ -80,12 +81,13 @@ def read_table(raw: bytes) -> Table:
     table = Table(layout, preamble, cells, ragged)
     if not data.endswith((b"\n", b"\r")) or data.count(b'"') % 2:
         _drop_cut_row(table, certain=len(raw) % UNFLUSHED_BLOCK == 0 or data.count(b'"') % 2 == 1)
-    _drop_filler(table)
-    if delimiter != "," or re.search(rb'"-?[\d.]+,\d', data):
-        table.cells = _plain_numbers(table.cells)
+    if not verbatim:
+        _drop_filler(table)
+        if delimiter != "," or re.search(rb'"-?[\d.]+,\d', data):
+            table.cells = _plain_numbers(table.cells, delimiter)
     if re.search(rb"'[-=+@\t\r]", data):
-        columns = [_unescaped(column) for column in table.cells.columns]
-        table.cells = pa.table(columns, _unescaped(pa.array(table.cells.column_names)).to_pylist())
+        columns = [unescaped(column) for column in table.cells.columns]
+        table.cells = pa.table(columns, unescaped(pa.array(table.cells.column_names)).to_pylist())
     return table
 
 
@@ -135,10 +137,12 @@ def _drop_cut_row(table: Table, certain: bool) -> None:
 
 
 def _drop_filler(table: Table) -> None:
-    table.ragged = [(at, row) for at, row in table.ragged if "".join(row).strip()]
+    """Drop rows without a digit, such as blank ones and units, and repeats of the header."""
+    content = "[0-9]" if table.layout else r"\S"
+    table.ragged = [(at, row) for at, row in table.ragged if re.search(content, "".join(row))]
     empty = repeated = np.ones(table.cells.num_rows, bool)
     for name, column in zip(table.cells.column_names, table.cells.columns, strict=True):
-        empty = empty & pc.equal(column, "").to_numpy()
+        empty = empty & ~pc.match_substring_regex(column, content).to_numpy()
         repeated = repeated & pc.ends_with(column, name).to_numpy()
         if not (empty | repeated).any():
             return
@@ -148,7 +152,7 @@ def _drop_filler(table: Table) -> None:
     table.ragged = [(int(before[at]), row) for at, row in table.ragged]
 
 
-def _plain_numbers(cells: pa.Table) -> pa.Table:
+def _plain_numbers(cells: pa.Table, delimiter: str) -> pa.Table:
     """Undo decimal commas and grouped thousands, when some cell shows which mark is which."""
 
     def shows_decimal(mark: str, other: str) -> bool:
@@ -159,57 +163,20 @@ def _plain_numbers(cells: pa.Table) -> pa.Table:
                 return True
         return False
 
-    comma, point = shows_decimal(",", "."), shows_decimal(".", ",")
+    point = shows_decimal(".", ",")
+    comma = not (point and delimiter == ",") and shows_decimal(",", ".")
     if not (comma or point):
         return cells
     decimal, group = (",", ".") if comma else (".", ",")
-    # With both marks in use as decimals, neither can be taken for grouping.
-    whole = "[0-9]+" if comma and point else f"([0-9]+|[1-9][0-9]?[0-9]?([{group}][0-9]{{3}})+)"
-    pattern = f"^[-+]?{whole}([{decimal}][0-9]+)?([eE][-+]?[0-9]+)?$"
+    groups, fraction = f"[{group} '\xa0\u202f]", f"([{decimal}][0-9]+)"
+    # With both marks in use as decimals, only a fraction after it proves a group.
+    grouped = f"[1-9][0-9]?[0-9]?({groups}[0-9]{{3}})+{fraction}{'' if comma and point else '?'}"
+    pattern = f"^[-+]?([0-9]+{fraction}?|{grouped})([eE][-+]?[0-9]+)?$"
     columns = []
     for column in cells.columns:
-        plain = pc.replace_substring(pc.replace_substring(column, group, ""), decimal, ".")
+        plain = pc.replace_substring(pc.replace_substring_regex(column, groups, ""), decimal, ".")
         columns.append(pc.if_else(pc.match_substring_regex(column, pattern), plain, column))
     return pa.table(columns, cells.column_names)
-
-
-def to_numbers(cells: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
-    """Floats, with NaN for missing cells; and which cells hold text that is not a number."""
-    try:
-        values = pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64())
-        return values.to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
-    except pa.ArrowInvalid:
-        pass
-    text = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
-    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
-    text = pc.if_else(pc.equal(text, "true"), "1", pc.if_else(pc.equal(text, "false"), "0", text))
-    # RLlib logs some scalars as arrays of one.
-    text = pc.replace_substring_regex(text, r"^\[ *([^ ,\]]{1,40}) *\]$", r"\1")
-    numeric = pc.match_substring_regex(text, _NUMBER)
-    values = pc.if_else(numeric, text, None).cast(pa.float64())
-    other = pc.invert(pc.or_(numeric, pc.is_in(text, _MISSING)))
-    return values.to_numpy(zero_copy_only=False), other.to_numpy(zero_copy_only=False)
-
-
-def numeric_columns(
-    columns: Iterable[tuple[str, pa.Array | pa.ChunkedArray]], notes: list[str]
-) -> dict[str, np.ndarray]:
-    """The columns that hold numbers. Stray text among numbers is noted and left missing."""
-    numbers = {}
-    for name, cells in columns:
-        values, other = to_numbers(cells)
-        count = np.count_nonzero(~np.isnan(values))
-        if count:
-            numbers[name] = values
-        if other.any():
-            row = int(other.argmax())
-            cell = cells[row].as_py()[:40]
-            if count or re.fullmatch(r"\W?[\d\s.,'\u2019]*\d\s?%?", cell):
-                notes.append(
-                    f"{other.sum():,} cells of {name!r} are not plain numbers and count as missing,"
-                    f" first {cell!r} in row {row + 1}."
-                )
-    return numbers
 
 
 def read_numbers(table: Table) -> dict[str, np.ndarray]:
@@ -226,31 +193,3 @@ def ragged_note(table: Table) -> str:
         f"{len(table.ragged):,} rows do not fit the header and were skipped: the first, after row"
         f" {at}, has {len(row)} cells for {table.cells.num_columns} columns."
     )
-
-
-def csv_line(cells: Iterable[str]) -> str:
-    """One row. Text that a spreadsheet would run gains an apostrophe, which `read_table` drops."""
-    return (",".join(map(_written, cells)) or '""') + "\n"
-
-
-def _written(cell: str) -> str:
-    if _FORMULA.match(cell) and not re.match(_NUMBER, cell):
-        cell = "'" + cell
-    if "," in cell or '"' in cell or "\n" in cell or "\r" in cell:
-        return '"' + cell.replace('"', '""') + '"'
-    return cell
-
-
-def _unescaped(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    return pc.replace_substring_regex(cells, r"^'('*[-=+@\t\r])", r"\1")
-
-
-def csv_bytes(cells: pa.Table) -> bytes:
-    """A whole table of text as `csv_line` would write it, many times faster."""
-    columns = []
-    for column in cells.columns:
-        if not pc.all(pc.match_substring_regex(column, f"{_NUMBER}|^$")).as_py():
-            column = pa.array(map(_written, column.to_pylist()), pa.string())
-        columns.append(column)
-    lines = pc.binary_join_element_wise(*columns, ",").to_pylist()
-    return "\n".join([csv_line(cells.column_names)[:-1], *lines, ""]).encode()

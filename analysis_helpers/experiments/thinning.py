@@ -6,16 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from analysis_helpers.errors import PitwallError
+from analysis_helpers.experiments.cells import csv_bytes
 from analysis_helpers.experiments.model import Columns
 from analysis_helpers.experiments.ray import NAMES, live_rows, standard_columns
-from analysis_helpers.experiments.tables import csv_line
 
 ENOUGH_ROWS = 200  # Below this, columns go before more rows do.
 ESSENTIAL = {"training_iteration", "event_step", "event_time"}.union(*NAMES.values())
-
-Cells = dict[str, list[str]]
 
 
 @dataclass
@@ -27,24 +27,23 @@ class Packed:
     columns: list[str]
 
 
-def pack(cells: Cells, rows: np.ndarray, columns: list[str]) -> Packed:
+def pack(cells: pa.Table, rows: np.ndarray, columns: list[str]) -> Packed:
     """Zip those rows and columns as progress.csv. The same table gives the same bytes."""
-    own = [cells[name] for name in columns]
     stream = io.BytesIO()
     member = zipfile.ZipInfo("progress.csv")
     member.external_attr = 0o644 << 16
-    lines = (csv_line([column[row] for column in own]) for row in rows.tolist())
+    text = csv_bytes(cells.select(columns).take(rows))
     with zipfile.ZipFile(stream, "w") as archive:
-        archive.writestr(member, csv_line(columns) + "".join(lines), zipfile.ZIP_DEFLATED)
+        archive.writestr(member, text, zipfile.ZIP_DEFLATED)
     return Packed(stream.getvalue(), rows, columns)
 
 
-def pack_within(cells: Cells, logged: Columns, limit: int) -> Packed:
+def pack_within(cells: pa.Table, logged: Columns, limit: int) -> Packed:
     """Give up array cells first, then rows, then other columns. Ends and extremes always stay."""
-    count = len(next(iter(cells.values())))
-    columns = list(cells)
-    size = {name: sum(map(len, set(column))) for name, column in cells.items()}
-    arrays = [n for n in columns if n not in logged and any(c[:1] == "[" for c in cells[n])]
+    count, columns = cells.num_rows, cells.column_names
+    size = {name: pc.unique(cells[name]).nbytes for name in columns}
+    text = [name for name in columns if name not in logged]
+    arrays = [name for name in text if pc.any(pc.starts_with(cells[name], "[")).as_py()]
     for kept in [columns] + [[n for n in columns if n not in arrays]] * bool(arrays):
         if _may_fit(cells, kept, limit):
             packed = pack(cells, np.arange(count), kept)
@@ -72,7 +71,8 @@ def pack_within(cells: Cells, logged: Columns, limit: int) -> Packed:
     def fits_with(kept: int) -> bool:
         return len(first(enough, without(len(spare) - kept)).data) <= limit
 
-    columns = without(len(spare) - _most(fits_with, 0, len(spare)))
+    least = int(len(spare) == len(columns))
+    columns = without(len(spare) - _most(fits_with, least, len(spare)))
     rows = _most(lambda rows: len(first(rows, columns).data) <= limit, required, len(order))
     packed = first(rows, columns)
     if len(packed.data) > limit:
@@ -81,15 +81,14 @@ def pack_within(cells: Cells, logged: Columns, limit: int) -> Packed:
     return packed
 
 
-def _may_fit(cells: Cells, columns: list[str], limit: int) -> bool:
+def _may_fit(cells: pa.Table, columns: list[str], limit: int) -> bool:
     """False when a part of the table is already too large, which spares packing all of it."""
-    count = len(cells[columns[0]]) if columns else 0
     rows = 256
-    while rows < count // 2:
+    while rows < cells.num_rows // 2:
         if len(pack(cells, np.arange(rows), columns).data) > limit:
             return False
         rows *= 4
-    return bool(columns)
+    return True
 
 
 def _worth(name: str, logged: Columns) -> int:

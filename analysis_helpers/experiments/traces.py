@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from analysis_helpers.atomic import replacing
 from analysis_helpers.errors import PitwallError
+from analysis_helpers.experiments.cells import csv_bytes
 from analysis_helpers.experiments.finding import find_trials, list_experiments
 from analysis_helpers.experiments.regression import (
     Comparison,
@@ -18,7 +19,6 @@ from analysis_helpers.experiments.regression import (
     read_trace,
 )
 from analysis_helpers.experiments.settings import as_names, matches
-from analysis_helpers.experiments.tables import csv_bytes
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.archives import SUFFIX
 from analysis_helpers.sources.files import File, Listing, Source, UnreadableError

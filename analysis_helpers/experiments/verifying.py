@@ -1,24 +1,49 @@
-"""Read a new archive back, the way that anyone would load it later."""
+"""Put a new archive in place only once it has been read back."""
 
 import io
+import os
+import shutil
+import uuid
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from analysis_helpers.errors import PitwallError
+from analysis_helpers.experiments.cells import to_numbers
 from analysis_helpers.experiments.model import Columns
-from analysis_helpers.experiments.ray import metrics
-from analysis_helpers.experiments.ray_files import read_progress
 from analysis_helpers.experiments.settings import read_document
-from analysis_helpers.experiments.thinning import Cells, Packed
+from analysis_helpers.experiments.tables import read_table
+from analysis_helpers.experiments.thinning import Packed
+
+
+def install(files: dict[str, bytes], target: Path, check: Callable[[Path], None]) -> None:
+    """Write beside the target and check it there, so that a failure spoils nothing."""
+    scratch = target.with_name(f".partial-{uuid.uuid4().hex}")
+    scratch.mkdir()
+    try:
+        for name, data in files.items():
+            with (scratch / name).open("wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())  # The user may delete the source next.
+        check(scratch)
+        if not target.exists():
+            scratch.rename(target)
+            return
+        for name in files:
+            (scratch / name).replace(target / name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def verify(
     folder: Path,
     files: dict[str, bytes],
-    cells: Cells,
+    cells: pa.Table,
     logged: Columns,
     packed: Packed,
     params: dict[str, Any],
@@ -33,14 +58,11 @@ def verify(
         require((folder / name).read_bytes() == data, name)
     require(repr(read_document(files["config.yaml"], "config.yaml")) == repr(params), "settings")
     with zipfile.ZipFile(io.BytesIO(packed.data)) as archive:
-        records = read_progress(archive.read("progress.csv"), from_tune=False).records
-    rows = packed.rows.tolist()
-    require(len(records) == len(rows), "number of rows")
-    numbers = metrics(records, [])
-    for name in packed.columns:
+        back = read_table(archive.read("progress.csv"), verbatim=True)
+    require(back.layout == "ray", "no training_iteration or timesteps_total")
+    require(back.cells.num_columns == len(packed.columns), "number of columns")
+    for name, column in zip(packed.columns, back.cells.columns, strict=True):
+        require(column.equals(cells[name].take(packed.rows)), name)
         if name in logged:
-            back = numbers.get(name.strip(), np.full(len(rows), np.nan))
-            require(np.array_equal(back, logged[name][rows], equal_nan=True), name)
-        else:
-            column = cells[name]
-            require([r.get(name.strip()) for r in records] == [column[r] for r in rows], name)
+            numbers = to_numbers(column)[0]
+            require(np.array_equal(numbers, logged[name][packed.rows], equal_nan=True), name)

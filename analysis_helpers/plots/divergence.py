@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from analysis_helpers.errors import NoDataError
+from analysis_helpers.experiments.cells import to_numbers
 from analysis_helpers.experiments.compare import Curve
 from analysis_helpers.experiments.regression import Comparison
-from analysis_helpers.experiments.tables import to_numbers
 from analysis_helpers.plots import style
 from analysis_helpers.plots.curves import outline
 from analysis_helpers.sources.local import some_of

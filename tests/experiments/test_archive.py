@@ -9,6 +9,7 @@ import yaml
 
 import analysis_helpers as ah
 from analysis_helpers.experiments import thinning
+from analysis_helpers.experiments.cells import csv_bytes
 from analysis_helpers.experiments.folders import tidy_name
 from tests.experiments.files import pitwall, ray_trial, result, rows_of, snapshot, write
 
@@ -113,11 +114,13 @@ def test_a_bound_that_cannot_be_met_fails(source, output, archive):
 def test_bad_trials_show_and_do_not_stop_the_rest(source, output, archive):
     write(source / "a" / "result.json", b"\x00\xff\n")
     write(source / "b" / "params.json", "{}")
+    write(source / "e" / "params.json", "{}")
+    write(source / "e" / "log_sync.log", "")
     damaged = ray_trial(source / "c", [1.0, 2.0]) / "result.json"
     write(damaged, b"oops\n" + damaged.read_bytes())
     ray_trial(source / "d", [1.0])
     run = archive()
-    assert run.exit_code == 2 and run.output.endswith("1 of 4 archived\n")
+    assert run.exit_code == 2 and run.output.endswith("1 of 5 archived\n")
     assert "PART 01_c" in run.output and "Keep the source" in run.output
     assert ah.load_experiments(output).trials["rows"].tolist() == [2, 1]
 
@@ -151,7 +154,7 @@ def test_a_full_disk_keeps_the_earlier_archive(source, output, archive, monkeypa
 
 def test_an_archive_that_reads_back_wrong_is_not_kept(source, output, archive, monkeypatch):
     ray_trial(source / NAME, [1.25])
-    monkeypatch.setattr(thinning, "csv_line", lambda c: ",".join(c).replace("1.25", "1.2") + "\n")
+    monkeypatch.setattr(thinning, "csv_bytes", lambda t: csv_bytes(t).replace(b"1.25", b"1.2"))
     assert "did not read back the same (episode_reward_mean)" in archive().output
     assert not list(output.iterdir())
 

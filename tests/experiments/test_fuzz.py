@@ -6,12 +6,13 @@ import struct
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import analysis_helpers as ah
 from analysis_helpers.experiments.archive import archive_trials
-from analysis_helpers.experiments.tables import csv_bytes, read_table
+from analysis_helpers.experiments.cells import csv_bytes
+from analysis_helpers.experiments.tables import read_table
 from tests.experiments.files import COACH_HEADER, COACH_ROWS, progress_csv, result, write
 
 RECORDS = [result(n, n / 3, info={"a": [1, 2], "b": 0.5}, config={"lr": 1}) for n in (1, 2, 3)]
@@ -66,6 +67,7 @@ def test_damaged_files(tmp_path_factory, name, edits):
 
 
 @given(st.lists(st.text("'=+-@,\"\r\n\t a1", max_size=6), min_size=1, max_size=5))
+@example(["1,1"])
 def test_any_text_survives_writing(cells):
     table = pa.table({"Episode #": ["1"] * len(cells), "=note": cells})
-    assert read_table(csv_bytes(table)).cells.to_pydict() == table.to_pydict()
+    assert read_table(csv_bytes(table), verbatim=True).cells.to_pydict() == table.to_pydict()

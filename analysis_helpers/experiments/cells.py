@@ -1,0 +1,79 @@
+"""The cells of a CSV file: reading them as numbers, and writing them so that text stays text."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)$"
+_MISSING = pa.array(["", "none", "null", "na", "n/a", "#n/a", "-"])
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
+
+
+def to_numbers(cells: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    """Floats, with NaN for missing cells; and which cells hold text that is not a number."""
+    try:
+        values = pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64())
+        return values.to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
+    except pa.ArrowInvalid:
+        pass
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
+    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+    text = pc.if_else(pc.equal(text, "true"), "1", pc.if_else(pc.equal(text, "false"), "0", text))
+    # RLlib logs some scalars as arrays of one.
+    text = pc.replace_substring_regex(text, r"^\[ *([^ ,\]]{1,40}) *\]$", r"\1")
+    numeric = pc.match_substring_regex(text, _NUMBER)
+    values = pc.if_else(numeric, text, None).cast(pa.float64())
+    other = pc.invert(pc.or_(numeric, pc.is_in(text, _MISSING)))
+    return values.to_numpy(zero_copy_only=False), other.to_numpy(zero_copy_only=False)
+
+
+def numeric_columns(
+    columns: Iterable[tuple[str, pa.Array | pa.ChunkedArray]], notes: list[str]
+) -> dict[str, np.ndarray]:
+    """The columns that hold numbers. Stray text among numbers is noted and left missing."""
+    numbers = {}
+    for name, cells in columns:
+        values, other = to_numbers(cells)
+        count = np.count_nonzero(~np.isnan(values))
+        if count:
+            numbers[name] = values
+        if other.any():
+            row = int(other.argmax())
+            cell = cells[row].as_py()[:40]
+            if count or re.fullmatch(r"[^\w\[{]?\d[\d\s.,']*[^\w\s]? ?\w{0,3}", cell):
+                notes.append(
+                    f"{other.sum():,} cells of {name!r} are not plain numbers and count as missing,"
+                    f" first {cell!r} in row {row + 1}."
+                )
+    return numbers
+
+
+def csv_line(cells: Iterable[str]) -> str:
+    """One row. Text that a spreadsheet would run gains an apostrophe, which `read_table` drops."""
+    return (",".join(map(_written, cells)) or '""') + "\n"
+
+
+def _written(cell: str) -> str:
+    if _FORMULA.match(cell) and not re.match(_NUMBER, cell):
+        cell = "'" + cell
+    if "," in cell or '"' in cell or "\n" in cell or "\r" in cell:
+        return '"' + cell.replace('"', '""') + '"'
+    return cell
+
+
+def unescaped(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.replace_substring_regex(cells, r"^'('*[-=+@\t\r])", r"\1")
+
+
+def csv_bytes(cells: pa.Table) -> bytes:
+    """A whole table of text as `csv_line` would write it, many times faster."""
+    columns = []
+    for column in cells.columns:
+        if not pc.all(pc.match_substring_regex(column, f"{_NUMBER}|^$")).as_py():
+            column = pa.array(map(_written, column.to_pylist()), pa.string())
+        columns.append(column)
+    lines = pc.binary_join_element_wise(*columns, ",").to_pylist()
+    return "\n".join([csv_line(cells.column_names)[:-1], *lines, ""]).encode()
