@@ -88,8 +88,11 @@ def _position(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
     for number, track in enumerate(run.placement.tracks):
         rows = np.flatnonzero(which == number)
         found = track.project(x[rows], y[rows])
-        # Beyond the end of a rebuilt stretch, the nearest known point is not the true one.
-        known = np.abs(found.offset) < track.width if track.partial else slice(None)
+        known = np.full(len(rows), True)
+        if track.partial:
+            # Beyond the end of a rebuilt stretch, the nearest known point is not the true one.
+            opens = np.isnan(track.center[found.segment - 1, 0]) & (found.fraction == 0)
+            known = ~opens & (found.fraction < 1) & (np.abs(found.offset) < track.width)
         distance[rows[known]], offset[rows[known]] = found.distance[known], found.offset[known]
     stale = _stale(steps)
     distance[stale] = offset[stale] = np.nan
@@ -97,23 +100,16 @@ def _position(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
 
 
 def _stale(steps: pd.DataFrame) -> np.ndarray:
-    """Mask of an episode's first one or two rows, if they show where the car was before."""
+    """Mask of an episode's first one or two rows, if the car had not yet settled at its start."""
     x, y, progress, episode = (steps[n].to_numpy() for n in ("x", "y", "progress", "episode"))
-
-    def leads_on(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Whether the car drives on from these rows, and whether it stays put."""
-        after = np.minimum(rows + 1, len(x) - 1)
-        move = np.hypot(x[after] - x[rows], y[after] - y[rows])
-        follows = (after > rows) & (episode[after] == episode[rows])
-        return follows & (move < 0.25) & (progress[after] > progress[rows] - 0.05), move < 0.002
-
     stale = np.zeros(len(x), bool)
     first = np.flatnonzero(steps["status"] == "prepare")
-    sound, still = leads_on(first)
-    stale[first[~sound]] = True
-    second = first[sound & still] + 1
-    second = second[~leads_on(second)[0]]
-    stale[second] = stale[second - 1] = True
+    for ahead in 1, 2:
+        rows = first[first + ahead < len(x)] + ahead
+        move = np.hypot(x[rows] - x[rows - 1], y[rows] - y[rows - 1])
+        jumps = (move > 0.25 * ahead) | (progress[rows] < progress[rows - 1] - 0.05)
+        rows = rows[jumps & (episode[rows] == episode[rows - ahead])]
+        stale[rows - 1] = stale[rows - ahead] = True
     return stale
 
 
@@ -159,6 +155,3 @@ def _both_sides(moves: np.ndarray, linked: np.ndarray) -> np.ndarray:
     """For each step, the sum of the moves into and out of it."""
     padded = np.pad(np.where(linked, moves, 0), 1)
     return padded[:-1] + padded[1:]
-
-
-_step_rows = step_rows

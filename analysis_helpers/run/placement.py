@@ -1,6 +1,6 @@
 """Put a run on its track."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 from analysis_helpers.errors import PitwallError, Problem
 from analysis_helpers.run.settings import Settings
 from analysis_helpers.track.catalog import has_length, library, shelf_of
-from analysis_helpers.track.fit import Fit, Sample, direction_votes, fit
+from analysis_helpers.track.fit import Fit, Sample, direction_votes, fit, follows
 from analysis_helpers.track.geometry import Track
 from analysis_helpers.track.identify import (
     Evidence,
@@ -75,6 +75,7 @@ class _Search:
         self.shelves = [shelf_of(beside), library()]
         self.tracks: list[Track] = []
         self.track_of = np.full(len(episodes), -1)
+        self.rebuilds: list[tuple[Track, bool]] = []  # And whether the width was measured.
         self.notes: list[Problem] = []
 
     def parameters(self, worker: int) -> dict[str, Any]:
@@ -90,7 +91,8 @@ class _Search:
         """Episodes with the same world name and track length."""
         lengths = self.episodes["track_length"].to_numpy(float)
         worlds = {worker: self.world(worker) for worker in np.unique(self.worker)}
-        left, groups = np.full(len(lengths), True), []
+        left = np.full(len(lengths), True)
+        groups: list[np.ndarray] = []
         while left.any() and len(groups) < 32:  # More are damaged lengths, not tracks.
             row = np.where(left, self.size, -1).argmax()
             alike = [w for w, world in worlds.items() if world == worlds[self.worker[row]]]
@@ -149,26 +151,43 @@ class _Search:
         return self.assign(rows, found)
 
     def use_rebuilt(self, rows: np.ndarray) -> bool:
+        if self.use_one_rebuilt(rows):
+            return True
+        if not self.rebuilds:
+            return False
+        # A track rebuilt in one direction may not serve the other: each then gets its own.
+        on_it = follows(self.rebuilds[-1][0], self.glimpse(rows))
+        halves = rows[on_it], rows[~on_it]
+        if min(self.size[half].max(initial=0) for half in halves) <= 2:
+            return False
+        placed = [self.use_one_rebuilt(half) for half in halves]
+        return any(placed)
+
+    def use_one_rebuilt(self, rows: np.ndarray) -> bool:
+        evidence = self.evidence(rows)
+        for track, width_measured in self.rebuilt_for(evidence, rows):
+            found = fit(track, evidence.large)
+            if found.wrong_waypoints <= tolerance(track):
+                of = f" of {evidence.world}" if evidence.world else ""
+                self.note(
+                    f"No track file{of} fits the steps, so the track is rebuilt from them."
+                    + " Parts that were driven too little are left out." * track.partial
+                    + " Its width is a guess: the car hardly touched a border."
+                    * (not width_measured)
+                )
+                return self.assign(rows, found)
+        return False
+
+    def rebuilt_for(self, evidence: Evidence, rows: np.ndarray) -> Iterator[tuple[Track, bool]]:
+        """The tracks of this length that were rebuilt already, and then a new one."""
         from analysis_helpers.track.rebuild import rebuild  # Imports SciPy.
 
-        evidence = self.evidence(rows)
+        yield from (r for r in self.rebuilds if r[0].logged_length == evidence.length)
         name = evidence.world or "unknown track"
-        rebuilt = rebuild(self.rebuild_sample(rows), evidence.length, name)
-        if rebuilt is None:
-            return False
-        track, width_measured = rebuilt
-        if self.parameters(self.worker[rows[0]]).get("REVERSE_DIR") is True:
-            track = replace(track, is_reversed=True)
-        found = fit(track, evidence.large)
-        if found.wrong_waypoints > tolerance(track):
-            return False
-        of = f" of {evidence.world}" if evidence.world else ""
-        self.note(
-            f"No track file{of} that fits the steps was found, so the track is rebuilt from them."
-            + " Parts that were never driven are left out." * track.partial
-            + " Its width is a guess, as the car hardly touched a border." * (not width_measured)
-        )
-        return self.assign(rows, found)
+        if rebuilt := rebuild(self.rebuild_sample(rows), evidence.length, name):
+            is_reversed = self.parameters(self.worker[rows[0]]).get("REVERSE_DIR") is True
+            self.rebuilds.append((replace(rebuilt[0], is_reversed=is_reversed), rebuilt[1]))
+            yield self.rebuilds[-1]
 
     def rebuild_sample(self, rows: np.ndarray) -> pd.DataFrame:
         """A bounded, seeded choice of episodes. The furthest come first, for their coverage."""
@@ -182,14 +201,17 @@ class _Search:
         )
         return self.steps.iloc[np.concatenate([np.arange(first, first + n) for first, n in spans])]
 
+    def glimpse(self, rows: np.ndarray) -> Sample:
+        """A few steps of every episode."""
+        return Sample(self.steps, self.episodes.iloc[rows], 0)
+
     def assign(self, rows: np.ndarray, found: Fit | None) -> bool:
         """Give each episode the track in its own direction."""
         if found is None:
             return False
         backwards = np.full(len(rows), found.votes.sum() < 0)
         if found.votes.min() < 0 < found.votes.max():
-            votes = direction_votes(found.track, Sample(self.steps, self.episodes.iloc[rows], 0))
-            backwards = np.where(votes == 0, backwards, votes < 0)
+            backwards = direction_votes(found.track, self.glimpse(rows)) < 0
         if backwards.any() and not found.numbering.renumbers_reversed:
             self.note(
                 "This simulator kept the file's waypoint numbers when driving it backwards, so "

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from itertools import pairwise
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -90,31 +89,40 @@ def _split(bend: np.ndarray, start: int, stop: int, least: float) -> list[tuple[
     return _split(bend, start, cut, least) + _split(bend, cut, stop, least)
 
 
+def _label(bend: np.ndarray, step: float, limit: float) -> np.ndarray:
+    """For each piece of the lap: -1 if unknown, 0 on a straight, or a number for its corner."""
+    label = np.where(np.isnan(bend), -1, 0)
+    least = np.radians(MIN_ANGLE) / step
+    # The second pass finds long, gentle bends in what the first has left as straights.
+    for sharpness, angle in (limit, least), (limit / 3, 1.5 * least):
+        side = np.where((label == 0) & (np.abs(bend) > sharpness), np.sign(bend), 0)
+        for start, stop in _runs(side):
+            if side[start] and abs(bend[start:stop].sum()) >= angle:
+                for a, b in _split(bend, start, stop, 1.5 * least):
+                    label[a:b] = a + 1
+    return label
+
+
 def _cut(track: Track, curvature: np.ndarray) -> list[tuple[str, str, int, int]]:
+    """Name, kind, first piece and end of each section."""
     count = len(curvature)
     step = track.length / count
-    # A wide oval has corners too, however gentle.
-    limit = min(BEND, 5 / track.length)
-    side = np.where(np.isnan(curvature), 2, np.sign(curvature) * (np.abs(curvature) > limit))
-    least = np.radians(MIN_ANGLE) / step
+    limit = min(BEND, 5 / track.length)  # Long tracks have wider corners.
 
-    # Begin at an edge of the sharpest bend, so that no section is cut by the ends of the array.
+    # Begin at an edge of the sharpest bend, so that no corner is cut by the ends of the array.
     shift = 0
     if track.closed:
-        peak = int(np.nan_to_num(np.abs(curvature)).argmax())
-        shift = peak + _runs(np.roll(side, -peak))[-1][0]
-    bend, side = np.roll(curvature, -shift), np.roll(side, -shift)
-
-    label = np.where(side == 2, -1, 0)  # Unknown, straight, or a number for each corner.
-    for start, stop in _runs(side):
-        if abs(side[start]) == 1 and abs(bend[start:stop].sum()) >= least:
-            for a, b in _split(bend, start, stop, 1.5 * least):
-                label[a:b] = a + 1
+        known = np.nan_to_num(curvature)
+        peak = int(np.abs(known).argmax())
+        shift = peak + _runs(np.roll(np.sign(known) * (np.abs(known) > limit), -peak))[-1][0]
+    label = _label(np.roll(curvature, -shift), step, limit)
     for start, stop in _runs(label):
-        if label[start] == 0 and (stop - start) * step < MIN_STRAIGHT:
+        inside = track.closed or (start > 0 and stop < count)
+        if label[start] == 0 and (stop - start) * step < MIN_STRAIGHT and inside:
             middle = (start + stop) // 2
-            label[start:middle] = max(label[start - 1], 0) if start or track.closed else 0
-            label[middle:stop] = max(label[stop % count], 0) if stop < count or track.closed else 0
+            before, after = label[[start - 1, stop % count]]
+            label[start:middle] = before if before > 0 else max(after, 0)
+            label[middle:stop] = after if after > 0 else max(before, 0)
     if track.closed:
         again = _runs(label)[-1][0] if label[0] == label[-1] else 0
         label, shift = np.roll(label, -again), shift + again
@@ -137,7 +145,7 @@ def _cut(track: Track, curvature: np.ndarray) -> list[tuple[str, str, int, int]]
 
 
 def _sectors(track: Track, sectors: Sectors) -> list[tuple[str, float, float]]:
-    if isinstance(sectors, Integral) and 1 <= sectors <= 1000:
+    if isinstance(sectors, int | np.integer) and 1 <= sectors <= 1000:
         edges = np.linspace(0, track.length, int(sectors) + 1)
         return [(f"Sector {i + 1}", a, b) for i, (a, b) in enumerate(pairwise(edges))]
     if not isinstance(sectors, Mapping) or not sectors:
@@ -152,7 +160,9 @@ def _sectors(track: Track, sectors: Sectors) -> list[tuple[str, float, float]]:
     spans = []
     for name, pair in sectors.items():
         ends = np.asarray(pair, dtype=object)
-        if ends.shape != (2,) or not all(isinstance(w, Integral) and 0 <= w <= last for w in ends):
+        if ends.shape != (2,) or not all(
+            isinstance(w, int | np.integer) and 0 <= w <= last for w in ends
+        ):
             raise PitwallError(
                 f"Sector {name!r} needs a first and a last waypoint from 0 to {last}, not {pair!r}."
             )

@@ -97,6 +97,14 @@ def direction_votes(track: Track, sample: Sample) -> np.ndarray:
     return _votes(track, sample, here)
 
 
+def follows(track: Track, sample: Sample) -> np.ndarray:
+    """Mask of the episodes that drive this track in its own order and numbering."""
+    found = track.project(sample.point.real, sample.point.imag)
+    alike = (np.abs(found.waypoint - sample.waypoint) <= 1) & (np.abs(found.offset) < track.width)
+    mostly = np.bincount(sample.episode, alike - 0.5, sample.episodes) > 0
+    return mostly & (_votes(track, sample, found.distance) >= 0)
+
+
 def _votes(track: Track, sample: Sample, here: np.ndarray) -> np.ndarray:
     moved = track.project(sample.next_x, sample.next_y).distance - here
     advance = sample.advance * track.length / 100

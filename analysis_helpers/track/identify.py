@@ -129,8 +129,10 @@ def _recognise(evidence: Evidence, shelf: Shelf) -> list[Fit]:
     best = min((score for score, _ in scored), default=None)
     options = [option for score, option in scored if score == best]
     stem = (evidence.world or "").lower()
-    return sorted(options, key=lambda option: not option.track.name.lower().startswith(stem))
+    return sorted(
+        options, key=lambda o: (not o.track.name.lower().startswith(stem), o.votes.sum() < 0)
+    )
 
 
 def _same_shape(one: Track, other: Track) -> bool:
-    return np.array_equal(one.inner, other.inner, equal_nan=True)
+    return any(np.array_equal(one.inner, other.inner[::way], equal_nan=True) for way in (1, -1))

@@ -12,6 +12,7 @@ from analysis_helpers.track.rebuild_line import fit_line
 MIN_STEPS = 200
 MIN_METRES = 3
 MAX_WAYPOINTS = 2000
+STRETCHES = 48
 MIN_FLIPS = 3  # Times that a wheel must cross a border for the width to count as measured.
 USUAL_WIDTHS = [0.61, 0.76, 1.07]
 
@@ -59,17 +60,19 @@ def _pairs(points: np.ndarray) -> np.ndarray:
 
 def _drive(steps: pd.DataFrame, length: float) -> Drive | None:
     """The steps whose position and progress can be trusted, in one direction."""
+    waypoint = steps["waypoint"].astype(int)
     steps = steps[
         (steps["step"] > 1)
         & ~steps["status"].isin(["prepare", "pause", "park"])
         & (steps["progress"].abs() < 100)  # Capped from there on.
         & (steps["x"].diff() != 0)  # A position that has not been refreshed since a reset.
-        & steps["waypoint"].between(0, MAX_WAYPOINTS)
+        & waypoint.between(0, MAX_WAYPOINTS)
+        & ~((waypoint.diff() > 20) & (waypoint.diff(-1) > 20))  # A garbled line.
         & (steps[["x", "y", "heading"]].abs() < MAX_METRES).all(axis=1)
     ]
     if len(steps) < MIN_STEPS or not MIN_METRES <= length <= MAX_METRES:
         return None
-    steps = steps[_one_way(steps)]
+    steps = steps[_one_way(steps, length)]
     drive = Drive(
         pd.factorize(steps["episode"])[0],
         *pose(steps["x"], steps["y"], steps["heading"]),
@@ -86,16 +89,22 @@ def _drive(steps: pd.DataFrame, length: float) -> Drive | None:
     return drive
 
 
-def _one_way(steps: pd.DataFrame) -> np.ndarray:
+def _one_way(steps: pd.DataFrame, length: float) -> np.ndarray:
     """Mask of the steps of the episodes that go round in the commoner direction."""
     episode, numbers = pd.factorize(steps["episode"])
     point, facing = pose(steps["x"], steps["y"], steps["heading"])
-    square = pd.factorize(np.round(point / 0.4))[0]
-    flow = np.zeros((len(numbers), square.max() + 1), complex)
-    np.add.at(flow, (episode, square), facing * steps["on_track"].to_numpy(bool))
-    flow /= np.maximum(np.abs(flow), 1)
-    flow = np.hstack([flow.real, flow.imag])
-    agreement = flow @ flow.T
+    # Two episodes agree where the same waypoints find them in the same place, facing one way.
+    stretch = steps["waypoint"].to_numpy(int) * STRETCHES // (int(steps["waypoint"].max()) + 1)
+    sums = np.zeros((3, STRETCHES, len(numbers)), complex)
+    for total, values in zip(sums, (1, point, facing), strict=True):
+        np.add.at(total, (stretch, episode), values * steps["on_track"].to_numpy(bool))
+    agreement = np.zeros((len(numbers), len(numbers)))
+    for count, places, facings in sums.swapaxes(0, 1):
+        there = np.flatnonzero(count)
+        place, way = places[there] / count[there], facings[there] / count[there]
+        near = np.abs(place[:, None] - place) < 1.5 + length / STRETCHES
+        alike = near & ((way[:, None] * way.conj()).real > -0.3)
+        agreement[np.ix_(there, there)] += np.where(alike, 1, -1)
     np.fill_diagonal(agreement, 0)
     if -agreement[agreement < 0].sum() <= 0.1 * agreement[agreement > 0].sum():
         return np.ones(len(steps), bool)
