@@ -9,9 +9,9 @@ from analysis_helpers.run.model import Run
 
 PIECE = 2.5  # Metres.
 LUCKY = 0.05  # This share of each piece's fastest passes is left out.
-CANDIDATES = 50
+CANDIDATES = 80
 # Two passes join if they differ by no more than this at the line between them.
-JOIN_OFFSET, JOIN_SPEED = 0.1, 0.25
+JOIN_OFFSET, JOIN_SPEED, JOIN_HEADING = 0.1, 0.25, 10  # Metres, m/s and degrees.
 
 
 def best_lap(run: Run) -> pd.DataFrame:
@@ -19,7 +19,7 @@ def best_lap(run: Run) -> pd.DataFrame:
 
     `time` sums to the best possible flying lap, and `usual` is the piece's median, in seconds.
     `start` and `end` are metres, and `first_row` to `last_row` are rows of `run.steps`. `joins` is
-    False if no pass matched the next one's line and speed, and `flying` is False where the car
+    False if no pass matched the next one's line, heading and speed, and `flying` is False where the car
     only ever set off from rest. Raises NoDataError unless every piece has been driven.
     """
     stints = recent_stints(run)
@@ -31,6 +31,9 @@ def best_lap(run: Run) -> pd.DataFrame:
     passes = passes.assign(time=passes["time"] / passes["covered"])
     for name in "offset", "speed":
         passes[f"exit_{name}"] = stints.at(passes["leave"], stints.steps[name])
+    heading = run.steps["heading"].to_numpy()[stints.steps["row"]]
+    for end, where in ("entry", "enter"), ("exit", "leave"):
+        passes[f"{end}_heading"] = stints.at(passes[where], np.unwrap(heading, period=360))
     pieces = [_candidates(own) for _, own in passes.groupby("stretch")]
     if len(pieces) < len(edges) - 1:
         raise NoDataError(
@@ -62,11 +65,12 @@ def _candidates(passes: pd.DataFrame) -> pd.DataFrame:
 
 def _mismatch(before: pd.DataFrame, after: pd.DataFrame) -> np.ndarray:
     """A charge in seconds for each pair that does not join, greater the worse it fits."""
-    offset, speed = (
+    offset, speed, turn = (
         np.abs(before[f"exit_{name}"].to_numpy()[:, None] - after[f"entry_{name}"].to_numpy())
-        for name in ("offset", "speed")
+        for name in ("offset", "speed", "heading")
     )
-    misfit = np.maximum(offset / JOIN_OFFSET, speed / JOIN_SPEED)
+    turn = np.abs((turn + 180) % 360 - 180)
+    misfit = np.max([offset / JOIN_OFFSET, speed / JOIN_SPEED, turn / JOIN_HEADING], axis=0)
     return np.where((misfit > 1) & after["flying"].to_numpy(), misfit, 0)
 
 

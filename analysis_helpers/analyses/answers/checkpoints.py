@@ -15,8 +15,8 @@ from analysis_helpers.stats.levels import level_draws, rate_draws
 
 LAPS, PENALTY = 3, 3.0
 # How a checkpoint races compared with how it explores, until its own evaluations say otherwise:
-# the mean and standard deviation of the logarithm.
-RACING_EXITS, RACING_PACE = (np.log(0.6), 0.7), (0.0, 0.04)
+# the mean and standard deviation of the logarithm. Real models race safer, and often slower.
+RACING_EXITS, RACING_PACE = (np.log(0.45), 0.7), (0.02, 0.07)
 MOST_EXITS = 60  # Per lap.
 CLEAR = 0.6  # The chance of being best that settles it.
 

@@ -9,7 +9,7 @@ import pandas as pd
 from analysis_helpers.analyses.answers.checkpoints import LAPS, PENALTY, check_format
 from analysis_helpers.analyses.answers.finding import Finding, between, groups_of
 from analysis_helpers.analyses.answers.forecast import race_forecast
-from analysis_helpers.analyses.answers.form import blocks_of, form_of, pace_or_usual
+from analysis_helpers.analyses.answers.form import blocks_of, form_of
 from analysis_helpers.analyses.answers.passes import passes_of, recent_stints
 from analysis_helpers.analyses.sections import sections, track_of
 from analysis_helpers.errors import NoDataError
@@ -120,7 +120,7 @@ def _pace(a: Run, b: Run) -> Finding:
     laps = _lap(a), _lap(b)
     gap = difference(*laps)
     (verdict, name), (fast, slow) = _lower(gap, a, b), sorted(lap[0] for lap in laps)
-    size = f"{_size(gap, 's a lap')}: {fast:.2f} s against {slow:.2f} s"
+    size = f"{_size(gap, 's a lap')} while exploring: {fast:.2f} s against {slow:.2f} s"
     if verdict == "unclear":
         return Finding(verdict, f"Neither is clearly faster. {name} leads by {size}.", gap)
     return Finding(verdict, f"{name} is faster by {size}.", gap)
@@ -150,32 +150,22 @@ def _race(a: Run, b: Run, laps: int, penalty: float) -> Finding:
         f"With the advised checkpoints, {names[0]} beats {names[1]} in {_percent(chance)} of races "
         f"({100 * number.low:.0f}-{100 * number.high:.0f}) over {laps:g} laps at {penalty:g} s a penalty. "
     )
-    try:
-        gap = difference(*(_expected(run, laps, penalty) for run in (a, b)))
-    except NoDataError as error:
-        return Finding("unclear", f"{text}{error}", number)
-    verdict, name = _lower(gap, a, b)
-    if verdict == "unclear" or (verdict == "a") != (chance > 0.5):
-        return Finding(
-            "unclear", f"{text}That lead could be chance: evaluate both for 20 laps.", number
-        )
-    return Finding(verdict, f"{text}Race {name}.", number)
+    sure = _beats(ours["expected"].to_numpy(), theirs["expected"].to_numpy())
+    if abs(sure - 0.5) < 0.475 or (sure > 0.5) != (chance > 0.5):
+        advice = "Either could be the better: evaluate both for 20 laps."
+        return Finding("unclear", text + advice, number)
+    return Finding("ab"[chance < 0.5], f"{text}Race {names[chance < 0.5]}.", number)
 
 
 def _beats(ours: np.ndarray, theirs: np.ndarray) -> float:
     """The share of all pairs in which ours is the lower. A tie counts half."""
     ours = np.sort(ours)
     below = np.searchsorted(ours, theirs, "left") + np.searchsorted(ours, theirs, "right")
-    return below.mean() / 2 / len(ours)
+    return float(below.mean() / 2 / len(ours))
 
 
 def _percent(share: float) -> str:
     return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
-
-
-def _expected(run: Run, laps: int, penalty: float) -> tuple[float, float, int]:
-    lap, rate, cost = _lap(run), _rate(run), penalty + pace_or_usual(run).start
-    return laps * (lap[0] + cost * rate[0]), laps * float(np.hypot(lap[1], cost * rate[1])), lap[2]
 
 
 def corner_gaps(a: Run, b: Run) -> pd.DataFrame:

@@ -19,13 +19,12 @@ from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval, of_draws, resampled_quantiles
 
-GOOD = 0.1  # A good pass is faster than all but this share. The very best owe too much to luck.
+# Quantiles whose mean is a good pass and a usual one. The very best passes owe too much to luck.
+GOOD, USUAL = [0.05, 0.1, 0.15], [0.4, 0.5, 0.6]
 MIN_PASSES = 20
 RESAMPLES = 200
 WORTH = 0.05  # Seconds a lap.
-_NUMBERS = (
-    "passes usual good loss low high chance_worst from_path from_speed entry_offset entry_speed"
-).split()
+_NUMBERS = ("passes usual good loss low high from_path from_speed entry_offset entry_speed").split()
 
 
 def time_loss_table(run: Run) -> pd.DataFrame:
@@ -34,7 +33,8 @@ def time_loss_table(run: Run) -> pd.DataFrame:
     `loss` is the `usual` (median) time less a `good` one (the fastest tenth) in seconds, with a
     95% interval. It splits into `from_path` and `from_speed`. `entry_offset` (m, left is positive)
     and `entry_speed` (m/s) say how the fast passes differ on entry, and are missing unless they
-    clearly do. `chance_worst` compares corners. A section with under 20 passes has no interval.
+    clearly do. A corner `stands_out` if it clearly loses more than the others for the time spent
+    in it. A section with under 20 passes has no interval.
     """
     return _table(run).copy()
 
@@ -56,23 +56,35 @@ def _table(run: Run) -> pd.DataFrame:
     groups = passes["group"].max() + 1
     weights = np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)
 
-    rows, draws = {}, np.full((len(table), RESAMPLES), -np.inf)
+    rows, draws = {}, np.full((len(table), RESAMPLES), np.nan)
     for number, own in passes.groupby(passes["section"].cat.codes):
         time = own["time"].to_numpy()
-        good, usual = np.quantile(time, [GOOD, 0.5])
+        good, usual = np.quantile(time, [GOOD, USUAL]).mean(axis=1)
         rows[number] = {"passes": len(own), "usual": usual, "good": good, "loss": usual - good}
         if len(own) >= MIN_PASSES and own["group"].nunique() >= 5:
-            fast, middle = resampled_quantiles(time, weights[:, own["group"]], [GOOD, 0.5])
-            _, low, high = of_draws(usual - good, middle - fast)
+            found = np.array(resampled_quantiles(time, weights[:, own["group"]], GOOD + USUAL))
+            draws[number] = found[len(GOOD) :].mean(axis=0) - found[: len(GOOD)].mean(axis=0)
+            _, low, high = of_draws(usual - good, draws[number])
             rows[number] |= {"low": low, "high": high} | _causes(own, usual - good)
-            draws[number] = middle - fast
     numbers = pd.DataFrame.from_dict(rows, orient="index").reindex(table.index, columns=_NUMBERS)
-    rivals = _rivals(table.join(numbers)).index
-    if len(rivals):
-        worst = np.bincount(draws[rivals].argmax(axis=0), minlength=len(rivals))
-        numbers.loc[rivals, "chance_worst"] = worst / RESAMPLES
     numbers["passes"] = numbers["passes"].fillna(0).astype(int)
-    return table[["section", "kind", "direction", "first_waypoint", "last_waypoint"]].join(numbers)
+    table = table[["section", "kind", "direction", "first_waypoint", "last_waypoint"]].join(numbers)
+    return (
+        table.assign(stands_out=_stand_out(_rivals(table), draws))
+        .fillna({"stands_out": 0})
+        .astype({"stands_out": bool})
+    )
+
+
+def _stand_out(rivals: pd.DataFrame, draws: np.ndarray) -> pd.Series:
+    """1 for those that clearly lose more, for the time spent in them, than the others do."""
+    if len(rivals) < 2:
+        return pd.Series(0.0, rivals.index)
+    losses = np.c_[rivals["loss"], draws[rivals.index]] + 0.002  # The clock's resolution.
+    usual = rivals[["usual"]].to_numpy()
+    excess = np.log(losses / usual * (usual.sum() - usual) / (losses.sum(axis=0) - losses))
+    clear = excess[:, 0] > np.maximum(2.1 * excess[:, 1:].std(axis=1), np.log(1.3))
+    return pd.Series(1.0 * clear, rivals.index)
 
 
 def _rivals(table: pd.DataFrame) -> pd.DataFrame:
@@ -112,20 +124,22 @@ def time_loss_finding(run: Run) -> Finding:
             f"and ranking them takes {MIN_PASSES}. "
             + ("Train until it gets round more often." if run.kind == "training" else more)
         )
-    worst, others = rivals.iloc[0], rivals.iloc[1:]
+    # A long corner can lead by a nose on its length alone.
+    near = rivals[rivals["stands_out"] & (rivals["high"] >= rivals["loss"].max())]
+    near = near[near["loss"] >= WORTH]
+    worst = (near if len(near) else rivals).iloc[0]
     loss = Interval(*worst[["loss", "low", "high"]])
     cost = f"{loss.estimate:.2f} s a lap ({between(loss.low, loss.high, 2)})"
     if rivals["high"].max() < WORTH:
         text = f"No corner costs over {WORTH} s a lap against the car's own good passes. "
         return Finding("even", text + "To gain time, raise its speeds or change its line.", loss)
-    stands_out = worst["chance_worst"] >= 0.85 and loss.estimate >= 1.3 * others["loss"].median()
-    if stands_out and loss.estimate >= WORTH:
+    if len(near):
         habit, cure = _habit(worst)
         text = f"{place(worst)} costs {cost} against the car's own good passes{habit}. "
-        return Finding("found", f"{text}{_straight(table, worst)}{cure}", loss)
-    rest = f", then {listed(others['section'].head(2))}" if len(others) else ""
+        return Finding("found", f"{text}{_opening(table, worst)}{cure}", loss)
+    rest = f", then {listed(rivals['section'].iloc[1:3])}" if len(rivals) > 1 else ""
     text = (
-        f"No one corner clearly costs the most: {place(worst)} leads with {cost}{rest}. "
+        f"No costly corner stands out for its length: {place(worst)} loses most, {cost}{rest}. "
         f"Good passes everywhere would save {table['loss'][table['low'].notna()].sum():.1f} s a lap, "
         "so reward speed over the whole lap."
     )
@@ -149,9 +163,9 @@ def _habit(section: pd.Series) -> tuple[str, str]:
     return habit, f"reward {'that line' if by_line else 'speed'} there."
 
 
-def _straight(table: pd.DataFrame, worst: pd.Series) -> str:
-    """Open the advice, with a word on a straight that clearly costs more than any corner."""
+def _opening(table: pd.DataFrame, worst: pd.Series) -> str:
+    """Open the advice, with a word on any section that clearly costs more."""
     worse = table[table["low"] > worst["high"]].sort_values("loss")
     if worse.empty:
-        return "Next time, "
-    return f"The straight {place(worse.iloc[-1])} costs {worse['loss'].iloc[-1]:.2f} s too; first "
+        return "In a clone, "
+    return f"The longer {place(worse.iloc[-1])} costs {worse['loss'].iloc[-1]:.2f} s, but first "
