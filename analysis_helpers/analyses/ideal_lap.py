@@ -80,10 +80,15 @@ def racing_line(
     return RacingLine(track, limits, margin, points, float(times.sum()), center_time, settings)
 
 
-def best_lap(run: Run) -> pd.Series:
-    """The row of `run.episodes` for the fastest lap of `run.track` that needed no reset."""
+def clean_laps(run: Run) -> pd.DataFrame:
+    """The rows of `run.episodes` for the timed laps of `run.track` that needed no reset."""
     episodes = run.episodes[run.placement.track_of == 0]
-    laps = episodes[episodes["complete"] & (episodes["resets"] == 0)].dropna(subset="time")
+    return episodes[episodes["complete"] & (episodes["resets"] == 0)].dropna(subset="time")
+
+
+def best_lap(run: Run) -> pd.Series:
+    """The fastest of `clean_laps`."""
+    laps = clean_laps(run)
     if laps.empty:
         raise NoDataError("This run has no clean, finished lap to set against the ideal one.")
     return laps.loc[laps["time"].idxmin()]

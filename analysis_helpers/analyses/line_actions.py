@@ -15,6 +15,7 @@ from analysis_helpers.track.racing_speed import MAX_STEERING
 SPEEDS = (0.1, 4.0)  # m/s. The simulator clamps commands to this range.
 COUNTS = range(3, 101)
 CORRECTION = 4.0  # Degrees: the spread of the steering that brings a car back to the line.
+COVERED = 0.15  # The reach of an action, as a share of full lock and of top speed.
 SAMPLES = 3000
 
 
@@ -36,7 +37,9 @@ def propose_actions(line: RacingLine, count: int = 12, *, seed: int = 0) -> pd.D
     corrected = _drivable(line, wanted + random.normal(0, [CORRECTION, 0], wanted.shape))
     slowest = wanted[:, 1].min()
     actions = _drivable(line, np.array([[-MAX_STEERING, slowest], [MAX_STEERING, slowest]]))
-    centres = kmeans(corrected / scale, count - 2, iter=5, seed=random)[0] * scale
+    apart = vq(corrected / scale, actions / scale)[1] > COVERED
+    uncovered = corrected[apart] if apart.mean() > 0.5 else corrected
+    centres = kmeans(uncovered / scale, count - 2, iter=5, seed=random)[0] * scale
     # k-means can lose a cluster, and rounding can merge two.
     actions = np.unique(np.vstack([actions, _drivable(line, centres)]), axis=0)
     while len(actions) < count:

@@ -98,7 +98,7 @@ def _read(path: Path) -> bytes:
             source = stream.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
         raise PitwallError(
-            f"Cannot read the reward function {str(path):.200}. Give the path of a local .py file."
+            f"Cannot read the reward function {path!s:.200}. Give the path of a local .py file."
         ) from error
     if len(source) > MAX_BYTES:
         raise PitwallError(f"{path} is over {MAX_BYTES:,} bytes: too large for a reward function.")

@@ -108,7 +108,7 @@ class Params:
         columns = {name: steps[name].to_numpy(float) for name in ("x", "y", "heading", "progress")}
         steering = self._commanded(steps, "steering", "steering_angle")
         columns |= {
-            "steps": steps["step"].to_numpy(float if self.era >= 2021 else int),
+            "steps": steps["step"].to_numpy(int if self.era < 2020 else float),
             "speed": self._commanded(steps, "throttle", "speed"),
             # In 2019 the angle went to radians and back, so 30 arrived as 29.999999999999996.
             "steering_angle": steering * np.pi / 180 * 180 / np.pi if self.era < 2020 else steering,

@@ -30,7 +30,7 @@ class Replay:
 
 
 def replay_reward(run: Run, function: Reward) -> pd.Series:
-    """The reward that `function` pays on each of `run.steps`; NaN where the simulator makes no call.
+    """What `function` pays on each of `run.steps`; NaN where the simulator makes no call.
 
     `function` is a callable or the path of a reward_function.py, which is run as your own code.
     It is called in order, starts afresh for each worker, and its prints are dropped.

@@ -1,8 +1,11 @@
 """Every key against a plain, slow version that follows the simulator's use of shapely."""
 
+import ast
 import bisect
 import copy
+import itertools
 import math
+import re
 
 import numpy as np
 import pytest
@@ -117,6 +120,42 @@ def test_every_key_on_real_runs(samples, source, kind, track, backwards):
     for step in run.steps.loc[list(calls)[:: len(calls) // 300]].itertuples():
         clock = {"sim_time": step.time} if source.startswith("2026") else {}
         assert_same(calls[step.Index], simulator.params(step) | clock)
+
+
+def test_a_reversed_run_agrees_with_the_params_that_its_function_printed(samples):
+    source = samples / "deepracer" / "2023-drfc-6-workers-reversed"
+    log = next(source.glob("logs/*robomaker.6.*")).read_text()
+    pattern = (
+        r"^closest_waypoints=(.*?\]), .*?=(\[.*?\]).*is_reversed= (.*)\nsteering_angle=(.*), "
+        r"heading=(.*), dirPista.*distance_from_center=(.*), steps=(.*), progress=(.*)"
+    )
+    waypoints = ast.literal_eval(re.search(r"^waypoints= (.*)", log, re.MULTILINE)[1])
+    # The untraced evaluation episodes print too, so take the last print before each trace line.
+    parts = log.split("SIM_TRACE_LOG:")
+    printed = [
+        map(ast.literal_eval, re.findall(pattern, before, re.MULTILINE)[-1])
+        for before, after in itertools.pairwise(parts)
+        if ",prepare," not in after.partition("\n")[0]
+    ]
+    run = ah.load_run(source)
+    calls = [params for row, params in received(run).items() if run.steps["worker"][row] == 5]
+    assert min(len(calls), len(printed)) > 1000
+    for given, values in zip(calls, printed, strict=False):
+        pair, (x, y, speed), backwards, steering, heading, distance, steps, progress = values
+        assert (given["x"], given["y"]) == (x, y)
+        assert given["waypoints"] == waypoints
+        assert (given["closest_waypoints"], given["is_reversed"]) == (pair, backwards)
+        assert (given["speed"], given["steering_angle"]) == (speed, steering)
+        assert (given["heading"], given["steps"], given["progress"]) == (heading, steps, progress)
+        assert given["distance_from_center"] == pytest.approx(distance, abs=1e-12)
+
+
+def test_the_width_agrees_with_the_one_that_a_function_printed(samples):
+    source = samples / "deepracer" / "2021-export-with-leaderboard"
+    log = next(source.glob("logs/training/*robomaker.log")).read_text()
+    width = float(re.search(r"track_width = (\S+)", log)[1])
+    replayed = ah.replay_reward(ah.load_run(source), lambda params: params["track_width"])
+    assert replayed[1] == pytest.approx(width, abs=1e-12)
 
 
 def test_a_2019_log_agrees_with_the_params_that_its_function_printed(samples):
