@@ -12,7 +12,8 @@
 # %% [markdown] tags=["interactive"]
 # Run all cells. Then type your own source in the box below, or set it here: a model folder, a
 # folder of models, a downloaded archive, a log or `s3://bucket/prefix`. Every chart follows the
-# choice.
+# choice. Jupyter drops an upload of over 10 MB unless it is set up for more: drag such an archive
+# into the file browser, and type its name.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.

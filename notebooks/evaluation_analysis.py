@@ -12,7 +12,8 @@
 # %% [markdown] tags=["interactive"]
 # Run all cells. Then type your own source in the box below, or set it here: a model folder, a
 # folder of models, a downloaded archive, a log or `s3://bucket/prefix`. Every chart follows the
-# choice.
+# choice. Jupyter drops an upload of over 10 MB unless it is set up for more: drag such an archive
+# into the file browser, and type its name.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.
@@ -20,6 +21,8 @@ RUN = None  # A model or job, if the source holds several.
 TRACK = None  # A track's name or .npy file. Seldom needed.
 ITERATION = None  # Evaluations have only iteration 0.
 EPISODE = None  # The lap to open on, counted from 0. By default the fastest.
+LAPS = 3  # The race that the advice is for.
+PENALTY = 3.0  # Its seconds for each reset.
 BUCKET = None  # With PREFIX, another way to name a source in S3.
 PREFIX = None
 PROFILE = None  # An AWS profile, such as "minio".
@@ -33,6 +36,13 @@ choice = ah.Choice(
     bucket=BUCKET, prefix=PREFIX, profile=PROFILE, endpoint_url=S3_ENDPOINT_URL,
 )  # fmt: skip
 choice
+
+# %% [markdown]
+# ## What should I know first?
+# This is about the job named above. The times and maps further down cover them all.
+
+# %%
+choice.show(ah.summary, laps=LAPS, penalty=PENALTY)
 
 # %% [markdown]
 # ## What were the times?
@@ -57,12 +67,33 @@ choice.show_all(ah.lap_table)
 choice.show_all(ah.plot_laps, value=choice.measures("speed"))
 
 # %% [markdown]
+# ## Where does it go off?
+# Exits are counted per pass. With only a few laps the intervals are wide.
+
+# %%
+choice.show(ah.answer, topic="exits")
+
+# %% [markdown]
 # ## Why was one lap faster than another?
 # The laps are lined up by distance, and grey bands are corners. Where the gap climbs, B is losing
 # time: look straight up to see whether speed or steering differs there. A cliff is a penalty.
 
 # %%
 ah.pick_two_laps(choice)
+
+# %% [markdown]
+# ## How fast could it be?
+# This lap is stitched together from the job's own good passes.
+
+# %%
+choice.show(ah.answer, topic="best_lap")
+
+# %% [markdown]
+# ## What will it score in a race?
+# Races are simulated from the job's pace and exits. Each hump is one more penalty.
+
+# %%
+choice.show(ah.answer, topic="forecast", laps=LAPS, penalty=PENALTY)
 
 # %% [markdown]
 # ## What happened in one lap?

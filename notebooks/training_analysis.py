@@ -12,7 +12,8 @@
 # %% [markdown] tags=["interactive"]
 # Run all cells. Then type your own source in the box below, or set it here: a model folder, a
 # folder of models, a downloaded archive, a log or `s3://bucket/prefix`. Every chart follows the
-# choice.
+# choice. Jupyter drops an upload of over 10 MB unless it is set up for more: drag such an archive
+# into the file browser, and type its name.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.
@@ -21,6 +22,8 @@ TRACK = None  # A track's name or .npy file. Seldom needed.
 ITERATION = None  # The iteration to open on.
 EPISODE = None  # The episode to open on. By default the fastest lap.
 SECTORS = None  # In place of corners: a number, or {"hairpin": (20, 44)} by waypoints.
+LAPS = 3  # The race that the advice is for.
+PENALTY = 3.0  # Its seconds for each reset.
 BUCKET = None  # With PREFIX, another way to name a source in S3.
 PREFIX = None
 PROFILE = None  # An AWS profile, such as "minio".
@@ -36,6 +39,12 @@ choice = ah.Choice(
 choice
 
 # %% [markdown]
+# ## What should I know first?
+
+# %%
+choice.show(ah.summary, laps=LAPS, penalty=PENALTY)
+
+# %% [markdown]
 # ## Is it learning?
 # An *episode* is one try at a lap, and an *iteration* is a batch of episodes driven by one version
 # of the model. Blue is training, where the car explores. Orange is the simulator's evaluation
@@ -46,9 +55,35 @@ choice
 choice.show(ah.plot_training)
 
 # %% [markdown]
+# ## Should I continue, stop or clone?
+# Staying on the track and pace are judged apart, over the latest iterations, since one often
+# improves at the cost of the other. A line that falls is good. The compare_models notebook puts a
+# chain of clones on one timeline.
+
+# %%
+choice.show(ah.answer, topic="trends")
+
+# %% [markdown]
+# ## Which checkpoint should I submit?
+# A *checkpoint* is the model as saved before an iteration. Each is scored by its expected race
+# time, which weighs its pace against its penalties. Lower is better, and those whose bands overlap
+# are hard to tell apart.
+
+# %%
+choice.show(ah.answer, topic="checkpoint", laps=LAPS, penalty=PENALTY)
+
+# %% [markdown]
+# ## What will it score in a race?
+# Races are simulated from its recent pace and exits. Each hump is one more penalty.
+
+# %%
+choice.show(ah.answer, topic="forecast", laps=LAPS, penalty=PENALTY)
+
+# %% [markdown]
 # ## Is the trainer steady?
-# Entropy should fall slowly as the model grows sure of itself; near zero, it has stopped trying new
-# things. Spikes in KL divergence are large changes of policy, which a lower learning rate calms.
+# Entropy should fall slowly as the model grows sure of itself. Once it levels off low, the car has
+# stopped trying new things. Spikes in KL divergence are large changes of policy, which a lower
+# learning rate calms.
 
 # %%
 choice.show(ah.plot_updates)
@@ -62,12 +97,42 @@ choice.show(ah.plot_updates)
 choice.show(ah.plot_track, sectors=SECTORS)
 
 # %% [markdown]
+# ## Where does it lose time?
+# The loss is the time between a usual pass of a section and a fast one that also survived. Its
+# colours tell whether the usual pass is slower or longer.
+
+# %%
+choice.show(ah.answer, topic="time_loss")
+
+# %% [markdown]
+# ## How fast could it be?
+# This lap is stitched together from the model's own good passes of each section.
+
+# %%
+choice.show(ah.answer, topic="best_lap")
+
+# %% [markdown]
 # ## Where does it go off?
+# Exits are counted per pass, so a corner that few episodes reach is judged as fairly as one that
+# all do.
+
+# %%
+choice.show(ah.answer, topic="exits")
+
+# %% [markdown]
 # Each mark is the end of a failed episode. A cluster outside a corner suggests too much speed or a
 # late turn, and one inside it suggests cutting.
 
 # %%
 choice.show(ah.plot_exit_points, **choice.filters())
+
+# %% [markdown]
+# ## Does my reward pay for speed?
+# Quick and slow passes of the same section are compared by what they earned. If the slow ones earn
+# more, training will make the car slower.
+
+# %%
+choice.show(ah.answer, topic="reward_alignment")
 
 # %% [markdown]
 # ## Where does it earn its reward?
@@ -86,12 +151,27 @@ choice.show(ah.plot_heatmap, value=choice.measures("reward", cells=True), **choi
 choice.show(ah.plot_heatmap, value=choice.measures("speed", cells=True), **choice.filters())
 
 # %% [markdown]
+# ## Does the action space fit?
+# A car that is pressed against a limit would often go beyond it if it could. The action breakdown
+# has the detail.
+
+# %%
+choice.show(ah.answer, topic="actions")
+
+# %% [markdown]
 # ## How do the episodes differ?
-# Each dot is an episode, and later ones are darker. If reward only climbs with time, the car is
-# paid for staying out rather than for being quick. In progress against time, the top left is best.
+# Each dot is an episode, and later ones are darker. In progress against time, the top left is best.
+# Dots that stray from the line of steps against time were hit by a stall of the simulator.
 
 # %%
 choice.show(ah.plot_episodes, **choice.filters())
+
+# %% [markdown]
+# Here are the finished laps alone. They all cover the same distance, so reward that climbs with
+# time hints that slow laps are paid more.
+
+# %%
+choice.show(ah.plot_episodes, episodes="complete")
 
 # %% [markdown]
 # Read these from top to bottom, through the five fifths of the run. Progress should move to the

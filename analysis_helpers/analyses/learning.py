@@ -6,6 +6,7 @@ import pandas as pd
 from analysis_helpers.analyses.selection import Iterations, select_episodes
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.run.model import Run
+from analysis_helpers.stats.intervals import share_bounds
 
 # Name, then the column of `run.iterations` that holds it for the evaluations between iterations.
 TRENDS = {
@@ -42,7 +43,8 @@ def iteration_spread(run: Run, value: str) -> pd.DataFrame:
     groups = values.astype(float).groupby(episodes["iteration"] // pool)
     spread = pd.DataFrame({"mean": groups.mean(), "best": groups.min()})
     if value == "completion":
-        spread["low"], spread["high"] = _wilson(spread["mean"] / 100, groups.count())
+        low, high = share_bounds(groups.sum() / 100, groups.count(), z=1.2816)
+        spread["low"], spread["high"] = 100 * low, 100 * high
     else:
         spread["low"], spread["high"] = groups.quantile(0.1), groups.quantile(0.9)
     by_pool = run.iterations.groupby(run.iterations["iteration"] // pool)
@@ -67,13 +69,6 @@ def pooling(run: Run) -> int:
     if len(sizes) < 15:
         return 1
     return int(max(np.ceil(len(sizes) / MAX_POINTS), np.ceil(5 / sizes.median())))
-
-
-def _wilson(share: pd.Series, count: pd.Series, z: float = 1.2816) -> tuple[pd.Series, pd.Series]:
-    middle = share + z**2 / (2 * count)
-    half = z * np.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
-    scale = 100 / (1 + z**2 / count)
-    return (middle - half) * scale, (middle + half) * scale
 
 
 def fifths(run: Run, episodes: pd.DataFrame) -> np.ndarray:

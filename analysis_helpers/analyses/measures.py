@@ -1,6 +1,6 @@
 """Any measure of a step, and its mean over the cells of a map."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from analysis_helpers.analyses import motion, selection
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.run.model import Run, driving, per_run
 
-Value = str | pd.Series  # One of MEASURES, or numbers with the index of `run.steps`.
+Value: TypeAlias = str | pd.Series  # One of MEASURES, or numbers with the index of `run.steps`.
 
 
 class Measure(NamedTuple):

@@ -15,6 +15,20 @@ from analysis_helpers.cli.app import main, s3_options
 )  # fmt: skip
 @click.option("--model", "models", multiple=True, help="Only this model. Can be repeated.")
 @click.option("--track", help="A track's name or .npy file, if the logs' own will not do.")
+@click.option(
+    "--laps",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    help="Laps in the race to advise on.",
+)
+@click.option(
+    "--penalty",
+    type=click.FloatRange(min=0),
+    default=3.0,
+    show_default=True,
+    help="Its seconds for each reset.",
+)
 @click.option("--watch", is_flag=True, help="Write it again whenever the source changes.")
 @click.option(
     "--interval", type=click.FloatRange(min=0.1), default=30, show_default=True,
@@ -26,6 +40,8 @@ def report(
     folder: Path,
     models: tuple[str, ...],
     track: str | None,
+    laps: int,
+    penalty: float,
     watch: bool,
     interval: float,
     profile: str | None,
@@ -39,7 +55,7 @@ def report(
     from analysis_helpers.reports.site import write_report
     from analysis_helpers.reports.watch import follow
 
-    request = Request(source, track, profile, endpoint_url)
+    request = Request(source, track, profile, endpoint_url, laps, penalty)
 
     def tell(news: str) -> None:
         click.echo(news, err=True)

@@ -1,6 +1,5 @@
 """The source, model, job, iteration and episode that all the pickers of a notebook follow."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +12,7 @@ from analysis_helpers.analyses.selection import filters
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.pickers import markup
 from analysis_helpers.pickers.episodes import EpisodeChoice, IterationRange
-from analysis_helpers.pickers.overview import overview
+from analysis_helpers.pickers.overview import interest, overview
 from analysis_helpers.pickers.picker import (
     Control,
     Picker,
@@ -77,8 +76,8 @@ class Choice:
         self._load(self._find("" if run is None else str(run)))
         self._given = _whole(iteration, "ITERATION"), _whole(episode, "EPISODE")
         self._turn(*self._given)
-        self.model_box.observe(lambda _: self._busy or self._guarded(self._other_model), "value")
-        self.job_box.observe(lambda _: self._busy or self._guarded(self._turn), "value")
+        self.model_box.observe(lambda _: self._picked(self._other_model), "value")
+        self.job_box.observe(lambda _: self._picked(self._turn), "value")
 
     @property
     def run(self) -> Run:
@@ -175,7 +174,7 @@ class Choice:
         """Call `follow` with the run in view, now and before pickers redraw for another."""
         if self.current.value is not None:
             follow(self.run)
-        self.current.observe(lambda change: change.new is None or follow(change.new), "value")
+        self.current.observe(lambda change: follow(change.new) if change.new else None, "value")
 
     def _open(self) -> None:
         """List the source's models, and choose the first that has a job of this kind."""
@@ -211,7 +210,7 @@ class Choice:
         self.job_box.layout.display = None if len(runs) > 1 else "none"
         if runs:
             self.job_box.value = max(
-                runs[::-1], key=lambda run: (run.name == name, _interest(run))
+                runs[::-1], key=lambda run: (run.name == name, interest(run))
             ).name
 
     def _load_kinds(self, model: str, kinds: set[str]) -> list[Run]:
@@ -249,6 +248,10 @@ class Choice:
             episode=episode if same and (same[0].episodes["episode"] == episode).any() else None
         )
 
+    def _picked(self, change: Callable[[], None]) -> None:
+        if not self._busy:  # The user moved the dropdown, and not a load.
+            self._guarded(change)
+
     def _guarded(self, change: Callable[[], None]) -> None:
         """Run a callback. A fault clears the charts, so that none is taken for the new choice."""
         self.status.value = markup.sentence("Loading…").markup
@@ -267,13 +270,6 @@ class Choice:
         # Static pages get no source, which may name a bucket.
         plain = {"text/plain": "<Pitwall choice>", "text/html": self.status.value}
         return {**self.widget._repr_mimebundle_(), **plain}
-
-
-def _interest(run: Run) -> tuple[bool, bool, float]:
-    """Ranks jobs with steps first, then training, then evaluations by their fastest lap."""
-    times = run.episodes["time"][run.episodes["complete"]].dropna()
-    training = run.kind == "training"
-    return len(run.steps) > 0, training, 0 if training else -min(times, default=math.inf)
 
 
 def _whole(value: Any, name: str) -> int | None:

@@ -29,9 +29,10 @@ class EpisodeChoice:
         )
         self.caption = widgets.Label()
         self.iteration = Control(None, self.iteration_slider)
-        self.episode = Control(
-            None, row(self.episode_slider, self.back, self.forward, self.filter, self.caption)
+        self.episode_row = row(
+            self.episode_slider, self.back, self.forward, self.filter, self.caption
         )
+        self.episode = Control(None, self.episode_row)
         self._run: Run | None = None
         self._matches = np.zeros(1, int)  # Episode numbers, in the filter's order.
         self._busy = False
@@ -46,7 +47,7 @@ class EpisodeChoice:
         self._run = run if run is not None and len(run.episodes) else None
         self._busy = True
         try:
-            for widget in (self.iteration_slider, self.episode.view):
+            for widget in (self.iteration_slider, self.episode_row):
                 widget.layout.display = None if self._run else "none"
             if self._run is None:
                 self.iteration.value = self.episode.value = None

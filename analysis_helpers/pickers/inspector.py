@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 import ipywidgets as widgets
+import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.laps import as_lap
@@ -60,17 +61,24 @@ def inspect_episode(choice: Choice) -> Picker:
     def draw(run: Run, episode: int, colour: str, step: int) -> list[Any]:
         drawn = chart(run, episode, colour)
         place = min(int(drawn.steps["step"].searchsorted(step)), len(drawn.steps) - 1)
-        facts = drawn.steps.iloc[[place]]
+        number = int(drawn.steps["step"].iloc[place])
         # Prints mean reading the log again, so they wait until the user steps.
-        printed = prints(run, episode).get(int(facts["step"].iloc[0])) if step > steps.min else None
-        return [drawn.frame(place), _facts(facts), _prints(printed) if printed else None]
+        printed = prints(run, episode).get(number) if step > steps.min else None
+        return [
+            drawn.frame(place),
+            _facts(drawn.steps, place),
+            _prints(printed) if printed else None,
+        ]
 
     return choice.show(draw, "episode", colour=choice.measures("speed"), step=step)
 
 
-def _facts(step: pd.DataFrame) -> markup.Html:
-    known = step[list(FACTS)].dropna(axis=1)
-    return markup.table(known.rename(columns=FACTS))
+def _facts(steps: pd.DataFrame, place: int) -> markup.Html:
+    """The step in view, marked, among its neighbours."""
+    known = steps[list(FACTS)].dropna(axis=1, how="all").rename(columns=FACTS)
+    known.insert(0, "", np.where(np.arange(len(known)) == place, "▶", ""))
+    first = max(min(place - 2, len(known) - 5), 0)
+    return markup.table(known.iloc[first : first + 5].round(2))
 
 
 def _prints(printed: str) -> markup.Html:

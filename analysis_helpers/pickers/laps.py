@@ -66,7 +66,7 @@ def pick_replay(choice: Choice) -> Picker:
     form = dropdown("Format", {"GIF": "gif", "MP4": "mp4"})
     button = widgets.Button(description="Make replay", icon="play")
     # A replay takes seconds, so only the button asks for one.
-    order = Control(None, row(choice.place.episode.view, ghost, form, button))
+    order = Control(None, row(choice.place.episode_row, ghost, form, button))
 
     def press(_button: Any) -> None:
         button.disabled = True

@@ -69,7 +69,7 @@ def _cells(column: pd.Series) -> list[str]:
         size = size[np.isfinite(size) & (size > 0)]
         if (size == size.round()).all() or np.median(size) >= 1000:
             pattern = "{:,.0f}"
-        elif np.median(size) >= 0.05:
+        elif np.median(size) >= 0.05 or np.allclose(size, size.round(2), rtol=1e-6, atol=0):
             pattern = "{:,.2f}"
     return [_cell(value, pattern) for value in column]
 

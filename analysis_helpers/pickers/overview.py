@@ -1,5 +1,7 @@
 """What a run is, how it was set up, and what was wrong with its files."""
 
+import math
+
 import pandas as pd
 
 from analysis_helpers.analyses.laps import job_name
@@ -26,6 +28,13 @@ def overview(run: Run) -> str:
         name = "rebuilt from the logs" if run.track.rebuilt else run.track.name
         track = f" The track is {name} ({run.track.length:.1f} m)."
     return f"{run.model}, {job_name(run)}: {size}.{track}"
+
+
+def interest(run: Run) -> tuple[bool, bool, float]:
+    """Ranks jobs with steps first, then training, then evaluations by their fastest lap."""
+    times = run.episodes["time"][run.episodes["complete"]].dropna()
+    training = run.kind == "training"
+    return len(run.steps) > 0, training, 0 if training else -min(times, default=math.inf)
 
 
 def _count(number: int, noun: str) -> str:

@@ -46,7 +46,9 @@ class SourceBar:
         self._uploads: tempfile.TemporaryDirectory[str] | None = None
         self.box.observe(lambda _: guarded(load), "value")
         self.refresh.on_click(lambda _: guarded(load))
-        self.upload.observe(lambda change: change.new and guarded(self._keep_upload), "value")
+        self.upload.observe(
+            lambda change: guarded(self._keep_upload) if change.new else None, "value"
+        )
 
     @property
     def source(self) -> str:

@@ -190,15 +190,17 @@ def plot_corner_actions(
     size = (style.WIDTH, 2 + max(0.24 * len(shares), 2))
     ax = style.new_axes(ax, size=size, margins=(1.75, 1.0, 0.62, 1.35))
     colours = _share_colours(values, 100)
+    most = colours.get_clim()[1]
     ax.imshow(
         np.ma.masked_invalid(values),
         cmap=colours.cmap,
-        norm=colours.norm,
+        vmin=0,
+        vmax=most,
         aspect="auto",
         interpolation="nearest",
     )
     for row, column in zip(*np.nonzero(values >= max(10, 150 / len(table))), strict=True):
-        ink = "white" if colours.norm(values[row, column]) > 0.45 else style.INK
+        ink = "white" if values[row, column] > 0.45 * most else style.INK
         ax.text(
             column, row, f"{values[row, column]:.0f}", ha="center", va="center", size=7.5, color=ink
         )

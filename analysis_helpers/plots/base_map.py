@@ -79,9 +79,9 @@ def label_corners(ax: Axes, track: Track, sections: pd.DataFrame) -> None:
         (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
         inside = ((spots > [left + em, bottom + em / 2]) & (spots < [right - em, top])).all(axis=1)
         if np.isfinite(spots).any():
-            spot = spots[np.nan_to_num(np.minimum(room, 0.9) + inside, nan=-1).argmax()]
+            x, y = spot = spots[np.nan_to_num(np.minimum(room, 0.9) + inside, nan=-1).argmax()]
             ax.text(
-                *spot, name, size=8.5, weight="bold", ha="center", va="center", zorder=6, bbox=PLATE
+                x, y, name, size=8.5, weight="bold", ha="center", va="center", zorder=6, bbox=PLATE
             )
             placed = np.vstack([placed, spot])
 

@@ -1,5 +1,7 @@
 """Charts of how training went."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -48,7 +50,7 @@ def plot_trend(run: Run, value: str = "progress", *, ax: Axes | None = None) -> 
     ax = style.new_axes(ax)
     x, pool = spread["iteration"], learning.pooling(run)
     # Dots as well as lines, since a value between two gaps has no line.
-    dots = {"marker": "o", "markersize": 3 if len(spread) < 60 else 1.5}
+    dots: dict[str, Any] = {"marker": "o", "markersize": 3 if len(spread) < 60 else 1.5}
     ax.plot(x, spread["mean"], color=style.BLUE, label="training", **dots)
     band = "80% interval" if value == "completion" else "middle 80%"
     low, high = spread["low"], spread["high"]
@@ -119,8 +121,10 @@ def plot_episodes(run: Run, *, iteration: Iterations = None, episodes: str = "al
     chosen = select_episodes(run, episodes, iteration=iteration)
     shown = thinned(chosen, MAX_DOTS)
     fifth = learning.fifths(run, shown)
-    figure, axes = style.new_figure(2, 2)
     pairs = [("episode", "reward"), ("time", "reward"), ("time", "progress"), ("time", "steps")]
+    if chosen["complete"].all():  # Their progress is all the same, and their steps follow time.
+        pairs = pairs[:2]
+    figure, axes = style.new_figure(len(pairs) // 2, 2, size=(style.WIDTH, 1.45 * len(pairs)))
     for ax, (x, y) in zip(axes, pairs, strict=True):
         for part in np.unique(fifth):
             ax.plot(
@@ -131,7 +135,7 @@ def plot_episodes(run: Run, *, iteration: Iterations = None, episodes: str = "al
         title = f"{y.capitalize()} against time"
         if x == "episode":
             sample = f"{len(shown):,} of " if len(shown) < len(chosen) else ""
-            title = f"Reward of {sample}{describe(chosen)}"
+            title = f"Reward: {sample}{describe(chosen)}"
             style.whole_numbers(ax)
         style.label(ax, title, AXES[x], AXES[y])
     keys = [Patch(color=FIFTH_COLOURS[part], label=FIFTHS[part]) for part in np.unique(fifth)]

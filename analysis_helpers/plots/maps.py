@@ -56,7 +56,7 @@ def plot_track(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = No
                 lines, color=colour, alpha=0.35, lw=track.width / metres, zorder=1
             )
             ax.add_collection(band, autolim=False)
-            ax.plot([], [], color=colour, alpha=0.5, linewidth=7, label=name)
+            ax.fill([], [], color=colour, alpha=0.5, linewidth=0, label=name)
     ax.plot(*track.center.T, ".", color=style.GREY, markersize=2.5, label="waypoint", zorder=2)
     base_map.label_corners(ax, track, table)
     _number_waypoints(ax, track, 21 * metres)
@@ -75,7 +75,16 @@ def _number_waypoints(ax: Axes, track: Track, room: float) -> None:
         point = track.center[number]
         if np.isfinite(point).all() and all(np.hypot(*(point - p)) >= room for p in placed):
             placed.append(point)
-            ax.text(*point, str(number), size=7.5, ha="center", va="center", zorder=4, bbox=plate)
+            ax.text(
+                point[0],
+                point[1],
+                str(number),
+                size=7.5,
+                ha="center",
+                va="center",
+                zorder=4,
+                bbox=plate,
+            )
 
 
 def plot_heatmap(

@@ -13,6 +13,8 @@ from PIL import GifImagePlugin, Image
 from analysis_helpers.atomic import replacing
 from analysis_helpers.errors import PitwallError
 
+CLEAR = 255  # The palette index of a GIF's transparent pixels.
+
 
 def write_video(frames: Iterable[np.ndarray], path: str | PathLike[str], fps: float) -> Path:
     """Write uint8 frames of one size (grey, RGB or RGBA) to a .gif or .mp4, whole or not at all.
@@ -56,32 +58,34 @@ def _write_gif(frames: Iterator[np.ndarray], size: tuple[int, ...], path: Path, 
             ticks = round(count * 100 / fps) - clock
             if ticks < 2 and shown is not None:
                 continue
-            rows, columns = _changed(frame, shown)
-            patch = Image.fromarray(frame[rows, columns])
-            # The first frame stays in view longest, so it gets the slow and exact method.
-            method = Image.Quantize.MAXCOVERAGE if shown is None else Image.Quantize.FASTOCTREE
+            patch, corner = _changes(frame, shown)
+            options = {"include_color_table": True, "disposal": 1, "transparency": CLEAR}
             stream.writelines(
-                GifImagePlugin.getdata(
-                    patch.quantize(method=method),
-                    (columns.start, rows.start),
-                    duration=10 * max(ticks, 2),
-                    include_color_table=True,
-                    disposal=1,
-                )
+                GifImagePlugin.getdata(patch, corner, duration=10 * max(ticks, 2), **options)
             )
             shown, clock = frame, clock + max(ticks, 2)
         stream.write(b";")
 
 
-def _changed(frame: np.ndarray, shown: np.ndarray | None) -> tuple[slice, slice]:
-    """The rows and columns that differ from the frame on show: at least one pixel."""
-    if shown is None:
-        return slice(0, None), slice(0, None)
-    differs = (frame != shown).reshape(len(frame), -1)
-    rows, columns = np.flatnonzero(differs.any(axis=1)), np.flatnonzero(differs.any(axis=0)) // 3
-    if not len(rows):
-        return slice(0, 1), slice(0, 1)
-    return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
+def _changes(frame: np.ndarray, shown: np.ndarray | None) -> tuple[Image.Image, tuple[int, int]]:
+    """The pixels that differ from the frame on show, with the rest clear, and their top left."""
+    changed = np.ones(frame.shape[:2], bool)
+    if shown is not None:
+        differs = frame != shown
+        changed = differs[..., 0] | differs[..., 1] | differs[..., 2]
+        changed[0, 0] |= not changed.any()
+    rows, columns = np.flatnonzero(changed.any(axis=1)), np.flatnonzero(changed.any(axis=0))
+    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    pixels = frame[box][changed[box]]
+    # The quick method merges close shades, which would show as patches on a still background.
+    exact = shown is None or len(pixels) < 20_000
+    method = Image.Quantize.MEDIANCUT if exact else Image.Quantize.FASTOCTREE
+    reduced = Image.fromarray(pixels[None]).quantize(CLEAR, method)
+    indices = np.full(changed[box].shape, CLEAR, np.uint8)
+    indices[changed[box]] = np.asarray(reduced)[0]
+    patch = Image.fromarray(indices)
+    patch.putpalette(bytes(reduced.getpalette() or []).ljust(768, b"\0"))
+    return patch, (int(columns[0]), int(rows[0]))
 
 
 def _write_mp4(frames: Iterator[np.ndarray], size: tuple[int, ...], path: Path, fps: float) -> None:

@@ -1,19 +1,26 @@
 """One model's report, made in memory by one function that another process can run."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from analysis_helpers.analyses.laps import job_name
+from analysis_helpers.analyses.answers.findings import LAPS, PENALTY, findings
+from analysis_helpers.analyses.laps import job_name, job_table
+from analysis_helpers.errors import NoDataError
 from analysis_helpers.pickers import markup
-from analysis_helpers.pickers.overview import overview
+from analysis_helpers.pickers.answers import summary
+from analysis_helpers.pickers.overview import interest, overview
 from analysis_helpers.reports import notebooks
 from analysis_helpers.reports.pages import Link, notebook_page, render
 from analysis_helpers.reports.privacy import redact
 from analysis_helpers.run.loading import load_runs
+from analysis_helpers.run.model import Run
 from analysis_helpers.sources import s3
 
 ABOUT = {
@@ -39,6 +46,8 @@ class Request:
     track: str | None = None
     profile: str | None = None
     endpoint_url: str | None = None
+    laps: int = LAPS  # The race that the findings advise on.
+    penalty: float = PENALTY
 
     @property
     def access(self) -> dict[str, Any]:
@@ -51,6 +60,8 @@ class Request:
         return unset | {
             "SOURCE": self.source,
             "TRACK": self.track,
+            "LAPS": self.laps,
+            "PENALTY": self.penalty,
             "PROFILE": self.profile,
             "S3_ENDPOINT_URL": self.endpoint_url,
         }
@@ -79,10 +90,11 @@ class ModelReport:
 
     name: str
     overview: str  # HTML, as is `summary`.
-    summary: str = ""
+    summary: str
+    findings: list[dict[str, Any]]  # Those of `findings` for each job, with `model`, `run`, `kind`.
+    steps: int
     pages: list[Link] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
-    steps: int = 0
 
 
 def report_model(request: Request, model: str, *, kernels: int | None = None) -> ModelReport:
@@ -91,7 +103,7 @@ def report_model(request: Request, model: str, *, kernels: int | None = None) ->
     report.pages = [page.link for page in pages]
     kernels = min(kernels or MAX_KERNELS, STEPS_AT_ONCE // (report.steps + 1))
     report.files |= make_pages(request, pages, report.name, kernels)
-    report.files["index.html"] = index_page(report.name, {"": report})
+    report.files |= index_files(report.name, {"": report})
     return report
 
 
@@ -114,12 +126,26 @@ def _survey(request: Request, model: str) -> tuple[ModelReport, list[Page]]:
         names = ["action_breakdown"] * bool(driven) + ["run_health"]
         pages += [page_of(name, {"RUN": model}) for name in names]
 
-    words = ["Simulated data."] * (request.source == "demo")
-    words += [overview(run).removeprefix(f"{model}, ") for run in runs]
-    told = "".join(markup.sentence(line[0].upper() + line[1:]).markup for line in words)
-    report = ModelReport(redact(model, request.secrets), redact(told, request.secrets))
-    report.steps = sum(len(run.steps) for run in runs)
+    report = _facts(request, model, runs)
     return report, pages
+
+
+def _facts(request: Request, model: str, runs: list[Run]) -> ModelReport:
+    hide = partial(redact, secrets=request.secrets)
+    race: dict[str, Any] = {"laps": request.laps, "penalty": request.penalty}
+    main, races = max(runs[::-1], key=interest), [run for run in runs if run.kind != "training"]
+    told = markup.sentence("Simulated data. " * (request.source == "demo") + overview(main)).markup
+    answers = summary(main, **race).markup
+    with suppress(NoDataError):
+        answers += markup.table(job_table(races), "Evaluations and races (times in seconds)").markup
+    rows = [
+        {"model": model, "run": run.name, "kind": run.kind, **row}
+        for run in runs
+        for row in json.loads(findings(run, **race).to_json(orient="records"))
+    ]
+    rows = [{key: hide(v) if isinstance(v, str) else v for key, v in row.items()} for row in rows]
+    steps = sum(len(run.steps) for run in runs)
+    return ModelReport(hide(model), hide(told), hide(answers), rows, steps)
 
 
 def page_of(notebook: str, parameters: dict[str, Any], job: tuple[int, str] | None = None) -> Page:
@@ -146,11 +172,11 @@ def make_pages(
         return dict(zip([page.link.href for page in pages], pool.map(make, pages), strict=True))
 
 
-def index_page(
+def index_files(
     subject: str, models: Mapping[str, ModelReport], pages: Sequence[Link] = (), note: str = ""
-) -> str:
-    """An index of models, each under the folder that holds its files, and of other pages."""
-    return render(
+) -> dict[str, str]:
+    """An index of models, each under the folder that holds its files, and their findings."""
+    index = render(
         "index.html.j2",
         title="Report",
         subject=subject,
@@ -159,3 +185,5 @@ def index_page(
         pages=pages,
         note=note,
     )
+    rows = [row for model in models.values() for row in model.findings]
+    return {"index.html": index} | ({"findings.json": json.dumps(rows, indent=1)} if rows else {})

@@ -13,7 +13,7 @@ _PRIVATE = re.compile(
     rf"|(s3://|arn:aws[\w-]*:s3:::|\bs3[\w.-]*\.amazonaws\.com/){_NAME}"
     rf"|(https?://){_NAME}(?=\.s3[\w.-]*\.amazonaws\.com)"
     rf"|(https?://[\w.-]+:\d+/){_NAME}"
-    rf"|((?i:bucket)(?:_name| name)?{_QUOTE}?(?: ?[:=] ?{_QUOTE}?| {_QUOTE})){_NAME}"
+    rf"|((?i:bucket(?:_name| name)?){_QUOTE}?(?: ?[:=] ?{_QUOTE}?| {_QUOTE})){_NAME}"
     rf"|((?i:bucket) )(?=[a-z]*[\d_-]){_NAME}"
     r"|(?<!\d)(?<!\d\.)\d{12}(?!\d)"
 )

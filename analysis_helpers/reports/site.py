@@ -9,7 +9,7 @@ from pathlib import Path
 from analysis_helpers.atomic import replacing
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.experiments.finding import holds_experiments
-from analysis_helpers.reports.model import Request, index_page, make_pages, page_of, report_model
+from analysis_helpers.reports.model import Request, index_files, make_pages, page_of, report_model
 from analysis_helpers.run.loading import find_runs
 from analysis_helpers.sources.local import some_of
 
@@ -24,8 +24,9 @@ def write_report(
 ) -> Path:
     """Report on these models, or on the source's first few. Returns the index's path."""
     found, experiments = _contents(request)
-    for model in set(models) - set(found):
-        raise PitwallError(f"No model {model!r}. The source has: {some_of(found, near=model)}.")
+    for model in models:
+        if model not in found:
+            raise PitwallError(f"No model {model!r}. The source has: {some_of(found, near=model)}.")
     chosen = list(dict.fromkeys(models)) or found[:MAX_MODELS]
     note = ""
     if not models and len(found) > len(chosen):
@@ -35,7 +36,8 @@ def write_report(
         tell(note)
     folder.mkdir(parents=True, exist_ok=True)  # Fails now, and not after all the work.
 
-    reports, files = {}, {}
+    reports = {}
+    files: dict[str, str] = {}
     for model in chosen:
         tell(f"Reporting on {model!r}")
         report = report_model(request, model)
@@ -45,13 +47,13 @@ def write_report(
 
     pages = [page_of("compare_models", {"MODELS": chosen})] * (len(chosen) > 1)
     pages += [page_of("experiments", {})] * experiments
-    subject = {0: "Experiments", 1: next((r.name for r in reports.values()), "")}.get(
-        len(chosen), f"{len(chosen)} models"
+    subject = (
+        reports[""].name if "" in reports else f"{len(chosen)} models" if chosen else "Experiments"
     )
     for page in pages:
         tell(f"Running {page.notebook}")
     files |= make_pages(request, pages, subject, kernels=1)
-    files["index.html"] = index_page(subject, reports, [page.link for page in pages], note)
+    files |= index_files(subject, reports, [page.link for page in pages], note)
     publish(files, folder)
     return folder / "index.html"
 

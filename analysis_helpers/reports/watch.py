@@ -1,7 +1,7 @@
 """Keep a report up to date with a run that is still training."""
 
-import time
 from collections.abc import Callable
+from time import sleep
 
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.experiments.finding import holds_experiments
@@ -30,7 +30,7 @@ def follow(
                 if str(error) != complaint:
                     tell(f"{error}\nTrying again every {interval:g} s.")
                 complaint = str(error)
-            time.sleep(interval)
+            sleep(interval)
             try:
                 state = _state(request)
             except PitwallError:

@@ -1,4 +1,5 @@
 import datetime
+import re
 import shutil
 from pathlib import Path
 
@@ -133,7 +134,7 @@ def test_the_inspector_shows_the_step_and_its_prints(source):
     assert slider.max == LONG.steps + 1
     slider.value = 7
     assert shown.image.value != before
-    assert ">7<" in shown.below.value
+    assert re.search(r"▶</td><td[^>]*>7<", shown.below.value)
     assert "&lt;b&gt;episode 1" in shown.below.value
     choice.place.episode_slider.value = 0
     assert (slider.value, slider.max) == (1, SHORT.steps + 1)

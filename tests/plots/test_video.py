@@ -43,6 +43,14 @@ def test_a_gif_keeps_time_and_content(tmp_path, fps):
             assert (np.asarray(frame.convert("L")) > 128).sum() == 1
 
 
+def test_a_gif_keeps_close_shades_apart(tmp_path):
+    frames = np.tile(np.array([255, 240], np.uint8), (3, 8, 4))
+    frames[1, 0, 0] = frames[1, 7, 7] = 0
+    with Image.open(write_video(frames, tmp_path / "pale.gif", 10)) as image:
+        read = [np.asarray(frame.convert("L")) for frame in ImageSequence.Iterator(image)]
+    assert np.array_equal(read, frames)
+
+
 @pytest.mark.parametrize("suffix", [".gif", ".mp4"])
 def test_a_bad_frame_leaves_the_earlier_file(tmp_path, suffix):
     path = tmp_path / f"old{suffix}"

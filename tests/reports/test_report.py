@@ -1,0 +1,192 @@
+import errno
+import json
+import pickle
+import re
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+from click.testing import CliRunner
+
+import analysis_helpers as ah
+from analysis_helpers.cli import main
+from analysis_helpers.demo.scenario import Scenario
+from analysis_helpers.demo.writing import write_model
+from analysis_helpers.reports import model, notebooks, site, watch
+from tests.steady import Drive, write_trace
+
+HOSTILE = "=<img src=x onerror=alert(1)> $\\bad{$ **'b\"** {{7*7}} 123456789012"
+
+
+def pitwall(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def texts(folder):
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {file.relative_to(folder).as_posix(): file.read_text("utf-8") for file in files}
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """Records which notebooks are run, in place of running them."""
+    calls = []
+
+    def execute(name, parameters):
+        calls.append((name, parameters))
+        return nbformat.v4.new_notebook()
+
+    monkeypatch.setattr(notebooks, "execute", execute)
+    return calls
+
+
+def test_a_report_from_a_bucket_is_whole_private_and_safe(tmp_path, bucket, s3_endpoint):
+    folder = write_model(Scenario(iterations=5, evaluations=1), tmp_path)
+    (folder / "training-simtrace" / "9-iteration.csv").write_text("<script>")
+    for path in filter(Path.is_file, folder.rglob("*")):
+        bucket.upload_file(str(path), f"{HOSTILE}/{path.relative_to(folder).as_posix()}")
+    source = f"s3://{bucket.name}/{HOSTILE}"
+    result = pitwall("report", source, "-o", tmp_path / "out", "--endpoint-url", s3_endpoint)
+    assert result.exit_code == 0, result.output
+
+    files = texts(tmp_path / "out")
+    pages = ["training_analysis", "evaluation_analysis", "action_breakdown", "run_health"]
+    assert set(files) == {"index.html", "findings.json", *(f"{page}.html" for page in pages)}
+    assert files["training_analysis.html"].count("data:image/png") >= 15
+    assert "9-iteration.csv" in files["training_analysis.html"]
+    assert "&lt;img src=x onerror=alert(1)&gt;" in files["index.html"]
+    for name, text in files.items():
+        words = re.sub(r"data:image/png[^\"]*", "", text)
+        for banned in (bucket.name, "123456789012", "127.0.0.1", "choice.show", "import analysis"):
+            assert banned not in words, name
+        if name.endswith(".html"):
+            assert not re.search("<script|<img src=x|http", words), name
+            assert set(re.findall(r'href="([^#d][^"]*)"', words)) <= set(files)
+    written = [row for row in json.loads(files["findings.json"]) if row["kind"] == "training"]
+    assert [row["verdict"] for row in written] == list(ah.findings(ah.load_run(folder))["verdict"])
+
+
+def test_several_models_get_folders_and_a_comparison(tmp_path, asked):
+    for name in ("Fast Car", "fast-car", "con", "d", "e"):
+        write_trace(tmp_path / "club" / name, [[Drive(share=0.1)]])
+    result = pitwall("report", tmp_path / "club", "-o", tmp_path / "out")
+    assert "first 4 of 5 models" in result.output
+    assert len(list((tmp_path / "out").glob("*/index.html"))) == 4
+    assert [len(given["MODELS"]) for name, given in asked if name == "compare_models"] == [4]
+    assert not (tmp_path / "out" / "con").exists()
+    assert site.folder_name("Fast Car", "Fast Car") != site.folder_name("fast-car", "fast-car")
+    assert re.fullmatch(r"[\w-]+", site.folder_name("../..", "../.."))
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        (
+            "deepracer/2026-on-aws-evaluation-only.tar.gz",
+            {"evaluation_analysis", "action_breakdown", "run_health"},
+        ),
+        ("experiments/sb3-monitor", {"experiments"}),
+    ],
+)
+def test_only_the_notebooks_that_apply_are_run(samples, tmp_path, asked, source, expected):
+    assert pitwall("report", samples / source, "-o", tmp_path).exit_code == 0
+    assert {name for name, _ in asked} == expected
+
+
+def test_a_models_report_can_cross_to_another_process(tmp_path, asked):
+    request = model.Request(str(write_trace(tmp_path / "m", [[Drive()]])))
+    function, request = pickle.loads(pickle.dumps((model.report_model, request)))
+    report = function(request, "m")
+    assert pickle.loads(pickle.dumps(report)) == report
+
+
+def test_mistakes_exit_with_2(tmp_path):
+    result = pitwall("report", tmp_path / "nowhere", "-o", tmp_path / "out")
+    assert (result.exit_code, "nowhere" in result.output) == (2, True)
+    result = pitwall("report", "--model", "slow", "-o", tmp_path / "out")
+    assert (result.exit_code, "simulated-centre-line" in result.output) == (2, True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_failing_cell_fails_the_command_and_keeps_the_earlier_report(tmp_path, monkeypatch):
+    cells = [nbformat.v4.new_code_cell(code) for code in ("SOURCE = None", "1 / 0")]
+    cells[0].metadata.tags = ["parameters"]
+    kernel = {"name": "python3", "display_name": "Python", "language": "python"}
+    for name in model.ABOUT:
+        notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
+        nbformat.write(notebook, tmp_path / f"{name}.ipynb")
+    monkeypatch.setattr(notebooks, "FOLDER", tmp_path)
+    # Another environment's kernel under the usual name must not be the one that runs.
+    (tmp_path / "kernels" / "python3").mkdir(parents=True)
+    (tmp_path / "kernels" / "python3" / "kernel.json").write_text('{"argv": ["no-such-python"]}')
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    site.publish({"index.html": "earlier"}, tmp_path / "out")
+    result = pitwall("report", write_trace(tmp_path / "m", [[Drive()]]), "-o", tmp_path / "out")
+    assert result.exit_code != 0
+    assert "ZeroDivisionError" in str(result.exception)
+    assert texts(tmp_path / "out") == {"index.html": "earlier"}
+
+
+def test_a_full_disk_keeps_the_earlier_report(tmp_path, monkeypatch):
+    earlier = {"index.html": "old index", "a.html": "old a", "b.html": "old b"}
+    site.publish(earlier, tmp_path)
+    write = Path.write_bytes
+
+    def write_until_full(path, data):
+        write(path, data[:3])
+        if data == b"new b":
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", write_until_full)
+    with pytest.raises(ah.PitwallError, match=r"b\.html: No space left"):
+        site.publish({name: text.replace("old", "new") for name, text in earlier.items()}, tmp_path)
+    assert texts(tmp_path) == earlier
+
+
+def test_watch_writes_after_each_change_and_outlasts_faults(tmp_path, asked, monkeypatch):
+    source, sizes = tmp_path / "m", []
+    write_trace(source, [[Drive()]])
+    events = iter([
+        lambda: None,
+        lambda: write_trace(source, [[Drive()], [Drive()]]),
+        lambda: shutil.move(source, tmp_path / "away"),
+        lambda: shutil.move(tmp_path / "away", source),
+    ])  # fmt: skip
+
+    def sleep(_seconds):
+        index = tmp_path / "out" / "index.html"
+        sizes.append((re.search(r"(\d) episode", index.read_text("utf-8"))[1], len(asked) // 3))
+        if (event := next(events, None)) is None:
+            raise KeyboardInterrupt
+        event()
+
+    monkeypatch.setattr(watch, "sleep", sleep)
+    assert pitwall("report", source, "-o", tmp_path / "out", "--watch").exit_code == 0
+    assert sizes == [("1", 1), ("1", 1), ("2", 2), ("2", 2), ("2", 3)]
+
+
+def test_watch_is_not_woken_by_its_own_report(tmp_path, asked, monkeypatch):
+    source, rounds = write_trace(tmp_path / "m", [[Drive()]]), []
+
+    def sleep(_seconds):
+        rounds.append(len(asked))
+        if len(rounds) == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(watch, "sleep", sleep)
+    pitwall("report", source, "-o", source / "report", "--watch")
+    assert rounds[1] == rounds[3]
+
+
+def test_init_hands_out_pairs_and_overwrites_nothing(tmp_path):
+    (tmp_path / "training_analysis.ipynb").write_text("mine")
+    assert pitwall("init", tmp_path).exit_code == 0
+    first = texts(tmp_path)
+    assert first["training_analysis.ipynb"] == "mine"
+    assert "training_analysis.py" not in first  # Jupytext would put its cells in place of mine.
+    handed = nbformat.reads(first["action_breakdown.ipynb"], 4)
+    assert handed.metadata.jupytext.formats == "ipynb,py:percent"
+    assert "ah.plot_actions" in first["action_breakdown.py"]
+    assert "Wrote" not in pitwall("init", tmp_path).output
+    assert texts(tmp_path) == first
