@@ -75,11 +75,14 @@ def _metrics(rows: list[Any]) -> dict[str, Any]:
     kind = "training" if training else "evaluation"
     columns["phase"] = [str(row.get("phase") or kind).strip().lower() for row in rows]
     statuses = (str(row.get("episode_status") or "") for row in rows)
-    columns["outcome"] = [status.strip().lower().replace(" ", "_") for status in statuses]
+    columns["outcome"] = ["_".join(status.lower().split()) for status in statuses]
     for name in ("time", "progress", "episode" if training else "trial"):
         for at, value in enumerate(columns[name], 1):
             if not abs(value) < 1e9:
                 raise UnreadableError(f"Entry {at} has no number for {_METRICS[name]}.")
+    for at, phase in enumerate(columns["phase"], 1):
+        if phase not in ("training", "evaluation"):
+            raise UnreadableError(f"Entry {at} has the unknown phase {phase[:30]!r}.")
     if not training:
         columns["episode"] = columns["trial"]
     columns["traced"] = [phase == kind for phase in columns["phase"]]

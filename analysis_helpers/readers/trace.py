@@ -139,9 +139,10 @@ def _parse(block: bytes, layout: Layout) -> tuple[Columns, np.ndarray]:
 
 
 def _status_code(word: str) -> int:
-    """-1 for a status we do not know, -2 for one that was cut short."""
+    """-1 for a status that may be newer than this code, -2 for one that is cut or garbled."""
     word = word.strip().lower().replace(" ", "_")
-    return CODE.get(word, -2 if any(status.startswith(word) for status in STATUSES) else -1)
+    garbled = any(status.startswith(word) for status in STATUSES) or re.search("[^a-z_]", word)
+    return CODE.get(word, -2 if garbled else -1)
 
 
 def _from_pair(rows: Columns, halves: list[pa.Array]) -> None:
@@ -174,7 +175,7 @@ def _derive_status(rows: Columns) -> None:
             "lap_complete": rows["progress"] >= 100,
             "off_track": done & ~on_track,
             "immobilized": done,  # Being stuck was the only other way to end.
-            "prepare": rows["step"] == 0,
+            "prepare": rows["step"] == np.where(rows["time"] > 1e9, 0, 1),
         }
         derived = np.select(list(cases.values()), [CODE[name] for name in cases], 0)
         rows["status"] = np.where(unknown, derived, rows["status"]).astype("i1")

@@ -98,4 +98,4 @@ def _cells(line: str, delimiter: str) -> list[str]:
     # Beside another separator a comma is the decimal mark. Within quotes it could also group
     # thousands, so there it is made unreadable instead of being guessed.
     comma = "?" if delimiter == "," else "."
-    return [cell.strip().replace(",", comma) for cell in cells]
+    return [cell.strip().replace(",", comma).replace("\N{MINUS SIGN}", "-") for cell in cells]

@@ -98,6 +98,12 @@ def _recognise(batch: Batch, path: str, data: bytes) -> None:
         raise UnreadableError("It is empty.")
     if log.MARKER not in data[:100_000] and trace_csv.is_trace_csv(data):
         (rows, bad), numbers = trace_csv.read_trace_csv(data)
+        if len(bad) > max(2, len(numbers) / 10):  # What is left would be a biased sample.
+            line = data.splitlines()[numbers[bad[0]] - 1][:300].decode(errors="replace")
+            raise UnreadableError(
+                f"{len(bad):,} of its {len(numbers):,} rows have a cell that is empty or not a"
+                f" plain number. The first is line {numbers[bad[0]]}: {line}"
+            )
         batch.skip_lines(path, [numbers[at] for at in bad])
         if not len(rows["step"]):
             raise UnreadableError("It has a header but no steps.")

@@ -70,6 +70,8 @@ def explained(url: str) -> Iterator[None]:
     except boto.NoCredentialsError:
         advice = "no AWS credentials were found. Name a profile, or run `aws configure`"
         raise PitwallError(f"Cannot use {url}: {advice}.") from None
+    except boto.ParamValidationError:
+        raise PitwallError(f"{url} is not a valid address: use s3://bucket/prefix.") from None
     except boto.ConnectionError as error:
         advice = "Check the endpoint, and that the server is running"
         raise PitwallError(f"Cannot reach the endpoint for {url}. {advice}. ({error})") from None

@@ -189,6 +189,12 @@ def test_bad_files_are_listed_with_name_and_line_and_the_rest_loads(tmp_path):
     assert lines["training-simtrace/1-iteration.csv"] == 7
 
 
+def test_a_number_format_that_spoils_many_rows_is_named_instead_of_thinning_the_run(tmp_path):
+    bracketed = re.sub(r",-([\d.]+)", r",(\1)", csv_text(DRIVEN))
+    with pytest.raises(ah.PitwallError, match=r"a\.csv: .*not a plain number.*line 2: .*\("):
+        ah.load_run(write(tmp_path, {"a.csv": bracketed}))
+
+
 def test_a_garbled_row_of_a_wrapped_log_is_reported_at_the_files_own_line(tmp_path):
     lines = list(LINES)
     lines[at := lines.index(writers.trace_line(DRIVEN[1][4]))] = "SIM_TRACE_LOG:1,5,oops"

@@ -127,6 +127,7 @@ def test_refusals_are_explained(relay, code, words):
 def test_wrong_addresses_are_explained(bucket, s3_endpoint):
     upload(bucket, "oval-v2", {"a": "x"})
     for url, options, words in [
+        ("s3://no body/m", {}, "not a valid address"),
         ("s3://nobody/m", {}, "no such bucket"),
         (f"s3://{bucket.name}/oval", {}, "nothing at .* holds oval-v2/"),
         ("s3://bucket/m", {"endpoint_url": "http://127.0.0.1:9"}, "Cannot reach the endpoint"),
