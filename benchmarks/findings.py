@@ -57,6 +57,10 @@ def _answers(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_index("topic")
 
 
+def _names(finding: pd.Series, corner: str) -> bool:
+    return finding["verdict"] == "found" and finding["text"].startswith(f"{corner} ")
+
+
 def _shares(rows: list[dict[str, bool]], **goal: float) -> list[Line]:
     return [
         Line(what, share, len(rows), **goal) for what, share in pd.DataFrame(rows).mean().items()
@@ -99,15 +103,19 @@ def planted(seeds: range) -> list[Line]:
     rows = []
     for seed in seeds:
         slow, dangerous = np.random.default_rng(seed).choice(CORNERS, 2).tolist()
-        faults = {"slow_corner": slow, "dangerous_corner": dangerous, "collapse": 0.2}
+        faults = {
+            "slow_corner": slow,
+            "dangerous_corner": dangerous,
+            "collapse": 0.2,
+            "slow_by": 0.55,
+        }
         run = simulate(Scenario(seed=seed, iteration_noise=1.0, reward="slow", **faults))
         found = _answers(ah.findings(run))
-        verdict, named = found["verdict"], found["text"].str.split().str[0]
+        verdict = found["verdict"]
         rows.append(
             {
-                "Found: slow corner": (verdict["time_loss"], named["time_loss"]) == ("found", slow),
-                "Found: dangerous corner": (verdict["exits"], named["exits"])
-                == ("found", dangerous),
+                "Found: slow corner": _names(found.loc["time_loss"], slow),
+                "Found: dangerous corner": _names(found.loc["exits"], dangerous),
                 "Found: reward that pays for slowness": verdict["reward_alignment"] == "pays_slow",
                 "Found: late collapse": verdict["completion_trend"] == "worsening",
             }
@@ -116,15 +124,23 @@ def planted(seeds: range) -> list[Line]:
 
 
 def faster(seeds: range) -> list[Line]:
-    rows = []
+    """Both models also have a barely slow corner, to show where the method runs out."""
+    rows, barely = [], []
     for seed in seeds:
-        a, b = (
-            simulate(replace(NOISY, seed=seed, pace=1.03)),
-            simulate(replace(NOISY, seed=-seed % 2**31)),
+        slow = CORNERS[seed % len(CORNERS)]
+        scenario = replace(NOISY, seed=seed, slow_corner=slow)
+        a = simulate(replace(scenario, pace=1.03, reward="fast", discount=0.99))
+        b = simulate(replace(scenario, seed=seed + 10**6))
+        found, versus = _answers(ah.findings(a)), _answers(ah.compare_models(a, b))
+        rows.append(
+            {
+                "Found: 3% faster model": versus["verdict"]["pace"] == "a",
+                "Found: reward that pays for speed": found["verdict"]["reward_alignment"]
+                == "pays_fast",
+            }
         )
-        verdict = _answers(ah.compare_models(a, b))["verdict"]["pace"]
-        rows.append({"Found: 3% faster model": verdict == "a"})
-    return _shares(rows, least=0.8)
+        barely.append({"Found: barely slow corner": _names(found.loc["time_loss"], slow)})
+    return _shares(rows, least=0.8) + _shares(barely)
 
 
 def _race_time(scenario: Scenario, iteration: int, rng: np.random.Generator) -> float:
@@ -147,20 +163,23 @@ def racing(seeds: range) -> list[Line]:
     for seed in seeds:
         rng = np.random.default_rng(seed)
         exits, collapse = np.exp(rng.uniform(np.log(0.2), np.log(1.5))), 0.2 * (seed % 3 == 0)
-        scenario = Scenario(seed=seed, iteration_noise=1.0, exits=exits, collapse=collapse)
+        noise = rng.uniform(0, 1.5)
+        scenario = Scenario(seed=seed, iteration_noise=noise, exits=exits, collapse=collapse)
         run, truth = simulate(scenario), scenario.checkpoints()
         times = base / (truth["pace"] * GREEDY_PACE) + LAPS * cost * truth["exits"] * GREEDY_EXITS
         found = _answers(ah.findings(run))
         ours = int(found["estimate"]["checkpoint"])
         theirs = run.checkpoints.query("best")["checkpoint"].item()
-        losses.append(times[[ours, theirs]].to_numpy() - times.min())
+        kept = ah.checkpoint_table(run).query("on_disk").set_index("checkpoint")["race_time"]
+        losses.append(times[[ours, theirs, kept.idxmin()]].to_numpy() - times.min())
         low, high = found.loc["forecast", ["low", "high"]]
         held += [low <= _race_time(scenario, ours, rng) <= high for _ in range(3)]
-    ours, theirs = np.mean(losses, axis=0)
+    ours, theirs, kept = np.mean(losses, axis=0)
     return [
         Line("Seconds lost by the advised checkpoint", ours, len(seeds)),
         Line("Seconds lost by the simulator's checkpoint", theirs, len(seeds)),
         Line("Their ratio", ours / theirs, len(seeds), most=0.5),
+        Line("Seconds lost by the advised one of those on disk", kept, len(seeds)),
         Line("Races inside the 80% forecast", np.mean(held), len(held), 0.7, 0.9),
     ]
 

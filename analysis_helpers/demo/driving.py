@@ -104,7 +104,7 @@ def _paths(
         first = np.flatnonzero(inside & ~np.roll(inside, 1))[0]
         visit = (cell[:, :1] + ahead - first + CELLS // 2) // CELLS + 1
         timid = rng.random((count, visit.max() + 1))[rows, visit]
-        speed *= 1 - 0.35 * timid * _blur(inside, 1)[cell]
+        speed *= 1 - scenario.slow_by * timid * _blur(inside, 1)[cell]
         entry = _blur(np.arange(CELLS) == first, 4) * np.sign(lap.curvature[inside].sum())
         offset += 0.3 * (timid - 0.5) * (entry / np.abs(entry).max())[cell]
     offset = 0.34 * np.tanh(offset / 0.34) * np.minimum(ahead / 8, 1)

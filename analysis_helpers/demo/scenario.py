@@ -31,7 +31,8 @@ class Scenario:
     pace: float = 1.0  # 1.03 is 3% faster.
     exits: float = 0.8  # Per lap while exploring, once it has learnt.
     iteration_noise: float = 0.0  # At 1, checkpoints differ at random by 2% in pace, 30% in exits.
-    slow_corner: str | None = None  # Passes of this corner, such as "T2", are up to 35% slower.
+    slow_corner: str | None = None  # Such as "T2". Each pass of it gives up some speed,
+    slow_by: float = 0.35  # at random from none to this share.
     dangerous_corner: str | None = None  # It has four times the exits of any other.
     collapse: float = 0.0  # Over this last share of the run, exits climb to four times as many.
 

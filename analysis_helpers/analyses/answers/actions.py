@@ -20,10 +20,14 @@ from analysis_helpers.stats.intervals import Interval, around, ratio
 MIN_EPISODES, MIN_STEPS = 8, 500
 PRESSED = 0.2  # How far beyond its even share a limit must be used.
 EDGE = 0.05  # The part of a continuous range that counts as its end.
+# What to do about each limit, for a car that seldom finishes and for one that often does.
 _CURES = {
-    "top speed": "raise the top speed",
-    "lowest speed": "reward speed, or lower the speeds if it often leaves the track",
-    "full lock": "reward smoother steering, or widen the steering range if it runs wide",
+    "top speed": ("lower the top speed until it finishes laps", "raise the top speed"),
+    "lowest speed": (
+        "try lower speeds, as it seldom finishes",
+        "reward speed, or raise the lowest",
+    ),
+    "full lock": ("reward smoother steering, and try lower speeds", "reward smoother steering"),
 }
 
 
@@ -95,17 +99,17 @@ def actions_finding(run: Run) -> Finding:
             f"The car asks for {limit['limit']} ({value}) on {used.estimate:.0f}% of steps "
             f"({used.low:.0f}-{used.high:.0f}) in {period}{f', and {unused}' if len(idle) else ''}. "
         )
-        cure = _CURES[limit["limit"]]
-        if limit["limit"] == "top speed" and recent(run)["complete"].mean() < 0.25:
-            cure = "lower the top speed until it finishes laps"
+        cure = _CURES[limit["limit"]][bool(recent(run)["complete"].tail(60).mean() >= 0.25)]
         return Finding("saturated", f"{text}In a clone, {cure}.", used)
     least, most = (actions.loc[at] for at in (actions["share"].idxmin(), actions["share"].idxmax()))
     used = Interval(*least[["share", "low", "high"]])
     if len(idle):
-        cure = "A clone must keep the number of actions, so move these nearer the ones it uses."
+        cure = "A clone must keep the number of actions, so move idle ones nearer those it uses."
         if is_binned(run):
             cure = "Narrow the ranges only if a whole speed or angle goes unused."
-        text = f"{unused} in {period}, each under {IDLE * even:.1f}% of steps: {listed(idle['label'], 4)}."
+        text = (
+            f"{unused} in {period} (under {IDLE * even:.1f}% of steps): {listed(idle['label'], 4)}."
+        )
         return Finding("idle", f"{text} {cure}", used)
     spread = (
         f"from {least['share']:.1f}% ({least['label']}) to {most['share']:.1f}% ({most['label']})"

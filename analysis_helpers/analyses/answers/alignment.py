@@ -58,9 +58,9 @@ def _passes(run: Run) -> pd.DataFrame:
     passes = passes.assign(cell=cell.ngroup())[cell["time"].transform("size") > 1]
     if len(passes) < MIN_PASSES or passes["episode"].nunique() < 8:
         raise NoDataError(
-            f"Only {counted(len(passes), 'pass')} at speed can be compared, from "
-            f"{counted(passes['episode'].nunique(), 'episode')}; it takes {MIN_PASSES} from 8. "
-            "Look again after more training."
+            f"Too few passes at speed can be compared: {len(passes)} from "
+            f"{counted(passes['episode'].nunique(), 'episode')}, and it takes {MIN_PASSES} from 8. "
+            "Look again once the car gets further round."
         )
     names = table["section"].to_numpy()[passes["stretch"]]
     return passes.assign(section=names, cell=pd.factorize(passes["cell"])[0]).reset_index(drop=True)
@@ -116,7 +116,7 @@ def reward_alignment(
     if not groups["bottom"].sum() > 1e-6:
         raise NoDataError("Every pass takes the same time, so none is quicker. Train it further.")
     gain = around(*ratio(groups["top"].to_numpy(), groups["bottom"].to_numpy()), len(groups) - 1)
-    sign = gain.sign * (abs(gain.estimate) >= WORTH)
+    sign = gain.sign * (abs(gain.estimate) >= WORTH and min(map(abs, gain)) >= WORTH / 3)
     table = passes[["section", "episode", "iteration"]].assign(
         quicker=100 * saved / usual, earns=100 * earned / (rate * usual)
     )

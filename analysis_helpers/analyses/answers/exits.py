@@ -14,6 +14,7 @@ from analysis_helpers.analyses.answers.finding import (
 )
 from analysis_helpers.analyses.answers.form import tally
 from analysis_helpers.analyses.answers.passes import passes_of, recent_stints
+from analysis_helpers.analyses.answers.trends import WILD
 from analysis_helpers.analyses.motion import dynamics
 from analysis_helpers.analyses.sections import sections
 from analysis_helpers.errors import NoDataError, PitwallError
@@ -50,18 +51,19 @@ def _table(run: Run) -> pd.DataFrame:
         np.bincount(cell, weights, size).reshape(-1, len(table))
         for weights in (passes["exit"], passes["covered"].mask(passes["exit"], 1))
     )
-    rate = exits.sum(axis=0) / np.maximum(tries.sum(axis=0), 1e-9)
+    count, total = exits.sum(axis=0), tries.sum(axis=0).round()
+    rate = count / np.maximum(total, 1)
     # Exits come in bunches, by checkpoint, so the passes are worth fewer independent ones.
     bunching = ((exits - rate * tries) ** 2).sum(axis=0) * len(exits) / max(len(exits) - 1, 1)
-    dispersion = np.maximum(bunching / np.maximum(exits.sum(axis=0) * (1 - rate), 0.5), 1)
-    low, high = share_bounds(exits.sum(axis=0) / dispersion, tries.sum(axis=0) / dispersion)
+    dispersion = np.maximum(bunching / np.maximum(count * (1 - rate), 0.5), 1)
+    low, high = share_bounds(count / dispersion, total / dispersion)
     columns = ["section", "kind", "direction", "first_waypoint", "last_waypoint", "start", "length"]
     return table[columns].assign(
-        passes=tries.sum(axis=0).round().astype(int),
-        exits=exits.sum(axis=0).astype(int),
-        rate=np.where(tries.sum(axis=0) >= 0.5, 100 * rate, np.nan),
-        low=100 * low,
-        high=100 * high,
+        passes=total.astype(int),
+        exits=count.astype(int),
+        rate=np.where(total > 0, 100 * rate, np.nan),
+        low=100 * np.minimum(low, rate),
+        high=100 * np.maximum(high, rate),
         dispersion=dispersion,
     )
 
@@ -134,11 +136,20 @@ def exits_finding(run: Run) -> Finding:
         return Finding("unclear", f"{text}{more} to tell a weak spot from chance.", rate)
     size = f"{tally_of} ({rate.estimate:.0f}%, {rate.low:.0f}-{rate.high:.0f})"
     if not dangerous or dangerous[0]["section"] != worst["section"]:
-        text = (
-            f"No one place clearly causes the {table['exits'].sum()} exits of {period}: the likeliest "
-            f"is {place(worst)}, with {size}. Work on the whole lap, by training on or slowing down."
+        then = f", then {listed(ranked['section'].iloc[1:3])}" if len(ranked) > 1 else ""
+        opening, cure = (
+            "No one place clearly causes",
+            "Work on the whole lap: train on, or slow it down.",
         )
-        return Finding("spread", text, rate)
+        if count > WILD * driven:
+            opening, cure = (
+                "It goes off all round the lap, so no one place explains",
+                "Get it round before you tune a corner.",
+            )
+        text = (
+            f"{opening} the {counted(table['exits'].sum(), 'exit')} of {period}: {place(worst)} is "
+        )
+        return Finding("spread", f"{text}among the worst, with {size}{then}. {cure}", rate)
     rest = table.drop(worst.name)
     text = (
         f"{place(worst)} ends {size} in {period}, against "

@@ -39,7 +39,9 @@ def groups_of(table: pd.DataFrame) -> np.ndarray:
 def when(run: Run, table: pd.DataFrame) -> str:
     """Such as "iterations 15-29" or "these 3 laps"."""
     if run.kind != "training":
-        return "this lap" if len(run.episodes) == 1 else f"these {len(run.episodes)} laps"
+        noun = "lap" if run.episodes["complete"].all() else "trial"
+        count = len(run.episodes) or len(run.metrics)
+        return f"this {noun}" if count == 1 else f"these {count} {noun}s"
     return numbered("iteration", table["iteration"].min(), table["iteration"].max())
 
 
@@ -48,6 +50,8 @@ def numbered(noun: str, first: float, last: float) -> str:
 
 
 def counted(number: float, noun: str) -> str:
+    if (round(number), noun) == (1, "time"):
+        return "once"
     plural = "" if round(number) == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,.0f} {noun}{plural}"
 

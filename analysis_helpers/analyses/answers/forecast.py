@@ -32,7 +32,8 @@ def race_forecast(
     check_format(laps, penalty)
     belief, row = belief_of(run), _row(run, laps, penalty, checkpoint)
     if np.isnan(belief.lap).all():
-        raise NoDataError(TOO_LITTLE)
+        no_trace = "The metrics hold no clean lap to take a pace from. Add the job's traces."
+        raise NoDataError(TOO_LITTLE if len(run.episodes) else no_trace)
     rng = np.random.default_rng(1)
     draw = rng.integers(belief.lap.shape[1], size=RACES)
     driving, exits = laps * belief.lap[row, draw], rng.poisson(laps * belief.exits[row, draw])
@@ -72,17 +73,20 @@ def forecast_finding(run: Run, laps: int, penalty: float) -> Finding:
             f"part laps, with about {exits:.0f} exits. Train until it finishes laps."
         )
         return Finding("unclear", text, time)
+    if form["driven"].sum() < 2:
+        text = f"Under two laps were driven, so {time.low:.0f}-{time.high:.0f} s for {race} is a guess."
+        return Finding("unclear", f"{text} Drive at least three.", time)
     chance = "under 1%" if clean < 0.01 else "over 99%" if clean > 0.99 else f"about {clean:.0%}"
     text = (
         f"{who} should take {time.estimate:.1f} s for {race} ({time.low:.1f}-{time.high:.1f} in "
         f"8 races of 10), and race clean {chance} of the time. "
     )
     cost = exits * (penalty + belief_of(run).start)
-    if run.kind != "training" and form["driven"].sum() < 10:
+    if run.kind != "training" and form["driven"].sum() < 10 and form["exits"].sum() < 5:
         text += "So few laps say little about exits: evaluate 20 before you count on it."
     elif cost > 0.05 * time.estimate:
         text += f"Exits cost {cost:.1f} s a race: cut those first"
         text += ", and enter more than once." if 0.05 < clean < 0.7 else "."
     else:
-        text += f"Exits cost only {cost:.1f} s a race: look for pace."
+        text += f"Exits cost under {np.floor(10 * cost + 1) / 10:.1f} s a race: look for pace."
     return Finding("estimated", text, time)

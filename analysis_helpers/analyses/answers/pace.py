@@ -38,6 +38,8 @@ def pace_of(run: Run) -> Pace:
     seconds, ground, launch_seconds, launch_ground = np.concatenate(parts, axis=1)
     group = pd.factorize(episodes["iteration"])[0]
     usual, launch_usual, lap = np.zeros(len(episodes)), np.zeros(len(episodes)), np.nan
+    # Of a car that never gets far, the few passes that happened to last are not typical.
+    passes = 0.6 if episodes["progress"].max() >= 100 * COVERAGE else 4
     for number in np.unique(run.placement.track_of):
         own = run.placement.track_of == number
         rate = _rates(seconds[own], ground[own], group[own])
@@ -47,7 +49,7 @@ def pace_of(run: Run) -> Pace:
             continue
         mean = usual[own].sum() / ground[own][:, np.isfinite(rate)].sum()
         if number == 0:
-            driven = np.isfinite(rate) & (ground[own].sum(axis=0) > 0.6 * share)
+            driven = np.isfinite(rate) & (ground[own].sum(axis=0) > passes * share)
             rate = np.where(driven, rate, mean)
             lap = share @ rate if share @ driven >= COVERAGE else np.nan
         elif run.track is None and episodes["progress"].max() >= 100 * COVERAGE:

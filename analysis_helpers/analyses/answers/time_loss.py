@@ -41,6 +41,7 @@ def time_loss_table(run: Run) -> pd.DataFrame:
 
 @per_run
 def _table(run: Run) -> pd.DataFrame:
+    recent(run)  # A job with no steps should say so, and not ask for a track.
     table, passes = sections(run), section_passes(run)
     passes = passes[passes["survived"]]
     if passes.empty:
@@ -120,8 +121,8 @@ def time_loss_finding(run: Run) -> Finding:
         has = corners["passes"].median()
         more = "Evaluate about 25 laps, or open the training run."
         raise NoDataError(
-            f"Most sections have {counted(has, 'clean pass')} or fewer in {when(run, recent(run))}, "
-            f"and ranking them takes {MIN_PASSES}. "
+            f"A typical section has {counted(has, 'clean pass')} in {when(run, recent(run))}, "
+            f"and ranking them takes {MIN_PASSES} each. "
             + ("Train until it gets round more often." if run.kind == "training" else more)
         )
     # A long corner can lead by a nose on its length alone.

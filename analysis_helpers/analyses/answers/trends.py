@@ -1,5 +1,6 @@
 """Continue, stop or clone? The recent trends in exits per lap and in pace."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ SLOPE_LEVEL, SHIFTS = 0.97, ((0.15, 0.995), (0.4, 0.985))
 EXITS_WORTH, EXITS_FLAT = 0.1, 0.35
 PACE_WORTH, PACE_FLAT = 0.007, 0.02
 RARE = 0.05  # Exits per lap that leave nothing to gain.
+WILD, PATIENCE = 4, 400  # So many exits per lap after so many episodes is a failure to learn.
 
 
 class Trend(NamedTuple):
@@ -27,7 +29,8 @@ class Trend(NamedTuple):
     change: Interval
     points: pd.DataFrame  # The blocks that were judged, each with its `fitted` value.
     since: int | None  # The iteration at which it shifted, if it is a shift and not a slope.
-    levelled: bool = False
+    levelled: bool = False  # It improved, but not lately.
+    stuck: bool = False  # It never learnt to get round.
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -109,17 +112,29 @@ def _require(form: pd.DataFrame, points: pd.DataFrame, what: str) -> None:
         raise NoDataError(f"There is too little {what} to show a trend. Train at least {more}.")
 
 
+def _exit_rates(points: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The logarithm of each block's exits per lap, and the least variance that it can have."""
+    share = 0.5 * points["episodes"] / points["episodes"].max()
+    # The variance comes from the block's size, since its own count would bias the slope. It is
+    # half of Poisson's, as a car that goes off at the same places is more regular than chance.
+    expected = (points["exits"].sum() + 0.5) * points["episodes"] / points["episodes"].sum()
+    return np.log((points["exits"] + share) / points["driven"]), 0.5 / (expected + 1)
+
+
 @per_run
 def exits_trend(run: Run) -> Trend:
     form = _training_form(run)
     points = _window(form)
     _require(form, points, "training")
-    # Each block's variance comes from its size, since its own count would bias the slope.
-    expected = (points["exits"].sum() + 0.5) * points["episodes"] / points["episodes"].sum()
-    share = 0.5 * points["episodes"] / points["episodes"].max()
-    rate = np.log((points["exits"] + share) / points["driven"])
-    # An exit ends an episode, so with few laps finished the count varies less than the distance.
-    return _judge(points, rate, 1 / (expected + 1), EXITS_WORTH, EXITS_FLAT)
+    trend = _judge(points, *_exit_rates(points), EXITS_WORTH, EXITS_FLAT)
+    wild = points["exits"].sum() > WILD * points["driven"].sum()
+    if trend.verdict in ("unclear", "flat") and wild and form["episodes"].sum() >= PATIENCE:
+        # A model that learns at all has halved its exits by now.
+        points = blocks_of(form)
+        whole = _judge(points, *_exit_rates(points), np.inf, np.inf)
+        if len(points) >= MIN_BLOCKS and whole.change.low > np.log(0.5):
+            return whole._replace(stuck=True)
+    return trend
 
 
 @per_run
@@ -144,15 +159,20 @@ def completion_finding(run: Run) -> Finding:
     size = f"{change.estimate:+.0f}%, {change.low:+.0f} to {change.high:+.0f}"
     moved = f"from {_rate(before)} to {_rate(after)} {trend.period} ({size})"
     if (exits + 2 * np.sqrt(exits) + 3) / driven < RARE and trend.verdict != "worsening":
-        text = (
-            f"The car left the track {counted(exits, 'time')} in {driven:.0f} laps {trend.period}."
-        )
+        text = f"It had {counted(exits, 'exit')} in {driven:.0f} laps {trend.period}."
         return Finding("flat", f"{text} It is reliable: clone it with higher speeds.", change)
-    if trend.verdict == "improving":
-        text = f"Exits per lap fell {moved}. Keep training."
+    if trend.stuck:
+        text = (
+            f"It is not learning: exits stayed near {_rate(rate)} a lap {trend.period} ({size}). "
+        )
+        text += "Stop, check the reward function, and start again with lower speeds."
+    elif trend.verdict == "improving":
+        text = f"Exits per lap fell {moved}. Keep training"
+        slower = _verdict(lap_time_trend, run) == "worsening"
+        text += " for reliability, which it is buying with pace." if slower else "."
     elif trend.verdict == "worsening":
         cure = f"clone a checkpoint from before the rise with {_cure(run, 'a lower learning rate')}"
-        if _verdict(run) == "improving":
+        if _verdict(lap_time_trend, run) == "improving":
             cure = "train on only if the gain in pace is worth it, and race the checkpoint advised"
         text = f"Exits per lap rose {moved}. Do not race the last checkpoint unchecked: {cure}."
     elif trend.verdict == "flat":
@@ -177,8 +197,13 @@ def pace_finding(run: Run) -> Finding:
     lap = "A flying lap" if trend.points["finished"].any() else "A lap pieced from part laps"
     moved = f"{lap} went from {before:.1f} to {after:.1f} s {trend.period} ({size})"
     middle = f"{lap} takes about {np.sqrt(before * after):.1f} s"
-    if trend.verdict == "improving":
-        text = f"{moved}. It is still getting faster: keep training."
+    if trend.verdict in ("flat", "unclear") and not trend.points["finished"].any():
+        text = (
+            f"{middle}, with no clear trend {trend.period}. Get it round before you judge its pace."
+        )
+    elif trend.verdict == "improving":
+        text = f"{moved}. It is still getting faster: keep training"
+        text += ", but watch its exits." if _verdict(exits_trend, run) == "worsening" else "."
     elif trend.verdict == "worsening":
         cure = (
             "Race the checkpoint advised, not the last, and check that the reward pays for speed."
@@ -197,9 +222,9 @@ def pace_finding(run: Run) -> Finding:
     return Finding(trend.verdict, text, change)
 
 
-def _verdict(run: Run) -> str:
+def _verdict(judge: Callable[[Run], Trend], run: Run) -> str:
     try:
-        return lap_time_trend(run).verdict
+        return judge(run).verdict
     except NoDataError:
         return "unclear"
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from analysis_helpers.analyses import health
 from analysis_helpers.analyses.answers.finding import NO_NUMBER, Finding, counted, listed, numbered
+from analysis_helpers.analyses.answers.form import form_of
 from analysis_helpers.analyses.launch import launch_check
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run
 from analysis_helpers.stats.intervals import Interval
 
-SLOW_MEAN, SLOW_TAIL = 75, 110  # Milliseconds, for the mean and the 95th percentile.
+SLOW_MEDIAN, SLOW_TAIL = 75, 110  # Milliseconds. The tail is the 95th percentile.
 STALL_SHARE, LONG_STALL = 0.002, 1000
 
 
@@ -32,26 +33,34 @@ def health_finding(run: Run) -> Finding:
         raise NoDataError("The source has too few steps to check. Add the job's traces or its log.")
     worries = list(_worries(run))
     if worries:
-        faults = listed([fault for fault, _ in worries], 3)
+        faults = "; ".join(fault for fault, _ in worries)
         return Finding("warning", f"{faults[0].upper()}{faults[1:]}. {worries[0][1]}.", number)
     timing = f"{number.estimate:.0f} ms apart ({number.low:.0f}-{number.high:.0f})"
     track = "was rebuilt from the logs" if run.track and run.track.rebuilt else "fits"
-    text = f"Steps came {timing}, no iteration is missing, and the track {track}. "
+    whole = ", no iteration is missing," if run.kind == "training" else ""
+    text = f"Steps came {timing}{whole} and the track {track}. "
     if count := len(run.problems):
-        return Finding("ok", f"{text}Glance at the {counted(count, 'note')} on its files.", number)
+        return Finding("ok", f"{text}Glance at its list of problems ({count}).", number)
     return Finding("ok", text + "Nothing needs fixing.", number)
 
 
 def _worries(run: Run) -> Iterator[tuple[str, str]]:
     """What is wrong and what to do, the gravest first."""
     timing = health.step_timing(run)
-    slow = timing[(timing["mean_ms"] > SLOW_MEAN) | (timing["p95_ms"] > SLOW_TAIL)]
+    slow = timing[(timing["median_ms"] > SLOW_MEDIAN) | (timing["p95_ms"] > SLOW_TAIL)]
     if len(slow):
-        worst = slow.loc[slow["mean_ms"].idxmax()]
+        worst = slow.loc[slow["p95_ms"].idxmax()]
         yield (
-            f"steps came late{_on(run, slow['worker'])} ({worst['mean_ms']:.0f} ms apart on average "
-            f"and {worst['p95_ms']:.0f} ms one time in 20, where 67 is on time)",
+            f"steps came late{_on(run, slow['worker'])} (usually {worst['median_ms']:.0f} ms apart, "
+            f"but over {worst['p95_ms']:.0f} ms one time in 20; 67 is on time)",
             "The car then steers less often than in a race: give the simulator more CPU",
+        )
+    form = form_of(run)
+    if not form["traced"].all():
+        traced = form["iteration"][form["traced"]].max()
+        yield (
+            f"the traces stop at iteration {traced}, and the metrics go on to {form['iteration'].max()}",
+            "Findings on corners, reward and actions describe only the start: add the later traces",
         )
     gaps = health.missing_iterations(run)
     if len(gaps):
@@ -68,7 +77,8 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
             yield (
                 f"nearly every episode{_on(run, stuck['worker'], 'of')} starts at waypoint "
                 f"{listed(stuck['waypoint'].unique())}",
-                "Turn on CHANGE_START_POSITION, so that it practises the whole lap evenly",
+                "To practise the whole lap evenly, set CHANGE_START_POSITION and a small "
+                "ROUND_ROBIN_ADVANCE_DIST",
             )
     count, longest = timing["stalls"].sum(), timing["longest_ms"].max()
     if longest > LONG_STALL or count > max(STALL_SHARE * timing["steps"].sum(), 2):
@@ -83,5 +93,7 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def _on(run: Run, workers: np.ndarray, word: str = "on") -> str:
+    if len(workers) == run.episodes["worker"].nunique() > 2:
+        return f" {word} {len(workers)} workers"
     several = run.episodes["worker"].nunique() > 1 or any(workers)
     return f" {word} worker{'s' * (len(workers) > 1)} {listed(workers)}" if several else ""
