@@ -145,7 +145,12 @@ def on_main_road(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     """Those episodes that belong on a map of `run.track`, whichever way they drove round it."""
     if run.track is None:
         return chosen
-    same = [n for n, track in enumerate(run.placement.tracks) if track.name == run.track.name]
+    same = [
+        number
+        for number, track in enumerate(run.placement.tracks)
+        # Tracks that were rebuilt with no name all share one.
+        if track.name == run.track.name and abs(track.length - run.track.length) < 0.15
+    ]
     kept = chosen[np.isin(run.placement.track_of[chosen.index], same)]
     if kept.empty:
         raise NoDataError(f"These episodes were not driven on {run.track.name}.")

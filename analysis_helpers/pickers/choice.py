@@ -66,8 +66,10 @@ class Choice:
         self.options = {"track": track or None, **self._access}
         self.bar = SourceBar(source_of(source, bucket, prefix), self._guarded, self._reload)
         self.model_box, self.job_box = dropdown("Model", []), dropdown("Job", [])
-        self.status = widgets.HTML()
-        self.widget = widgets.VBox([self.bar.view, row(self.model_box, self.job_box), self.status])
+        self.status, self.progress = widgets.HTML(), widgets.Output()
+        self.widget = widgets.VBox(
+            [self.bar.view, row(self.model_box, self.job_box), self.status, self.progress]
+        )
         self.place = EpisodeChoice()
         self.current, self.jobs = Control(None, self.job_box), Control([])
         self._absent, self._busy = NOTHING, False
@@ -255,7 +257,8 @@ class Choice:
     def _guarded(self, change: Callable[[], None]) -> None:
         """Run a callback. A fault clears the charts, so that none is taken for the new choice."""
         self.status.value = markup.sentence("Loading…").markup
-        with together():
+        self.progress.outputs = ()
+        with self.progress, together():  # Progress bars land under the source, and not in the log.
             busy, self._busy = self._busy, True
             try:
                 change()

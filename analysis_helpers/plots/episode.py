@@ -50,6 +50,7 @@ class EpisodeChart:
             run, f"{title}: {lap.result}", self._panel(0.68, 0.5, 4.07, 3.78), lap.track
         )
         ax.set_anchor("NW")
+        ax.locator_params(nbins=4)
         chosen, measure = run.episodes.loc[[row.name]], measures.measure_of(value)
         steps, values = measures.step_values(run, value, chosen)
         colours = maps.scale(values, measure.signed)
@@ -83,7 +84,7 @@ class EpisodeChart:
                 )  # fmt: skip
             style.label(ax, "", "Waypoint" if number == 2 else "", unit, grid=False)
             ax.locator_params(axis="y", nbins=3)
-            ax.set_xticks([])
+            ax.xaxis.set_visible(number == 2)
             style.legend(ax)
             axes.append(ax)
         mark_lap(axes, lap, steps)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from analysis_helpers.analyses import measures, selection
 from analysis_helpers.analyses.measures import Value
@@ -150,8 +150,9 @@ def scale(values: np.ndarray, signed: bool = False) -> ScalarMappable:
 def add_scale(ax: Axes, colours: ScalarMappable, values: np.ndarray, text: str) -> Any:
     """A colour bar, pointed at an end that some values pass."""
     under, over = (values < colours.norm.vmin).any(), (values > colours.norm.vmax).any()
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10])
     extend = ("neither", "min", "max", "both")[int(under) + 2 * int(over)]
-    return style.colour_bar(ax, colours, text, extend=extend, extendfrac=0.025)
+    return style.colour_bar(ax, colours, text, extend=extend, extendfrac=0.025, ticks=ticks)
 
 
 def plot_exit_points(

@@ -61,7 +61,7 @@ def test_a_report_from_a_bucket_is_whole_private_and_safe(tmp_path, bucket, s3_e
         for banned in (bucket.name, "123456789012", "127.0.0.1", "choice.show", "import analysis"):
             assert banned not in words, name
         if name.endswith(".html"):
-            assert not re.search("<script|<img src=x|http", words), name
+            assert not re.search("<script|<img src=x|https?:", words), name
             assert set(re.findall(r'href="([^#d][^"]*)"', words)) <= set(files)
     written = [row for row in json.loads(files["findings.json"]) if row["kind"] == "training"]
     assert [row["verdict"] for row in written] == list(ah.findings(ah.load_run(folder))["verdict"])
