@@ -30,7 +30,37 @@ def pitwall(task: str, source: str, track: str = "") -> Work:
         return lambda: replay(run, lambda params: params["speed"])
     if task == "s3":
         import boto3  # noqa: F401
+    if task in ("episode", "iteration", "redraws"):
+        return redrawing(task, source)
     return lambda: load_run(source).episodes
+
+
+def redrawing(task: str, source: str) -> Work:
+    """Move one slider 20 times (1,000 for "redraws"), with the charts that follow it open."""
+    import psutil
+
+    import analysis_helpers as ah
+
+    choice = ah.Choice(source)
+    unit = "iteration" if task == "iteration" else "episode"
+    if unit == "iteration":
+        picker = choice.show(ah.plot_paths, "iteration", value="speed")
+    else:
+        picker = ah.inspect_episode(choice)
+    picker._repr_mimebundle_()
+    numbers = np.random.default_rng(0).permutation(choice.run.episodes[unit].unique()).tolist()
+
+    def move(times: int) -> None:
+        for turn in range(times):
+            getattr(choice.place, unit).value = numbers[turn % len(numbers)]
+
+    def growth() -> None:
+        move(100)
+        before = psutil.Process().memory_info().rss
+        move(1000)
+        print((psutil.Process().memory_info().rss - before) / 2**20)
+
+    return growth if task == "redraws" else lambda: move(20)
 
 
 def peer(task: str, source: str, track: str = "") -> Work:
