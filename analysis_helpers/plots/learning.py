@@ -160,6 +160,7 @@ def plot_distributions(run: Run, *, episodes: str = "all") -> Figure:
 
 
 def _ridges(ax: Axes, values: np.ndarray, fifth: np.ndarray) -> None:
+    values = values.astype(np.float32).astype(float)  # Rounding noise is too narrow to bin.
     known = np.isfinite(values)
     if not known.any():
         style.note(ax, "No lap was finished.")

@@ -72,6 +72,11 @@ def test_a_map_with_no_track_says_so(crumb):
     assert "track unknown" in ah.plot_paths(crumb).get_xlabel()
 
 
+def test_laps_that_differ_only_by_rounding_have_a_histogram(tmp_path):
+    figure = ah.plot_distributions(steady_run(tmp_path, [Drive()] * 6))
+    assert len(figure.axes[2].patches) == 5
+
+
 def test_a_trend_draws_its_table(run):
     line = ah.plot_trend(run, "progress").lines[0]
     assert line.get_xydata() == pytest.approx(np.array([[0, 100], [1, 65]]))
