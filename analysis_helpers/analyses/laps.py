@@ -175,7 +175,7 @@ def lap_table(runs: Run | Sequence[Run]) -> pd.DataFrame:
         if len(run.episodes):
             laps = run.episodes.assign(lap=run.episodes["episode"] + 1)
         else:
-            laps = run.metrics.assign(lap=run.metrics["trial"])
+            laps = run.metrics.assign(lap=np.arange(len(run.metrics)) + 1)
         if len(laps):
             laps = laps.assign(job=job_name(run), outcome=laps["outcome"].astype(str))
             tables.append(laps[[name for name in columns if name in laps]])

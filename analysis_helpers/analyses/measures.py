@@ -109,12 +109,11 @@ class Grid(NamedTuple):
 
 @per_run
 def bounds(run: Run) -> np.ndarray:
-    """The lowest and the highest (x, y) of the track, or of the paths if it is unknown."""
-    if run.track is not None:
-        points = np.vstack([run.track.inner, run.track.outer])
-    else:
-        steps = run.steps.iloc[:: len(run.steps) // 50_000 + 1]
-        points = steps[["x", "y"]].to_numpy(float)
+    """The lowest and the highest (x, y) of the track, and of the paths where it is unknown."""
+    parts = [] if run.track is None else [run.track.inner, run.track.outer]
+    if run.track is None or run.track.partial:
+        parts.append(run.steps.iloc[:: len(run.steps) // 50_000 + 1][["x", "y"]].to_numpy(float))
+    points = np.vstack(parts)
     return np.array([np.nanmin(points, axis=0), np.nanmax(points, axis=0)])
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from analysis_helpers.cli.app import main, s3_options
+from analysis_helpers.errors import PitwallError
 
 
 @main.command()
@@ -14,6 +15,9 @@ from analysis_helpers.cli.app import main, s3_options
     default="report", show_default=True, help="Folder for index.html and its pages.",
 )  # fmt: skip
 @click.option("--model", "models", multiple=True, help="Only this model. Can be repeated.")
+@click.option("--all", "league", is_flag=True, help="Every model, with a ranked index and a CSV.")
+@click.option("--jobs", type=click.IntRange(min=1), help="Models at a time, with --all.")
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask cluster to do the work of --all.")
 @click.option("--track", help="A track's name or .npy file, if the logs' own will not do.")
 @click.option(
     "--laps",
@@ -39,6 +43,9 @@ def report(
     source: str,
     folder: Path,
     models: tuple[str, ...],
+    league: bool,
+    jobs: int | None,
+    scheduler: str | None,
     track: str | None,
     laps: int,
     penalty: float,
@@ -51,6 +58,12 @@ def report(
 
     With no SOURCE, it reports on the simulated demo.
     """
+    if league and models:
+        raise click.UsageError("--all reports on every model, so it cannot take --model.")
+    if not league and (jobs or scheduler):
+        raise click.UsageError("--jobs and --scheduler need --all.")
+
+    from analysis_helpers.reports.league import write_league
     from analysis_helpers.reports.model import Request
     from analysis_helpers.reports.site import write_report
     from analysis_helpers.reports.watch import follow
@@ -61,7 +74,13 @@ def report(
         click.echo(news, err=True)
 
     def write() -> None:
-        click.echo(write_report(request, folder, models, tell))
+        if not league:
+            click.echo(write_report(request, folder, models, tell))
+            return
+        table = write_league(request, folder, jobs=jobs, scheduler=scheduler, tell=tell)
+        click.echo(folder / "index.html")
+        if failed := (table["error"] != "").sum():
+            raise PitwallError(f"{failed} of {len(table)} models failed; the index says why.")
 
     if watch:
         follow(request, write, interval, tell)

@@ -211,9 +211,8 @@ class Choice:
         set_options(self.job_box, {job_name(run): run.name for run in runs})
         self.job_box.layout.display = None if len(runs) > 1 else "none"
         if runs:
-            self.job_box.value = max(
-                runs[::-1], key=lambda run: (run.name == name, interest(run))
-            ).name
+            chosen = max(runs[::-1], key=lambda run: (run.name == name, interest(run)))
+            self.job_box.value = chosen.name
 
     def _load_kinds(self, model: str, kinds: set[str]) -> list[Run]:
         held = self.table.loc[self.table["model"] == model, "kind"].unique()
@@ -229,10 +228,8 @@ class Choice:
         run = next((run for run in self.runs if run.name == self.job_box.value), None)
         self.place.follow(run, iteration, episode)
         self.current.value = run
-        words = self._absent if run is None else overview(run)
-        self.status.value = markup.sentence(
-            "Simulated data. " * (self.source == "demo") + words
-        ).markup
+        words = self._absent if run is None else overview(run, self.source)
+        self.status.value = markup.sentence(words).markup
 
     def _other_model(self) -> None:
         self._load(None)
@@ -240,15 +237,15 @@ class Choice:
 
     def _reload(self) -> None:
         """Read the source again. If it is the same one, stay on the same job and episode."""
-        was, episode = self.current.value if self.bar.source == self.source else None, self.episode
+        again, model, job = self.bar.source == self.source, self.model_box.value, self.job_box.value
         self._open()
-        if was is not None and was.model in self.table["model"].to_numpy():
-            self.model_box.value = was.model
-        self._load(was and was.name)
-        same = [run for run in self.runs if was and run.name == was.name]
-        self._turn(
-            episode=episode if same and (same[0].episodes["episode"] == episode).any() else None
+        if again and model in self.table["model"].to_numpy():
+            self.model_box.value = model
+        self._load(job if again else None)
+        stays = again and any(
+            run.name == job and (run.episodes["episode"] == self.episode).any() for run in self.runs
         )
+        self._turn(episode=self.episode if stays else None)
 
     def _picked(self, change: Callable[[], None]) -> None:
         if not self._busy:  # The user moved the dropdown, and not a load.

@@ -9,7 +9,7 @@ from analysis_helpers.pickers import markup
 from analysis_helpers.run.model import Run
 
 
-def overview(run: Run) -> str:
+def overview(run: Run, source: str) -> str:
     """A sentence on a run's size and track."""
     laps = int(run.episodes["complete"].sum())
     if run.episodes.empty:
@@ -27,7 +27,8 @@ def overview(run: Run) -> str:
     else:
         name = "rebuilt from the logs" if run.track.rebuilt else run.track.name
         track = f" The track is {name} ({run.track.length:.1f} m)."
-    return f"{run.model}, {job_name(run)}: {size}.{track}"
+    simulated = "Simulated data. " * (source == "demo")
+    return f"{simulated}{run.model}, {job_name(run)}: {size}.{track}"
 
 
 def interest(run: Run) -> tuple[bool, bool, float]:

@@ -18,11 +18,14 @@ def track_axes(
 ) -> Axes:
     """A titled map of the track, at equal scale, which says if the track is rebuilt or unknown.
 
-    With no track, the view is fitted to `points` (N by 2). The surface lies at zorder 0 and the
-    borders at 3, so images and lines land between them.
+    If the track is missing or has gaps, the view also takes in `points` (N by 2). The surface lies
+    at zorder 0 and the borders at 3, so images and lines land between them.
     """
-    shown = np.vstack([track.inner, track.outer]) if track is not None else points
-    if shown is None or not np.isfinite(shown).any():
+    parts = [] if track is None else [track.inner, track.outer]
+    if points is not None and (track is None or track.partial):
+        parts.append(points)
+    shown = np.vstack([np.empty((0, 2)), *parts])
+    if not np.isfinite(shown).any():
         shown = np.zeros((1, 2))
     low, high = np.nanmin(shown, axis=0), np.nanmax(shown, axis=0)
     verge = max(VERGE, 0.045 * (high - low).max())
@@ -32,7 +35,9 @@ def track_axes(
     size = (style.WIDTH, float(np.clip(height, 2.2, 5.2)) + top + bottom)
     ax = style.new_axes(ax, size=size, margins=MARGINS)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", anchor="W")
-    ax.locator_params(nbins=6, steps=[1, 2, 5, 10])  # Ticks are most of the cost of a redraw.
+    ax.locator_params(
+        nbins=7, min_n_ticks=3, steps=[1, 2, 5, 10]
+    )  # Ticks are most of the cost of a redraw.
     if track is None:
         where = "track unknown: paths alone"
     else:

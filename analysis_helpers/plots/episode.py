@@ -47,7 +47,7 @@ class EpisodeChart:
         if run.kind == "training":
             title += f" (iteration {row['iteration']})"
         ax = maps.run_map(
-            run, f"{title}: {lap.result}", self._panel(0.68, 0.5, 4.07, 3.78), lap.track
+            run, f"{title}: {lap.result}", self._panel(0.68, 0.5, 3.95, 3.78), lap.track
         )
         ax.set_anchor("NW")
         ax.locator_params(nbins=4)

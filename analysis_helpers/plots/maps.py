@@ -29,10 +29,11 @@ SHADES = 32  # Paths are drawn as one line per shade, which is far quicker than 
 def run_map(run: Run, title: str, ax: Axes | None, track: Track | None) -> Axes:
     """`track`, which is one of the run's or None, with its corners named."""
     ax = base_map.track_axes(track, title, points=measures.bounds(run), ax=ax)
-    if track is not None:
-        base_map.label_corners(
-            ax, track, sections(run) if track is run.track else find_sections(track)
-        )
+    if track is not None and selection.same_road(track, track_of(run)):
+        # Corners keep their names when the car goes round the other way.
+        base_map.label_corners(ax, track_of(run), sections(run))
+    elif track is not None:
+        base_map.label_corners(ax, track, find_sections(track))
     return ax
 
 
@@ -113,7 +114,9 @@ def plot_heatmap(
         colours.set_norm(LogNorm(1, max(np.nanmax(means), 2)))
     draw_cells(ax, grid, means, colours)
     text = f"{measure.name} ({measure.unit}), in {100 * grid.cell:.0f} cm cells"
-    bar = add_scale(ax, colours, means, text if ax.bbox.height > 380 else measure.unit)
+    bar = add_scale(
+        ax, colours, means, text if ax.bbox.height > 380 else f"{measure.name}\n({measure.unit})"
+    )
     if counted:
         bar.ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
         bar.ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -134,7 +134,7 @@ def _facts(request: Request, model: str, runs: list[Run]) -> ModelReport:
     hide = partial(redact, secrets=request.secrets)
     race: dict[str, Any] = {"laps": request.laps, "penalty": request.penalty}
     main, races = max(runs[::-1], key=interest), [run for run in runs if run.kind != "training"]
-    told = markup.sentence("Simulated data. " * (request.source == "demo") + overview(main)).markup
+    told = markup.sentence(overview(main, request.source)).markup
     answers = summary(main, **race).markup
     with suppress(NoDataError):
         answers += markup.table(job_table(races), "Evaluations and races (times in seconds)").markup

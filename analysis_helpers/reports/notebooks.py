@@ -51,6 +51,7 @@ def execute(name: str, parameters: Mapping[str, Any]) -> nbformat.NotebookNode:
             {key: value for key, value in parameters.items() if key in declared},
             kernel_name="python3",
             progress_bar=False,
+            start_timeout=300,  # A machine that is also training can be slow to start one.
             request_save_on_cell_execute=False,
             kernel_manager_class=OwnKernel,
             store_widget_state=False,

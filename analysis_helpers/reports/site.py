@@ -30,9 +30,8 @@ def write_report(
     chosen = list(dict.fromkeys(models)) or found[:MAX_MODELS]
     note = ""
     if not models and len(found) > len(chosen):
-        note = (
-            f"These are the first {len(chosen)} of {len(found)} models. Choose others with --model."
-        )
+        note = f"These are the first {len(chosen)} of {len(found)} models. "
+        note += "Choose others with --model, or rank them all with --all."
         tell(note)
     folder.mkdir(parents=True, exist_ok=True)  # Fails now, and not after all the work.
 

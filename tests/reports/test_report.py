@@ -106,6 +106,8 @@ def test_mistakes_exit_with_2(tmp_path):
     assert (result.exit_code, "nowhere" in result.output) == (2, True)
     result = pitwall("report", "--model", "slow", "-o", tmp_path / "out")
     assert (result.exit_code, "simulated-centre-line" in result.output) == (2, True)
+    for clash in (["--jobs", 2], ["--all", "--model", "slow"]):
+        assert pitwall("report", *clash, "-o", tmp_path / "out").exit_code == 2
     assert not (tmp_path / "out").exists()
 
 
