@@ -22,6 +22,7 @@ from analysis_helpers.track.identify import (
 
 REBUILD_EPISODES = 300
 REBUILD_STEPS = 20_000
+SPARE_REBUILDS = 2  # Failed attempts before giving up, which bounds the wait on damaged logs.
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +184,8 @@ class _Search:
         from analysis_helpers.track.rebuild import rebuild  # Imports SciPy.
 
         yield from (r for r in self.rebuilds if r[0].logged_length == evidence.length)
+        if len(self.rebuilds) - sum(track.rebuilt for track in self.tracks) >= SPARE_REBUILDS:
+            return
         name = evidence.world or "unknown track"
         if rebuilt := rebuild(self.rebuild_sample(rows), evidence.length, name):
             is_reversed = self.parameters(self.worker[rows[0]]).get("REVERSE_DIR") is True

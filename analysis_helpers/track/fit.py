@@ -127,8 +127,8 @@ def fit(track: Track, sample: Sample) -> Fit:
     if track.partial:
         gap = np.isnan(track.center[:, 0])
         logged = np.where(backwards, len(gap) - 1 - sample.waypoint, sample.waypoint)
-        unknown = gap.take(logged, mode="clip")
-        judged &= ~unknown | unknown.all()
+        judged &= ~gap.take(logged, mode="clip")
+        judged |= judged.mean() < 0.7  # Steps that lie largely in the gaps do not fit.
     fits = []
     for drops in False, True:
         numbers = np.r_[0, (~(_repeats(track) & drops)).cumsum()]

@@ -50,8 +50,8 @@ def rebuild(steps: pd.DataFrame, length: float, name: str) -> tuple[Track, bool]
         width = next((width for width in usual if width >= least - 0.05), least)
     left = _left(points, line.closed) * width / 2
     inward = -left if Track(name, center, center, center).clockwise else left
-    borders = _pairs(points + inward), _pairs(points - inward)
-    return Track(name, center, *borders, rebuilt=True, logged_length=length), bool(measured)
+    inner, outer = (_pairs(_unfolded(points + side * inward, points)) for side in (1, -1))
+    return Track(name, center, inner, outer, rebuilt=True, logged_length=length), bool(measured)
 
 
 def _pairs(points: np.ndarray) -> np.ndarray:
@@ -83,6 +83,8 @@ def _drive(steps: pd.DataFrame, length: float) -> Drive | None:
     )
     advance = np.sign(np.diff(drive.waypoint)) * np.sign(np.diff(drive.travelled)) * drive.follows
     if drive.follows.sum() < MIN_STEPS or np.abs(advance).sum() < 10:
+        return None
+    if np.median(np.abs(np.diff(drive.waypoint))) > 10:  # These are not waypoint numbers.
         return None
     if advance.sum() < 0:  # Until 2020, a reversed track kept its numbers.
         drive.waypoint = drive.waypoint.max() - drive.waypoint
@@ -140,6 +142,17 @@ def _measured_width(needed: np.ndarray, drive: Drive, sound: np.ndarray) -> floa
         score = votes[order].cumsum()
         options.append((score.max(), -lag, room[order[score.argmax() :][:2]].mean()))
     return float(max(options)[2])
+
+
+def _unfolded(border: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Inside a tight bend the border would run backwards. It comes to a point instead."""
+    folded = np.full(len(points) - 1, False)
+    for _ in range(3):
+        folded |= (np.diff(border) * np.diff(points).conj()).real < 0
+        group = np.r_[0, (~folded).cumsum()]
+        total = np.bincount(group, border.real) + 1j * np.bincount(group, border.imag)
+        border = (total * (1 / np.bincount(group)))[group]
+    return border
 
 
 def _left(points: np.ndarray, closed: bool) -> np.ndarray:

@@ -80,7 +80,7 @@ def measure_lap(drive: Drive) -> Lap:
     laps = crossed.cumsum()
     base = drive.travelled - (laps - laps[first][drive.episode]) * drive.length
     driven = np.bincount(drive.episode[1:], np.diff(drive.travelled) * follows)
-    lapped = driven.max() > 0.8 * drive.length and drive.travelled.max() > drive.length - 0.4
+    lapped = driven.max() > 0.8 * drive.length and drive.travelled.max() > drive.length - 0.2
     whole = bool(lapped or (crossed[1:] * follows).any())
 
     plain = follows & (crossed[1:] == 0)

@@ -82,6 +82,19 @@ def test_workers_on_a_clockwise_and_a_counter_clockwise_file():
         assert run.placement.tracks[number].center == pytest.approx(way.center, abs=0.05)
 
 
+def test_opposite_directions_that_never_overlap():
+    ways = BEAN, BEAN.reversed()
+    run = make_run(*(drive(way, 40, 16, advance=0.25) for way in ways))
+    assert run.placement.track_of.tolist() in ([0, 1] * 40, [1, 0] * 40)
+
+
+def test_the_border_does_not_fold_inside_a_tight_bend():
+    track = make_run(
+        drive(circuit(2, (0.3, 90), 3, (0.3, 90), 4, (0.3, 90), 3, (0.3, 90), 2))
+    ).track
+    assert ((np.diff(track.inner, axis=0) * np.diff(track.center, axis=0)).sum(axis=1) >= 0).all()
+
+
 def test_damaged_rows_do_not_bend_it():
     steps = drive(BEAN)
     steps.loc[50::97, "x"] += 3
