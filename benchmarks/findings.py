@@ -248,7 +248,7 @@ def back_test(samples: Path) -> pd.DataFrame:
             except ah.NoDataError:
                 continue
             # Some evaluations start every lap from rest, and a race starts only its first so.
-            restarts = (laps["standing_start"].sum() - 1) * pace_or_usual(training).start
+            restarts = (laps["standing_start"].sum() - 1) * pace_or_usual(training).line_start
             low, median, high = races["time"].quantile([0.1, 0.5, 0.9]) + restarts
             result = laps["time"].sum(), laps["resets"].sum(), races["exits"].mean()
             rows.append((source.name, job.kind, number, low, median, high, *result))

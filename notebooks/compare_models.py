@@ -43,7 +43,8 @@ models
 # %% [markdown]
 # ## Does A beat B?
 #
-# Pace and exits are from the last third of each model's training. Figures in brackets are intervals.
+# Pace and exits are from the last third of each model's training.
+# Figures in brackets are intervals.
 
 # %%
 models.show_pair(ah.head_to_head, laps=LAPS, penalty=PENALTY)
@@ -64,7 +65,7 @@ models.show(ah.plot_race_times, laps=LAPS, penalty=PENALTY)
 # of zero.
 
 # %%
-models.show_pair(ah.plot_corner_gaps)
+models.show_pair(ah.plot_section_gaps)
 
 # %% [markdown]
 # ## Which learnt more from each step?

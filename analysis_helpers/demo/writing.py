@@ -17,7 +17,7 @@ def write_model(scenario: Scenario, folder: Path) -> Path:
     """Simulate a model into `folder / scenario.name`, and return that path."""
     root = Path(folder) / scenario.name
     hyperparameters, parameters = _hyperparameters(scenario), _parameters(scenario)
-    batches = []
+    batches: list[pd.DataFrame] = []
     for episodes, steps in jobs.train(scenario):
         if not batches:
             opening = steps[(steps["worker"] == 0) & (steps["iteration"] == 0)]

@@ -49,8 +49,9 @@ def verdict_table(table: pd.DataFrame, questions: dict[str, str] = QUESTIONS) ->
             (c for c, verdicts in _COLOURS.items() if row.verdict in verdicts), style.BLUE
         )
         rows.append(
-            f'<tr style="background:none"><th style="{cell};white-space:nowrap;border-left:5px solid '
-            f'{colour}">{questions[row.topic]}</th><td style="{cell};white-space:nowrap">'
+            f'<tr style="background:none"><th style="{cell};white-space:nowrap;'
+            f'border-left:5px solid {colour}">{questions[row.topic]}</th>'
+            f'<td style="{cell};white-space:nowrap">'
             f'{_WORDS.get(row.verdict, row.verdict)}</td><td style="{cell};max-width:none">'
             f"{markup.text(row.text)}</td></tr>"
         )
@@ -71,7 +72,7 @@ def answer(run: Run, topic: str, *, laps: int = LAPS, penalty: float = PENALTY) 
 
     `topic` is one of `findings`, or "trends" for both of those, or "best_lap".
     """
-    race = {"laps": laps, "penalty": penalty}
+    race: dict[str, Any] = {"laps": laps, "penalty": penalty}
     charts: dict[str, Callable[[Run], Any]] = {
         "health": plot_step_timing,
         **dict.fromkeys(["trends", "completion_trend", "pace_trend"], plots.plot_trends),
@@ -105,7 +106,8 @@ def _lap_words(run: Run) -> str:
         return str(error)
     words = (
         f"At its recent pace a clean flying lap takes {pace['flying_lap']:.2f} s "
-        f"({pace['low']:.2f}-{pace['high']:.2f}), or {pace['standing_lap']:.2f} s from a standing start."
+        f"({pace['low']:.2f}-{pace['high']:.2f}), "
+        f"or {pace['standing_lap']:.2f} s from a standing start."
     )
     try:
         lap = best_lap(run)

@@ -63,7 +63,7 @@ class Models:
         self.widget = widgets.VBox([self.bar.view, self.list_box, self.status])
         self.chosen, self._loaded = Control([]), dict[str, Run]()
         self._open(models)
-        self.list_box.observe(lambda _: self._busy or self._guarded(self._load), "value")
+        self.list_box.observe(lambda _: None if self._busy else self._guarded(self._load), "value")
 
     @property
     def runs(self) -> list[Run]:
@@ -98,24 +98,28 @@ class Models:
 
     def _open(self, models: str | Iterable[Any] | None = None) -> None:
         """List the source's training runs, and load those named."""
-        table = find_runs(self.bar.source, **self._access).query("kind == 'training'")
+        jobs = find_runs(self.bar.source, **self._access)
+        table = jobs[jobs["kind"] == "training"]
         labels = table["model"].where(~table["model"].duplicated(keep=False), table["name"])
         options = dict(zip(labels, table["name"], strict=True))
-        known = options | {name: name for name in table["name"]}
+        known = dict(zip(table["model"], table["name"], strict=True))
+        known |= {name: name for name in table["name"]}
         if isinstance(models, str):
             models = (
                 [models] if models in known else filter(None, map(str.strip, models.split(",")))
             )
         wanted = [str(name) for name in models or []]
         for name in wanted:
-            if name not in known:
+            if name not in known and name not in set(jobs["model"]):
                 raise PitwallError(
                     f"No model {name!r}. The source has: {some_of(list(options), near=name)}."
                 )
         kept = [name for name in self.list_box.value if name in known]
         self._loaded.clear()
         self.list_box.options, self.list_box.rows = options, max(min(len(options), 8), 2)
-        names = [known[name] for name in wanted] or kept or list(options.values())[:AT_FIRST]
+        # A model with only evaluations has nothing to compare.
+        names = [known[name] for name in wanted if name in known]
+        names = names if wanted else kept or list(options.values())[:AT_FIRST]
         self.list_box.value = tuple(dict.fromkeys(names))
         self._load()
 
@@ -131,10 +135,8 @@ class Models:
             set_options(box, dict(zip(model_names(runs), names, strict=True)))
             box.value = pair[at] if pair else None
         self.chosen.value = runs
-        words = "\n".join(map(overview, runs)) or NEEDS_TWO
-        self.status.value = markup.sentence(
-            "Simulated data.\n" * (self.bar.source == "demo") + words
-        ).markup
+        words = "\n".join(overview(run, self.bar.source) for run in runs) or NEEDS_TWO
+        self.status.value = markup.sentence(words).markup
 
     def _guarded(self, change: Callable[[], None]) -> None:
         """Run a callback. A fault clears the charts, so that none is taken for the new choice."""

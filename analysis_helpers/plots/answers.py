@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -85,7 +86,7 @@ def plot_checkpoints(
         raise NoDataError("No checkpoint has driven enough of the lap to be given a race time.")
     ax = style.new_axes(ax, size=LOW)
     x, y = table["checkpoint"], table["race_time"]
-    band = {"color": style.SKY, "alpha": 0.35, "lw": 0, "label": "80% interval"}
+    band: dict[str, Any] = {"color": style.SKY, "alpha": 0.35, "lw": 0, "label": "80% interval"}
     ax.fill_between(x, table["low"], table["high"], **band)
     ax.plot(x, y, ".-" if len(table) < 100 else "-", color=style.BLUE, lw=1.2, label="expected")
     for rows, marker, size, colour, name in (
@@ -134,7 +135,7 @@ def whiskers(ax: Axes, slots: np.ndarray, table: pd.DataFrame) -> None:
     ax.vlines(slots, table["low"], table["high"], color=style.INK, lw=1.2, label="95% interval")
 
 
-SECTIONS = {"size": (style.WIDTH, 3.4), "margins": (0.75, 0.25, 0.62, 0.72)}
+SECTIONS: dict[str, Any] = {"size": (style.WIDTH, 3.4), "margins": (0.75, 0.25, 0.62, 0.72)}
 SECTION_AXIS = "corner (T) or straight (S), in driving order"
 
 

@@ -1,6 +1,7 @@
 """Models side by side."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from analysis_helpers.analyses.answers.checkpoints import LAPS, PENALTY
-from analysis_helpers.analyses.answers.compare import corner_gaps, model_names
+from analysis_helpers.analyses.answers.compare import section_gaps, model_names
 from analysis_helpers.analyses.answers.finding import counted
 from analysis_helpers.analyses.answers.forecast import race_forecast
 from analysis_helpers.analyses.answers.timeline import learning_timeline
@@ -40,7 +41,10 @@ def plot_timeline(runs: list[Run], by: str = "steps") -> Figure:
     handles = []
     for name, own in table.groupby("model", sort=False):
         number = names.index(name)
-        look = {"color": _colour(number), "ls": ("-", "--", ":")[number // len(style.PALETTE) % 3]}
+        look: dict[str, Any] = {
+            "color": _colour(number),
+            "ls": ("-", "--", ":")[number // len(style.PALETTE) % 3],
+        }
         for ax, column in zip(axes, PANELS, strict=True):
             ax.plot(own[by], own[column], marker=".", ms=3, lw=1.3, **look)
         clone = " (clone)" if own["parent"].notna().any() else ""
@@ -59,9 +63,9 @@ def plot_timeline(runs: list[Run], by: str = "steps") -> Figure:
     return figure
 
 
-def plot_corner_gaps(a: Run, b: Run, *, ax: Axes | None = None) -> Axes:
+def plot_section_gaps(a: Run, b: Run, *, ax: Axes | None = None) -> Axes:
     """Which of two models is quicker through each corner and straight."""
-    table, names = corner_gaps(a, b), model_names([a, b])
+    table, names = section_gaps(a, b), model_names([a, b])
     ax = style.new_axes(ax, **SECTIONS)
     style.label(ax, "The gap in each section, while exploring", SECTION_AXIS, "seconds (A minus B)")
     slots = section_axis(ax, table)

@@ -93,11 +93,12 @@ def actions_finding(run: Run) -> Finding:
     unused = f"{len(idle)} of {len(actions)} {kind} {'is' if len(idle) == 1 else 'are'} idle"
     if limits["saturated"].any():
         limit = limits[limits["saturated"]].iloc[0]
-        used, unit = Interval(*limit[["share", "low", "high"]]), "m/s"
-        value = f"{limit['value']:g}{'°' if limit['limit'] == 'full lock' else ' ' + unit}"
+        used = Interval(*limit[["share", "low", "high"]])
+        also = f", and {unused}" if len(idle) else ""
+        value = f"{limit['value']:g}{'°' if limit['limit'] == 'full lock' else ' m/s'}"
         text = (
             f"The car asks for {limit['limit']} ({value}) on {used.estimate:.0f}% of steps "
-            f"({used.low:.0f}-{used.high:.0f}) in {period}{f', and {unused}' if len(idle) else ''}. "
+            f"({used.low:.0f}-{used.high:.0f}) in {period}{also}. "
         )
         cure = _CURES[limit["limit"]][bool(recent(run)["complete"].tail(60).mean() >= 0.25)]
         return Finding("saturated", f"{text}In a clone, {cure}.", used)

@@ -19,8 +19,9 @@ def best_lap(run: Run) -> pd.DataFrame:
 
     `time` sums to the best possible flying lap, and `usual` is the piece's median, in seconds.
     `start` and `end` are metres, and `first_row` to `last_row` are rows of `run.steps`. `joins` is
-    False if no pass matched the next one's line, heading and speed, and `flying` is False where the car
-    only ever set off from rest. Raises NoDataError unless every piece has been driven.
+    False if no pass matched the next one's line, heading and speed, and `flying` is False
+    where the car only ever set off from rest. Raises NoDataError unless every piece has been
+    driven.
     """
     stints = recent_stints(run)
     edges = np.linspace(0, stints.length, max(round(stints.length / PIECE), 3) + 1)

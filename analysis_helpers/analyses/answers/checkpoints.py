@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.analyses.answers.finding import Finding, listed
+from analysis_helpers.analyses.answers.finding import Finding, listed, race_words
 from analysis_helpers.analyses.answers.form import form_of, pace_or_usual, tally
+from analysis_helpers.analyses.answers.pace import Pace
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval, of_draws
@@ -26,11 +27,11 @@ class Belief(NamedTuple):
 
     lap: np.ndarray  # Flying, in seconds. NaN if the run has no pace.
     exits: np.ndarray  # Per lap.
-    start: float
+    pace: Pace
 
     def race_time(self, laps: int, penalty: float) -> np.ndarray:
         """The expected time. After each penalty the car starts from rest again."""
-        return self.start + laps * (self.lap + self.exits * (penalty + self.start))
+        return self.pace.line_start + laps * (self.lap + self.exits * (penalty + self.pace.start))
 
 
 def check_format(laps: int, penalty: float) -> None:
@@ -60,7 +61,7 @@ def belief_of(run: Run) -> Belief:
         rate = rng.gamma(exits.sum() + 0.3, 1 / driven.sum(), (1, count))
         # With few laps the spread is itself in doubt.
         error = np.sqrt(variance[0]) * rng.standard_t(driven.sum() + 2, (1, count))
-        return Belief(lap_time[0] * np.exp(error), np.minimum(rate, MOST_EXITS), pace.start)
+        return Belief(lap_time[0] * np.exp(error), np.minimum(rate, MOST_EXITS), pace)
 
     tests = _tests(run)
     opening = np.log((exits[:3].sum() + 0.5) / driven[:3].sum())
@@ -68,7 +69,7 @@ def belief_of(run: Run) -> Belief:
     expected = tests["driven"].to_numpy() * rate.mean(axis=1)
     rate *= np.exp(rate_draws(tests["exits"].to_numpy(), expected, RACING_EXITS, 0.2, rng, count))
 
-    tested = (tests["time"] - pace.start).where(tests["time"] > 2 * pace.start).to_numpy()
+    tested = (tests["time"] - pace.line_start).where(tests["time"] > 2 * pace.line_start).to_numpy()
     tested_variance = pace.noise / (tested * tests["finished"].to_numpy())
     if np.isnan(lap_time).all():
         lap_time, variance, tested = tested, tested_variance, lap_time
@@ -77,7 +78,7 @@ def belief_of(run: Run) -> Belief:
         level = level_draws(np.log(lap_time), variance, (known[0], 0.3), 0.025, rng, count)
         gap, doubt = np.log(tested) - level.mean(axis=1), tested_variance + level.var(axis=1)
         lap = np.exp(level + level_draws(gap, doubt, RACING_PACE, 0.012, rng, count))
-    return Belief(lap, np.minimum(rate, MOST_EXITS), pace.start)
+    return Belief(lap, np.minimum(rate, MOST_EXITS), pace)
 
 
 def checkpoint_table(run: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> pd.DataFrame:
@@ -139,7 +140,7 @@ def _simulator_choice(run: Run) -> float:
 
 
 def checkpoint_finding(run: Run, laps: int, penalty: float) -> Finding:
-    """The estimate is a checkpoint's number, within the range that holds the best 80% of the time."""
+    """The estimate is a checkpoint's number, in a range that is 80% sure to hold the best."""
     table = checkpoint_table(run, laps=laps, penalty=penalty)
     if len(table) == 1:
         raise NoDataError("Only one checkpoint has driven so far. Train more iterations.")
@@ -158,7 +159,7 @@ def checkpoint_finding(run: Run, laps: int, penalty: float) -> Finding:
 
     verdict = "clear" if best["chance_best"] >= CLEAR else "close"
     text = (
-        f"{name[0].upper()}{name[1:]} is the best bet for {laps:g} laps at {penalty:g} s a penalty: "
+        f"{name[0].upper()}{name[1:]} is the best bet for {race_words(laps, penalty)}: "
         f"{best['race_time']:.1f} s on average ({best['low']:.1f}-{best['high']:.1f}), and "
         f"{best['chance_best']:.0%} likely to be the best{_against_simulator(table, best)}. "
     )

@@ -1,13 +1,13 @@
 """Two models against each other: pace, exits, each corner, and the chance of winning a race."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.answers.checkpoints import LAPS, PENALTY, check_format
-from analysis_helpers.analyses.answers.finding import Finding, between, groups_of
+from analysis_helpers.analyses.answers.finding import Finding, ask, between, groups_of, race_words
 from analysis_helpers.analyses.answers.forecast import race_forecast
 from analysis_helpers.analyses.answers.form import blocks_of, form_of
 from analysis_helpers.analyses.answers.passes import passes_of, recent_stints
@@ -36,7 +36,7 @@ def check_comparable(a: Run, b: Run) -> None:
     if a.track is None or b.track is None:
         worlds = {run.settings.world_name for run in (a, b)}
         lengths = [run.episodes["track_length"].median() for run in (a, b)]
-        same = len(worlds - {None}) < 2 and (None not in worlds or np.isclose(*lengths, atol=0.02))
+        same = len(worlds - {None}) < 2 and (None not in worlds or np.ptp(lengths) < 0.02)
     else:
         along = np.linspace(0, a.track.length, 60)[1:-1]
         points = a.track.point_at(along)
@@ -60,20 +60,8 @@ def compare_models(a: Run, b: Run, *, laps: int = LAPS, penalty: float = PENALTY
     advised checkpoint beats b's in one race, with an 80% interval for the doubt about both.
     """
     check_format(laps, penalty)
-    topics: dict[str, Callable[[], Finding]] = {
-        "race": lambda: _race(a, b, laps, penalty),
-        "pace": lambda: _pace(a, b),
-        "exits": lambda: _exits(a, b),
-    }
-    rows = []
-    for topic, find in topics.items():
-        try:
-            check_comparable(a, b)
-            finding = find()
-        except NoDataError as error:
-            finding = Finding("unclear", str(error))
-        rows.append((topic, finding.verdict, *finding.number, finding.text))
-    return pd.DataFrame(rows, columns=["topic", "verdict", "estimate", "low", "high", "text"])
+    race = partial(_race, laps=laps, penalty=penalty)
+    return ask({"race": race, "pace": _pace, "exits": _exits}, a, b)
 
 
 def _late(run: Run) -> pd.DataFrame:
@@ -117,6 +105,7 @@ def _size(gap: Interval, unit: str) -> str:
 
 
 def _pace(a: Run, b: Run) -> Finding:
+    check_comparable(a, b)
     laps = _lap(a), _lap(b)
     gap = difference(*laps)
     (verdict, name), (fast, slow) = _lower(gap, a, b), sorted(lap[0] for lap in laps)
@@ -127,6 +116,7 @@ def _pace(a: Run, b: Run) -> Finding:
 
 
 def _exits(a: Run, b: Run) -> Finding:
+    check_comparable(a, b)
     rates = _rate(a), _rate(b)
     gap = difference(*rates)
     (verdict, name), (safe, wild) = _lower(gap, a, b), sorted(rate[0] for rate in rates)
@@ -137,6 +127,7 @@ def _exits(a: Run, b: Run) -> Finding:
 
 
 def _race(a: Run, b: Run, laps: int, penalty: float) -> Finding:
+    check_comparable(a, b)
     ours, theirs = (race_forecast(run, laps=laps, penalty=penalty) for run in (a, b))
     # Races with a like `expected` time stand for one possible truth about the model.
     tenths = [
@@ -148,7 +139,7 @@ def _race(a: Run, b: Run, laps: int, penalty: float) -> Finding:
     number, names = Interval(chance, min(low, chance), max(high, chance)), model_names([a, b])
     text = (
         f"With the advised checkpoints, {names[0]} beats {names[1]} in {_percent(chance)} of races "
-        f"({100 * number.low:.0f}-{100 * number.high:.0f}) over {laps:g} laps at {penalty:g} s a penalty. "
+        f"({100 * number.low:.0f}-{100 * number.high:.0f}) over {race_words(laps, penalty)}. "
     )
     sure = _beats(ours["expected"].to_numpy(), theirs["expected"].to_numpy())
     if abs(sure - 0.5) < 0.475 or (sure > 0.5) != (chance > 0.5):
@@ -168,7 +159,7 @@ def _percent(share: float) -> str:
     return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
 
 
-def corner_gaps(a: Run, b: Run) -> pd.DataFrame:
+def section_gaps(a: Run, b: Run) -> pd.DataFrame:
     """A row per corner and straight of a's track: the recent mean time through it, in seconds.
 
     `gap` is `a` minus `b`, with a 95% interval from `low` to `high`. It is missing where either
@@ -186,7 +177,7 @@ def corner_gaps(a: Run, b: Run) -> pd.DataFrame:
         times.append(passes[passes["timed"] & (passes["clear"] > 0.5) & known])
     for number in range(len(table)):
         both = [_mean_time(passes[passes["stretch"] == number]) for passes in times]
-        rows.append((both[0][0], both[1][0], *difference(*both)))
+        rows.append((both[0][0], both[1][0], *difference(both[0], both[1])))
     numbers = pd.DataFrame(rows, columns=["a", "b", "gap", "low", "high"])
     if numbers["gap"].isna().all():
         raise NoDataError("There is no section that both have driven often enough at speed.")

@@ -1,12 +1,13 @@
 """What every answer has in common: its shape, its wording, and which episodes count as recent."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.selection import select_episodes
+from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval
 
@@ -19,6 +20,18 @@ class Finding(NamedTuple):
     verdict: str
     text: str
     number: Interval = NO_NUMBER
+
+
+def ask(topics: Mapping[str, Callable[..., Finding]], *runs: Run) -> pd.DataFrame:
+    """A row per topic. One that raises NoDataError is "unclear", with that reason."""
+    rows = []
+    for topic, find in topics.items():
+        try:
+            finding = find(*runs)
+        except NoDataError as error:
+            finding = Finding("unclear", str(error))
+        rows.append((topic, finding.verdict, *map(float, finding.number), finding.text))
+    return pd.DataFrame(rows, columns=["topic", "verdict", "estimate", "low", "high", "text"])
 
 
 @per_run
@@ -54,6 +67,10 @@ def counted(number: float, noun: str) -> str:
         return "once"
     plural = "" if round(number) == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,.0f} {noun}{plural}"
+
+
+def race_words(laps: int, penalty: float) -> str:
+    return f"{counted(laps, 'lap')} at {penalty:g} s a penalty"
 
 
 def place(section: Any) -> str:

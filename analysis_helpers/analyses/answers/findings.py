@@ -13,12 +13,11 @@ from analysis_helpers.analyses.answers.checkpoints import (
     checkpoint_finding,
 )
 from analysis_helpers.analyses.answers.exits import exits_finding
-from analysis_helpers.analyses.answers.finding import Finding
+from analysis_helpers.analyses.answers.finding import Finding, ask
 from analysis_helpers.analyses.answers.forecast import forecast_finding
 from analysis_helpers.analyses.answers.time_loss import time_loss_finding
 from analysis_helpers.analyses.answers.trends import completion_finding, pace_finding
 from analysis_helpers.analyses.answers.trust import health_finding
-from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run
 
 # Every verdict, the most pressing first.
@@ -50,17 +49,8 @@ def findings(run: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> pd.Data
             "actions": actions_finding,
             "forecast": lambda run: forecast_finding(run, laps, penalty),
         }
-        rows = [(topic, *_answer(run, find)) for topic, find in topics.items()]
-        run.memo[key] = pd.DataFrame(rows, columns="topic verdict estimate low high text".split())
+        run.memo[key] = ask(topics, run)
     return run.memo[key].copy()
-
-
-def _answer(run: Run, find: Callable[[Run], Finding]) -> tuple:
-    try:
-        finding = find(run)
-    except NoDataError as error:
-        finding = Finding("unclear", str(error))
-    return finding.verdict, *map(float, finding.number), finding.text
 
 
 def by_urgency(table: pd.DataFrame) -> pd.DataFrame:

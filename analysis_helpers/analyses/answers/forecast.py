@@ -10,8 +10,8 @@ from analysis_helpers.analyses.answers.checkpoints import (
     check_format,
     checkpoint_table,
 )
-from analysis_helpers.analyses.answers.finding import Finding, counted, when
-from analysis_helpers.analyses.answers.form import TOO_LITTLE, form_of, pace_or_usual
+from analysis_helpers.analyses.answers.finding import Finding, race_words, when
+from analysis_helpers.analyses.answers.form import TOO_LITTLE, form_of
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.run.model import Run
 from analysis_helpers.stats.intervals import of_draws
@@ -37,8 +37,10 @@ def race_forecast(
     rng = np.random.default_rng(1)
     draw = rng.integers(belief.lap.shape[1], size=RACES)
     driving, exits = laps * belief.lap[row, draw], rng.poisson(laps * belief.exits[row, draw])
-    spread = np.sqrt(pace_or_usual(run).noise * driving + RESET_SPREAD**2 * exits)
-    time = belief.start + rng.normal(driving, spread) + exits * (penalty + belief.start)
+    spread = np.sqrt(belief.pace.noise * driving + RESET_SPREAD**2 * exits)
+    time = (
+        belief.pace.line_start + rng.normal(driving, spread) + exits * (penalty + belief.pace.start)
+    )
     expected = belief.race_time(laps, penalty)[row, draw]
     return pd.DataFrame({"time": time, "exits": exits, "expected": expected})
 
@@ -66,7 +68,7 @@ def forecast_finding(run: Run, laps: int, penalty: float) -> Finding:
     if run.kind == "training":
         table = checkpoint_table(run, laps=laps, penalty=penalty)
         who = f"Checkpoint {table.loc[table['advised'], 'checkpoint'].iloc[0]}"
-    race = f"{counted(laps, 'lap')} at {penalty:g} s a penalty"
+    race = race_words(laps, penalty)
     if not finished and exits > laps:
         text = (
             f"No lap was finished, so {time.low:.0f}-{time.high:.0f} s for {race} is a guess from "
@@ -74,14 +76,14 @@ def forecast_finding(run: Run, laps: int, penalty: float) -> Finding:
         )
         return Finding("unclear", text, time)
     if form["driven"].sum() < 2:
-        text = f"Under two laps were driven, so {time.low:.0f}-{time.high:.0f} s for {race} is a guess."
+        text = f"On under two laps, {time.low:.0f}-{time.high:.0f} s for {race} is a guess."
         return Finding("unclear", f"{text} Drive at least three.", time)
     chance = "under 1%" if clean < 0.01 else "over 99%" if clean > 0.99 else f"about {clean:.0%}"
     text = (
         f"{who} should take {time.estimate:.1f} s for {race} ({time.low:.1f}-{time.high:.1f} in "
         f"8 races of 10), and race clean {chance} of the time. "
     )
-    cost = exits * (penalty + belief_of(run).start)
+    cost = exits * (penalty + belief_of(run).pace.start)
     if run.kind != "training" and form["driven"].sum() < 10 and form["exits"].sum() < 5:
         text += "So few laps say little about exits: evaluate 20 before you count on it."
     elif cost > 0.05 * time.estimate:

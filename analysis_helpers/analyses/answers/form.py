@@ -21,11 +21,11 @@ def pace_or_usual(run: Run) -> Pace:
     """`pace_of`, which a job with only a metrics file lacks."""
     if len(run.episodes):
         return pace_of(run)
-    return Pace(np.empty(0), np.empty(0), np.nan, USUAL_START, USUAL_NOISE)
+    return Pace(np.empty(0), np.empty(0), np.nan, USUAL_START, USUAL_START, USUAL_NOISE)
 
 
 def tally(rows: pd.DataFrame) -> pd.DataFrame:
-    """Episodes or metrics by iteration: `episodes`, `exits`, `driven` (laps), `finished`, `time`."""
+    """By iteration: `episodes`, `exits`, `driven` (laps), `finished`, `time`."""
     resets = rows["resets"].fillna(0).to_numpy(float)
     parts = pd.DataFrame(
         {

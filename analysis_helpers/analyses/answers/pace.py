@@ -26,7 +26,8 @@ class Pace(NamedTuple):
     seconds: np.ndarray  # Per episode: time at speed.
     usual: np.ndarray  # Per episode: the run's usual time for the same ground.
     lap: float  # The run's usual flying lap. NaN if too little of the lap was driven.
-    start: float  # Seconds that a standing start adds.
+    start: float  # Seconds that a standing start adds, on average round the lap.
+    line_start: float  # The same at the start line, where races and evaluations begin.
     noise: float  # The variance of log(seconds / usual), times `usual`.
 
 
@@ -67,9 +68,12 @@ def pace_of(run: Run) -> Pace:
     measured = misfit.sum() / usual[late].sum() * late.sum() if freedom else 0
     # An episode with a reset has a second launch, and one cut short may not have ended its first.
     launched = late & episodes["standing_start"].to_numpy() & (episodes["resets"].to_numpy() == 0)
-    costs = (launch_seconds.sum(axis=1) + STEP - ratio * launch_usual)[launched]
-    start = float(np.clip(np.median(costs), 0, LAUNCH)) if len(costs) else USUAL_START
-    return Pace(taken, usual, float(lap), start, (measured + 2 * USUAL_NOISE) / (freedom + 2))
+    costs = np.clip(launch_seconds.sum(axis=1) + STEP - ratio * launch_usual, 0, LAUNCH)
+    at_line = launched & (episodes["start_waypoint"].to_numpy() <= 2)
+    start = float(np.median(costs[launched])) if launched.any() else USUAL_START
+    line_start = float(np.median(costs[at_line])) if at_line.sum() >= 3 else start
+    noise = (measured + 2 * USUAL_NOISE) / (freedom + 2)
+    return Pace(taken, usual, float(lap), start, line_start, noise)
 
 
 def _cells(run: Run) -> tuple[np.ndarray, np.ndarray]:

@@ -24,7 +24,8 @@ GOOD, USUAL = [0.05, 0.1, 0.15], [0.4, 0.5, 0.6]
 MIN_PASSES = 20
 RESAMPLES = 200
 WORTH = 0.05  # Seconds a lap.
-_NUMBERS = ("passes usual good loss low high from_path from_speed entry_offset entry_speed").split()
+_NUMBERS = ["passes", "usual", "good", "loss", "low", "high"]
+_CAUSES = ["from_path", "from_speed", "entry_offset", "entry_speed"]
 
 
 def time_loss_table(run: Run) -> pd.DataFrame:
@@ -67,7 +68,9 @@ def _table(run: Run) -> pd.DataFrame:
             draws[number] = found[len(GOOD) :].mean(axis=0) - found[: len(GOOD)].mean(axis=0)
             _, low, high = of_draws(usual - good, draws[number])
             rows[number] |= {"low": low, "high": high} | _causes(own, usual - good)
-    numbers = pd.DataFrame.from_dict(rows, orient="index").reindex(table.index, columns=_NUMBERS)
+    numbers = pd.DataFrame.from_dict(rows, orient="index").reindex(
+        table.index, columns=_NUMBERS + _CAUSES
+    )
     numbers["passes"] = numbers["passes"].fillna(0).astype(int)
     table = table[["section", "kind", "direction", "first_waypoint", "last_waypoint"]].join(numbers)
     return (
@@ -138,10 +141,11 @@ def time_loss_finding(run: Run) -> Finding:
         habit, cure = _habit(worst)
         text = f"{place(worst)} costs {cost} against the car's own good passes{habit}. "
         return Finding("found", f"{text}{_opening(table, worst)}{cure}", loss)
+    total = table["loss"][table["low"].notna()].sum()
     rest = f", then {listed(rivals['section'].iloc[1:3])}" if len(rivals) > 1 else ""
     text = (
         f"No costly corner stands out for its length: {place(worst)} loses most, {cost}{rest}. "
-        f"Good passes everywhere would save {table['loss'][table['low'].notna()].sum():.1f} s a lap, "
+        f"Good passes everywhere would save {total:.1f} s a lap, "
         "so reward speed over the whole lap."
     )
     return Finding("spread", text, loss)

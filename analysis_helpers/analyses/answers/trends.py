@@ -13,7 +13,7 @@ from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval, slope
 
 MIN_BLOCKS = 5
-# Three looks share a 5% chance of a false alarm: a steady slope, and a shift in the last 40% or 15%.
+# Three looks share a 5% chance of a false alarm: a slope, and a shift in the last 15% or 40%.
 SLOPE_LEVEL, SHIFTS = 0.97, ((0.15, 0.995), (0.4, 0.985))
 # As changes in the logarithm: the least worth acting on, and the most that is still flat.
 EXITS_WORTH, EXITS_FLAT = 0.1, 0.35

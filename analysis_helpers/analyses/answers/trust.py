@@ -51,15 +51,16 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
     if len(slow):
         worst = slow.loc[slow["p95_ms"].idxmax()]
         yield (
-            f"steps came late{_on(run, slow['worker'])} (usually {worst['median_ms']:.0f} ms apart, "
+            f"steps came late{_on(run, slow['worker'])} "
+            f"(usually {worst['median_ms']:.0f} ms apart, "
             f"but over {worst['p95_ms']:.0f} ms one time in 20; 67 is on time)",
             "The car then steers less often than in a race: give the simulator more CPU",
         )
     form = form_of(run)
     if not form["traced"].all():
-        traced = form["iteration"][form["traced"]].max()
+        traced, last = form["iteration"][form["traced"]].max(), form["iteration"].max()
         yield (
-            f"the traces stop at iteration {traced}, and the metrics go on to {form['iteration'].max()}",
+            f"the traces stop at iteration {traced}, and the metrics go on to {last}",
             "Findings on corners, reward and actions describe only the start: add the later traces",
         )
     gaps = health.missing_iterations(run)

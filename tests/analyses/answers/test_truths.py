@@ -1,0 +1,28 @@
+"""A quick, seeded part of benchmarks/findings.py. So few runs catch only a gross fault."""
+
+import numpy as np
+import pytest
+
+from benchmarks import findings as studies
+
+SEEDS = range(5)
+
+
+def test_false_alarms_are_rare():
+    shares = [line.value for line in studies.noisy(SEEDS)]
+    assert np.mean(shares) <= 0.1 and max(shares) <= 0.4
+
+
+@pytest.mark.parametrize("study", [studies.planted, studies.faster])
+def test_planted_truths_are_found(study):
+    assert [line.what for line in study(SEEDS) if not line.holds] == []
+
+
+def test_the_advice_beats_the_simulators_rule_and_forecasts_hold():
+    lines = {line.what: line.value for line in studies.racing(range(8))}
+    assert lines["Their ratio"] <= 0.5
+    assert 0.6 <= lines["Races inside the 80% forecast"] < 1
+
+
+def test_shuffled_real_runs_seldom_have_a_trend(samples):
+    assert np.mean([line.value for line in studies.shuffled(range(10), samples)]) <= 0.1
