@@ -51,7 +51,9 @@ def select_episodes(
     if isinstance(episodes, str):
         chosen = _filtered(run, table, episodes.replace("_", " "))
     else:
-        chosen = table[table.index.isin(episode_rows(run, episodes))]
+        chosen = run.episodes.iloc[episode_rows(run, episodes)]
+        if iteration is not None:
+            chosen = chosen[chosen.index.isin(table.index)]
     if chosen.empty:
         where = "this run" if iteration is None else _span(table)
         if isinstance(episodes, str) and episodes in ("complete", "fastest"):
