@@ -101,7 +101,7 @@ def best_lap_steps(run: Run) -> pd.DataFrame:
     return steps[driving(steps)]
 
 
-def corner_gaps(run: Run, line: RacingLine) -> pd.DataFrame:
+def ideal_gaps(run: Run, line: RacingLine) -> pd.DataFrame:
     """A row per section: seconds that the `best` and the `ideal` lap spend in it, and the `gap`.
 
     The section with the `standing_start` also bears the time before the car first moved, so the

@@ -68,18 +68,14 @@ class Params:
         self.era = run.settings.era or 2021
         self.first_rows = run.episodes["first_row"].to_numpy()
         self.roads = [_Road(run, number) for number in range(len(run.placement.tracks))]
-        self.objects: dict[str, Any] = NO_OBJECTS
-        crashes = (run.steps["status"] == "crashed").any()
-        if crashes or run.settings.race_type not in (None, "TIME_TRIAL"):
-            reason = "logs do not say where obstacles and other cars were"
-            self.objects = {key: Unknown(key, reason) for key in NO_OBJECTS}
+        self.crashes = bool((run.steps["status"] == "crashed").any())
 
     def each(self, rows: np.ndarray) -> Iterator[dict[str, Any]]:
-        """The params of these rows of `run.steps`."""
+        """The params of these rows of `run.steps`, which are all one worker's."""
         # The hot loop of a replay. Copying a full dict and assigning beats building one.
-        columns = self._columns(rows)
-        template = dict.fromkeys(columns) | self.objects
-        location, distance, from_center, left, heading, speed, closest, _ = self.objects.values()
+        columns, objects = self._columns(rows), self._objects(self.run.steps["worker"].iat[rows[0]])
+        template = dict.fromkeys(columns) | objects
+        location, distance, from_center, left, heading, speed, closest, _ = objects.values()
         clock = iter(columns.pop("sim_time")) if "sim_time" in columns else None
         params = template.copy()
         for (
@@ -101,6 +97,14 @@ class Params:
                 params["sim_time"] = next(clock)
             yield params
             params = template.copy()
+
+    def _objects(self, worker: int) -> dict[str, Any]:
+        settings = self.run.settings
+        race = settings.worker_parameters.get(worker, {}).get("RACE_TYPE", settings.race_type)
+        if race == "TIME_TRIAL" or (race is None and not self.crashes):
+            return NO_OBJECTS
+        reason = "logs do not say where obstacles and other cars were"
+        return {key: Unknown(key, reason) for key in NO_OBJECTS}
 
     def _columns(self, rows: np.ndarray) -> dict[str, list[Any]]:
         """Plain Python values by key, in the order in which `each` unpacks them."""

@@ -95,7 +95,7 @@ class LineLab:
 
     def gaps(self) -> Picker:
         """The time that the best lap loses in each section."""
-        return self._show(lambda run: plots.plot_corner_gaps(self.line, run))
+        return self._show(lambda run: plots.plot_ideal_gaps(self.line, run))
 
     def action_space(self) -> Picker:
         """The proposed actions or ranges."""

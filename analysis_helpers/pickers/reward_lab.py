@@ -45,6 +45,7 @@ class RewardLab:
         self.discount = dropdown("Discount", options)
         self.discount.value = discount
         self._replayed: tuple[Any, Replay | PitwallError] | None = None
+        self._compared: Comparison | None = None
 
     def reproduction(self) -> Picker:
         """How well the original function reproduces the logged rewards."""
@@ -112,16 +113,21 @@ class RewardLab:
 
     def _show(self, draw: Callable[..., Any], *shared: str, **controls: Any) -> Picker:
         def compare(run: Run, function: Any, **values: Any) -> Any:
-            old, found = logged_reward(run), self._replay(run)
-            if isinstance(found, PitwallError):
-                raise NoDataError("The new function did not run: the checks above say why.")
-            if np.isinf(found.rewards).any():
-                raise NoDataError("The new function pays infinity: the checks above say where.")
             if "discount" in values:
                 values["discount"] = discount_for(run, values["discount"])
-            return draw(Comparison(run, old, found.rewards), **values)
+            return draw(self._comparison(run), **values)
 
         return self.choice.show(compare, *shared, function=self.new.follower, **controls)
+
+    def _comparison(self, run: Run) -> Comparison:
+        found = self._replay(run)
+        if isinstance(found, PitwallError):
+            raise NoDataError("The new function did not run: the checks above say why.")
+        if self._compared is None or self._compared.new is not found.rewards:
+            if np.isinf(found.rewards).any():
+                raise NoDataError("The new function pays infinity: the checks above say where.")
+            self._compared = Comparison(run, logged_reward(run), found.rewards)
+        return self._compared
 
     def _replay(self, run: Run) -> Replay | PitwallError:
         """One replay serves all the views, until the run changes or Replay is pressed."""

@@ -54,9 +54,9 @@ def plot_line_speeds(line: RacingLine, run: Run | None = None, *, ax: Axes | Non
     return ax
 
 
-def plot_corner_gaps(line: RacingLine, run: Run, *, ax: Axes | None = None) -> Axes:
+def plot_ideal_gaps(line: RacingLine, run: Run, *, ax: Axes | None = None) -> Axes:
     """Seconds that the run's best lap loses to the ideal lap in each corner and straight."""
-    gaps = ideal_lap.corner_gaps(run, line)
+    gaps = ideal_lap.ideal_gaps(run, line)
     ax = style.new_axes(ax)
     kinds = gaps["kind"].mask(gaps["standing_start"], "includes the standing start")
     looks = {"corner": style.BLUE, "straight": style.SKY, "includes the standing start": style.GREY}

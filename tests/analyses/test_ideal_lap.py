@@ -57,7 +57,7 @@ def test_the_gap_is_found_in_the_corner_where_time_was_lost(tmp_path):
 
     slow = write_run(tmp_path / "slow", track, [[drive(track, 0, speed=dawdling)]])
     line = ah.racing_line(track)
-    before, after = (ah.corner_gaps(run, line).set_index("section") for run in (steady, slow))
+    before, after = (ah.ideal_gaps(run, line).set_index("section") for run in (steady, slow))
     lost = after["gap"] - before["gap"]
     assert lost.pop(corner.section) == pytest.approx(1.5, abs=0.2)
     assert lost.abs().max() < 0.07

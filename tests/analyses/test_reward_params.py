@@ -133,21 +133,24 @@ def test_a_reversed_run_agrees_with_the_params_that_its_function_printed(samples
     # The untraced evaluation episodes print too, so take the last print before each trace line.
     parts = log.split("SIM_TRACE_LOG:")
     printed = [
-        map(ast.literal_eval, re.findall(pattern, before, re.MULTILINE)[-1])
+        re.findall(pattern, before, re.MULTILINE)[-1:]
         for before, after in itertools.pairwise(parts)
         if ",prepare," not in after.partition("\n")[0]
     ]
     run = ah.load_run(source)
     calls = [params for row, params in received(run).items() if run.steps["worker"][row] == 5]
-    assert min(len(calls), len(printed)) > 1000
-    for given, values in zip(calls, printed, strict=False):
+    both = [(given, found[0]) for given, found in zip(calls, printed, strict=False) if found]
+    assert len(both) > 1000
+    for given, texts in both:
+        values = map(ast.literal_eval, texts)
         pair, (x, y, speed), backwards, steering, heading, distance, steps, progress = values
-        assert (given["x"], given["y"]) == (x, y)
         assert given["waypoints"] == waypoints
         assert (given["closest_waypoints"], given["is_reversed"]) == (pair, backwards)
-        assert (given["speed"], given["steering_angle"]) == (speed, steering)
-        assert (given["heading"], given["steps"], given["progress"]) == (heading, steps, progress)
-        assert given["distance_from_center"] == pytest.approx(distance, abs=1e-12)
+        assert (given["speed"], given["steering_angle"], given["steps"]) == (speed, steering, steps)
+        # The last episodes are only in the log, which keeps four decimals.
+        error = 1e-4 if given["x"] == round(given["x"], 4) else 1e-12
+        rebuilt = [given[key] for key in ("x", "y", "heading", "progress", "distance_from_center")]
+        assert rebuilt == pytest.approx([x, y, heading, progress, distance], abs=error)
 
 
 def test_the_width_agrees_with_the_one_that_a_function_printed(samples):
@@ -270,6 +273,18 @@ def test_obstacles_are_named_and_not_invented(tmp_path, use):
     with pytest.raises(ah.NoDataError, match=r"objects_location.*where obstacles"):
         ah.replay_reward(run, careless)
     assert ah.replay_reward(run, lambda params: [params["objects_speed"], 2][1]).max() == 2
+
+
+def test_a_crash_shows_that_there_were_obstacles_unless_the_settings_say_otherwise(tmp_path):
+    track = circuit()
+    rows = drive(track, 0, share=0.5)
+    rows[-1][15] = "crashed"
+    unsaid = write_run(tmp_path / "unsaid", track, [[rows]])
+    assert ah.replay_reward(unsaid, lambda params: params["is_crashed"]).tolist()[-2:] == [0, 1]
+    with pytest.raises(ah.NoDataError, match="closest_objects"):
+        ah.replay_reward(unsaid, lambda params: params["closest_objects"][0])
+    trial = write_run(tmp_path / "trial", track, [[rows]], race_type="TIME_TRIAL")
+    assert ah.replay_reward(trial, lambda params: params["closest_objects"] == [0, 0]).min() == 1
 
 
 def test_without_a_track_only_the_trace_can_be_used(tmp_path):

@@ -21,7 +21,7 @@ def test_the_charts_show_the_line_and_the_best_lap(run):
     assert plots.plot_racing_line(line).get_legend_handles_labels()[1] == ["racing line"]
     ideal = plots.plot_line_speeds(line, run).lines[0].get_ydata()
     assert ideal[~np.isnan(ideal)].tolist() == line.points["speed"].tolist()
-    bars = plots.plot_corner_gaps(line, run).patches
+    bars = plots.plot_ideal_gaps(line, run).patches
     gap = best["time"] - line.lap_time
     assert sum(bar.get_height() for bar in bars) == pytest.approx(gap, abs=0.002)
     assert len(plots.plot_line_actions(line, 9).collections[0].get_offsets()) == 9
