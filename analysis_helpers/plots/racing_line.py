@@ -27,7 +27,7 @@ def plot_racing_line(line: RacingLine, run: Run | None = None, *, ax: Axes | Non
     ax.plot([], [], color=colours.cmap(0.6), linewidth=3.5, label="racing line")
     if (steps := _best_steps(run)) is not None:
         ax.plot(steps["x"], steps["y"], color=style.RED, lw=1.1, zorder=5, label=_name(steps))
-    style.colour_bar(ax, colours, "Speed on the line (m/s)")
+    maps.add_scale(ax, colours, speed.round(2), "Speed on the line (m/s)")
     style.legend(ax)
     return ax
 
