@@ -34,6 +34,9 @@ def plot_trends(run: Run) -> Figure:
     _trend(left, run, table, "exits_per_lap", trends.exits_trend, "Exits", "exits per lap driven")
     _trend(right, run, table, "lap_time", trends.lap_time_trend, "Pace", "flying lap (s)")
     rate_axis(left, table["exits_per_lap"])
+    if table["lap_time"].notna().any():  # A narrow axis would make noise look like a trend.
+        (low, high), middle = right.get_ylim(), table["lap_time"].median()
+        right.set_ylim(min(low, 0.97 * middle), max(high, 1.03 * middle))
     return figure
 
 
@@ -67,7 +70,7 @@ def _trend(
 def rate_axis(ax: Axes, rates: pd.Series) -> None:
     """Exits fall by factors, so a wide range gets a logarithmic axis that still shows zero."""
     if rates.max() < 4 or rates.max() < 4 * rates.min():
-        ax.set_ylim(bottom=0)
+        ax.set_ylim(-0.03 * rates.max(), 1.1 * rates.max() or 1)
         return
     ax.set_yscale("symlog", linthresh=0.5, linscale=0.3)
     ticks = [0, *LogLocator(subs=(1, 2, 5)).tick_values(0.5, rates.max())]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from analysis_helpers.analyses.answers.checkpoints import LAPS, PENALTY
-from analysis_helpers.analyses.answers.compare import section_gaps, model_names
+from analysis_helpers.analyses.answers.compare import model_names, section_gaps
 from analysis_helpers.analyses.answers.finding import counted
 from analysis_helpers.analyses.answers.forecast import race_forecast
 from analysis_helpers.analyses.answers.timeline import learning_timeline
