@@ -5,7 +5,7 @@ from .analyses.answers.alignment import reward_alignment as reward_alignment
 from .analyses.answers.best_lap import best_lap as best_lap
 from .analyses.answers.checkpoints import checkpoint_table as checkpoint_table
 from .analyses.answers.compare import compare_models as compare_models
-from .analyses.answers.compare import corner_gaps as corner_gaps
+from .analyses.answers.compare import section_gaps as section_gaps
 from .analyses.answers.compare import settings_differences as settings_differences
 from .analyses.answers.exits import exit_signs as exit_signs
 from .analyses.answers.exits import exit_table as exit_table
@@ -22,7 +22,7 @@ from .analyses.health import stalls as stalls
 from .analyses.health import start_coverage as start_coverage
 from .analyses.health import step_timing as step_timing
 from .analyses.health import time_spent as time_spent
-from .analyses.ideal_lap import corner_gaps as corner_gaps
+from .analyses.ideal_lap import ideal_gaps as ideal_gaps
 from .analyses.ideal_lap import racing_line as racing_line
 from .analyses.laps import compare_laps as compare_laps
 from .analyses.laps import job_table as job_table
@@ -95,8 +95,8 @@ from .plots.maps import plot_exit_points as plot_exit_points
 from .plots.maps import plot_heatmap as plot_heatmap
 from .plots.maps import plot_paths as plot_paths
 from .plots.maps import plot_track as plot_track
-from .plots.models import plot_corner_gaps as plot_corner_gaps
 from .plots.models import plot_race_times as plot_race_times
+from .plots.models import plot_section_gaps as plot_section_gaps
 from .plots.models import plot_timeline as plot_timeline
 from .plots.racing_line import plot_racing_line as plot_racing_line
 from .plots.replay import save_replay as save_replay

@@ -60,6 +60,9 @@ def _launches(text: bytes) -> Iterator[tuple[int, int]]:
         last = _EPISODE.match(text, before) if before >= 0 else None
         if not last or int(last[1]) == 0:
             continue
+        first = _EPISODE.search(text, start)
+        if first and int(first[1]) > int(last[1]):
+            continue  # An export with the newest lines first.
         # If the earlier episode goes on, this is a second worker joining a merged log.
         following = [int(row[1]) for row in islice(_EPISODE.finditer(text, opening.start()), 6)]
         if int(last[1]) not in following:
@@ -101,13 +104,21 @@ def _parse(lines: list[bytes]) -> trace.Parsed:
         return trace.Parsed(trace.no_rows(), np.arange(len(lines)))
     layout = max(layouts, key=lambda layout: (layouts[layout], len(layout)))
     parsed = trace.parse_lines(lines, layout)
-    if len(parsed.bad):  # Colour codes, quotes and another thread's print can trail a sound row.
-        lines = list(lines)
-        for at in parsed.bad:
-            row = re.split(rb'\x1b|"|\\r|\\n', lines[at])[0].rstrip().split(b",")
-            lines[at] = b",".join(row[: len(layout)] if layout[-1] == "" else row)
-        parsed = trace.parse_lines(lines, layout)
-    return parsed
+    if not len(parsed.bad):
+        return parsed
+    # Colour codes, quotes, another thread's print or even the next row can trail a sound row.
+    unsound, mended, origins = set(parsed.bad.tolist()), [], []
+    for at, line in enumerate(lines):
+        rows = [_trimmed(row, layout) for row in line.split(MARKER)] if at in unsound else [line]
+        mended += rows
+        origins += [at] * len(rows)
+    rows_read, bad = trace.parse_lines(mended, layout)
+    return trace.Parsed(rows_read, np.array(origins, int)[bad])
+
+
+def _trimmed(row: bytes, layout: trace.Layout) -> bytes:
+    fields = re.split(rb'[\x1b"\t\r\\]', row, maxsplit=1)[0].rstrip().split(b",")
+    return b",".join(fields[: len(layout)] if layout[-1] == "" else fields)
 
 
 def read_prints(text: bytes, episode: int) -> dict[int, str]:

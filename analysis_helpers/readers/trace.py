@@ -31,7 +31,7 @@ DTYPES = {
     **dict.fromkeys(["x", "y", "heading", "steering", "throttle", "reward", "progress"], "f8"),
     **{"time": "f8", "track_length": "f4", "done": "?", "on_track": "?"},
 }
-_LARGEST = {"episode": 1e9, "step": 1e9, "action": 32000, "waypoint": 32000, "time": 1e11}
+_LARGEST = {"reward": 1e100, "action": 32000, "waypoint": 32000, "time": 1e11}
 _TYPES = {
     "done": pa.bool_(),
     "on_track": pa.bool_(),
@@ -41,7 +41,7 @@ _PAIR = ("pair", "pair_end")
 _TYPES |= dict.fromkeys(_PAIR, pa.utf8())
 _FLAG = "(?:True|False|TRUE|FALSE|true|false|0|1)"
 _PATTERNS = {"done": _FLAG, "on_track": _FLAG, "status": r"[A-Za-z_ ]+", "": r"[^,\r]*"}
-_PATTERNS |= {"pair": r"\[[-+0-9.e ]+\]?", "pair_end": r"[-+0-9.e ]+\]"}
+_PATTERNS |= {"pair": r"\[[ -+\--~]+", "pair_end": r"[ -+\--~]+\]"}  # ASCII but the comma.
 _NUMBER = r"-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 
 Layout = tuple[str, ...]  # Our name for each field of a row; "" for one that is not needed.

@@ -13,9 +13,9 @@ import orjson
 from analysis_helpers.sources.files import UnreadableError
 
 _JSON_LINE = re.compile(rb'^(?:[^{\n]{0,200}\t)?\{[^\n]*"(?:log|container_name)" ?:', re.M)
-_EVENTS = re.compile(rb'\s*\{[^\n]{0,200}?\s*"events" ?: ?\[')
+_EVENTS = re.compile(rb'\s*\{[^\n]{0,200}?\s*"events" ?: ?\[|\s*\[\s*\{\s*"@?timestamp"')
 _MESSAGE_HEADER = re.compile(
-    rb'(?:"?@?\w+"?([,;\t]))+"?@?message"?(?:[,;\t]"?@?\w+"?)*\r?\n', re.IGNORECASE
+    rb'(?:"?@?\w*"?([,;\t]))+"?@?message"?(?:[,;\t]"?@?\w+"?)*\r?\n', re.IGNORECASE
 )
 _SERVICE = re.compile(rb"^(?:\x1b\[\d+m)?([\w.@-]+) +\|(?:\x1b\[0m)? ?", re.M)
 
@@ -73,8 +73,9 @@ def _service_lines(data: bytes) -> Iterator[Line]:
 
 def _cli_events(data: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
     try:
-        for number, event in enumerate(orjson.loads(data)["events"], 1):
-            yield number, {key.lower(): value for key, value in event.items()}
+        export = orjson.loads(data)
+        for number, event in enumerate(export if isinstance(export, list) else export["events"], 1):
+            yield number, {key.lstrip("@").lower(): value for key, value in event.items()}
     except (ValueError, AttributeError, KeyError, TypeError) as error:
         raise UnreadableError(f"It is a cut or damaged CloudWatch export ({error}).") from None
 

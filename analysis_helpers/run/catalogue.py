@@ -20,7 +20,6 @@ from analysis_helpers.sources.local import some_of
 
 _TELLING_NAME = re.compile(
     r"(?P<metrics>^TrainingMetrics(_\d+)?\.json|(Metrics-\d{14}|^evaluation-\d{14})\.json)$"
-    r"|(?P<log>^leaderboard-\d{14}-[\w-]{22}-robomaker\.\w+)$"
     r"|(?P<settings>^(hyperparameters|model_metadata|deepracer_checkpoints)\.json|\.yaml)$"
 )
 
@@ -36,7 +35,8 @@ class Catalogue:
         cached: bool,
         hint: str | None = None,
     ) -> None:
-        if source == "demo":
+        self.is_demo = source == "demo"
+        if self.is_demo:
             from analysis_helpers.demo.sample import demo_folder
 
             source = demo_folder()
@@ -60,6 +60,7 @@ class Catalogue:
     def _list(self, source: Source, within: str, access: dict[str, Any]) -> None:
         self.listing = list_files(source, archives=False, within=within, **access)
         open_archives(self.listing, keep_shut=lambda p: not layout.is_needed(p), cached=self.cached)
+        self.listing.name = "demo" if self.is_demo else self.listing.name
         self.models = layout.split_models(self.listing)
 
     def _folders(self) -> dict[str, str]:
@@ -145,9 +146,10 @@ def _guess(file: File, path: str) -> Piece | None:
     if not file.size:
         return None
     if clues.in_trace_folder:
-        return Piece(file.path, "csv", {}, clues)
+        return Piece(file.path, "csv", {}, clues) if clues.job or clues.kind == "training" else None
     if told := _TELLING_NAME.search(file.name):
         return Piece(file.path, told.lastgroup or "", {}, clues)
-    if clues.job and clues.kind and clues.job != clues.stamp and not file.name.endswith(".csv"):
+    standard = re.search(r"(-(robomaker|sagemaker|simulation|training)\.\w+|\.json)$", file.name)
+    if standard and clues.job and clues.kind and clues.job != clues.stamp:
         return Piece(file.path, "metrics" if file.name.endswith(".json") else "log", {}, clues)
     return None

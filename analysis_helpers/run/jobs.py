@@ -78,9 +78,9 @@ def _place_stream(
 ) -> None:
     trusted = stream.fact("kind") or stream.pieces[0].clues.in_trace_folder
     rivals = [job for job in jobs if _could_be(job, stream, stream.kind if trusted else None)]
-    for job, other in [(rival, known) for rival in rivals for known in rival.streams]:
-        two_folders = stream.pieces[0].clues.in_trace_folder and stream.worker != other.worker
-        if not two_folders and same_car(stream, other):
+    # The same rows are the same job, whatever the files are called.
+    for job, other in [(known, other) for known in jobs for other in known.streams]:
+        if not stream.pieces[0].clues.in_trace_folder and same_car(stream, other):
             stream.worker = stream.worker if other.worker is None else other.worker
             other.worker = stream.worker = _free(job) if stream.worker is None else stream.worker
             break

@@ -42,7 +42,7 @@ def agreement(metrics: dict[str, list[Any]] | None, marks: "dict[int, Mark]") ->
     time = np.array([metrics["time"][at] for at in shared]) / 1000
     ends = np.array([metrics["start"][at] for at in shared], float) / 1000 + time
     progress = np.array([metrics["progress"][at] for at in shared])
-    _, start, end, reached, _ = np.array([marks[episode[at]] for at in shared], float).T
+    _, start, end, reached, *_ = np.array([marks[episode[at]] for at in shared], float).T
     fits = describes(
         {"progress": progress, "time": time, "end": ends},
         {"progress": reached, "time": end - start, "end": end},

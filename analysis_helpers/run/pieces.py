@@ -146,7 +146,8 @@ def _outlines(rows: Columns, stops: list[int]) -> Iterator[dict[str, Any]]:
         "start": rows["time"][first].round(3).tolist(),
         "end": rows["time"][last].round(3).tolist(),
         "progress": rows["progress"][last].round(3).tolist(),
-        "ended": rows["done"][last].tolist(),
+        "ended": (rows["done"][last] | (rows["progress"][last] >= 100)).tolist(),
+        "x": rows["x"][last].round(4).tolist(),
     }
     racing = (rows["status"] == trace.CODE["pause"]) | ((rows["progress"] >= 100) & ~rows["done"])
     raced = np.logical_or.reduceat(racing, first).tolist()

@@ -19,6 +19,7 @@ class Mark(NamedTuple):
     end: float
     progress: float
     ended: bool
+    x: float  # Of its last row.
 
 
 @dataclass(eq=False)
@@ -185,8 +186,8 @@ def same_car(a: Stream, b: Stream) -> bool | None:
     votes = []
     for episode in sorted(a.marks.keys() & b.marks.keys())[:50]:
         x, y = a.marks[episode], b.marks[episode]
-        same_end = abs(x.end - y.end) < 0.003 and abs(x.progress - y.progress) < 0.003
+        same_end = abs(x.end - y.end) < 0.003 and abs(x.x - y.x) < 0.0003
         cut_short = abs(x.start - y.start) < 0.003 and not min(x, y).ended
         if same_end or cut_short or (x.ended and y.ended) or abs(x.start - y.start) > 60:
             votes.append(same_end or cut_short)
-    return sum(votes) * 2 >= len(votes) if votes else None
+    return sum(votes) * 2 > len(votes) if votes else None

@@ -24,10 +24,16 @@ def put_in_order(rows: Columns) -> list[Columns]:
     order = np.lexsort((rows["x"], rows["time"], rows["step"], rows["episode"]))
     copies = _repeats(rows, order, ("episode", "step", "time", "x"))
     order = order[~copies]
-    again = _repeats(rows, order, ("episode", "step"))
-    # A spare reset logs an episode's first steps twice. The last attempt is the one driven.
-    if not (again & (rows["step"][order] > 2)).any():
-        return [trace.take(rows, order[~np.r_[again[1:], False]])]
+    if not _repeats(rows, order, ("episode", "step")).any():
+        return [trace.take(rows, order)]
+    by_time = trace.take(rows, order[np.lexsort((rows["time"][order], rows["episode"][order]))])
+    again = disorder(by_time)
+    # A spare reset begins an episode anew. The last attempt is the one that was driven.
+    if (by_time["step"][again] <= 1).all():
+        keep = np.ones(len(order), bool)
+        for at in again:
+            keep[np.searchsorted(by_time["episode"], by_time["episode"][at]) : at] = False
+        return [trace.take(by_time, keep)]
     rows = trace.take(rows, np.sort(order))
     car = _follow_cars(rows)
     cars = [trace.take(rows, car == number) for number in range(car.max() + 1)]

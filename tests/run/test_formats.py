@@ -85,6 +85,23 @@ FORMS = {
     "cloudwatch, iso": {"a.log": text(f"{writers.iso(t)} {x}" for t, x in writers.stamped(LINES))},
     "cloudwatch, insights": {"a.log": writers.insights_csv(LINES)},
     "cloudwatch, cli": {"a.log": writers.cli_json(LINES).encode("utf-16")},
+    "cloudwatch, json": {
+        "a.json": json.dumps(
+            [{"@timestamp": t, "@message": x} for t, x in writers.stamped(LINES, 1)][::-1]
+        )
+    },
+    "cloudwatch, text": {"a": text(f"EVENTS\t{t}\t{x}\t{t}" for t, x in writers.stamped(LINES))},
+    "log, newest first": {"a.log": text(LINES[:7] + LINES[:6:-1])},
+    "log, rows run together": {"a.log": text(LINES).replace("\n\nbonus at step 9\n", "")},
+    "log, an episode begun twice": {
+        "a.log": text(
+            LINES[:7]
+            + [writers.trace_line([*r[:14], r[14] - 9, *r[15:]]) for r in DRIVEN[0][:8]]
+            + LINES[7:]
+        )
+    },
+    "log, oddly named": CSVS
+    | {"evaluation-20220709200242-with-a-long-long-title.log": text(LINES[7:])},
     "zip": {"m.zip": zipped(CSVS | {"__MACOSX/._a": "x"})},
     "tar": {
         "m.tar": tarred({f"./id/2026-03-07T17:52:00.898Z/{n}": t for n, t in CSVS.items()}, "w")

@@ -94,6 +94,25 @@ def test_evaluations_find_their_metrics_by_content(tmp_path):
         assert run.episodes["time"].tolist() == pytest.approx(official)
 
 
+def test_races_whose_clocks_happen_to_agree_stay_apart(tmp_path):
+    for number in range(2):
+        driven = drive(3)
+        for row in (row for rows in driven for row in rows):
+            row[2] += number * 0.01
+        write(tmp_path, {f"{number}.log": log_text(driven, JOB_TYPE="EVALUATION")})
+    assert len(ah.load_runs(tmp_path)) == 2
+
+
+def test_one_overwritten_evaluation_trace_among_several_metrics_files(tmp_path):
+    files = {"evaluation-simtrace/0-iteration.csv": csv_text(drive(3, seed=2))}
+    for seed in (1, 2):
+        name = f"metrics/EvaluationMetrics-2022010{seed}000000.json"
+        files[name] = metrics_text(drive(3, seed=seed), training=False)
+    runs = ah.load_runs(write(tmp_path, files))
+    assert [(len(run.metrics), run.episodes["official"].sum()) for run in runs] == [(3, 0), (3, 3)]
+    assert ah.find_runs(tmp_path)["name"].tolist() == [run.name for run in runs]
+
+
 def test_a_continuous_evaluation_with_a_reset(tmp_path):
     rows = []
     for step in range(1, 201):
