@@ -141,12 +141,11 @@ def time_loss_finding(run: Run) -> Finding:
         habit, cure = _habit(worst)
         text = f"{place(worst)} costs {cost} against the car's own good passes{habit}. "
         return Finding("found", f"{text}{_opening(table, worst)}{cure}", loss)
-    for _, straight in (
-        table[table["low"].notna() & (table["loss"] > loss.estimate)].nlargest(1, "loss").iterrows()
-    ):
-        rest += f"; the straight {place(straight)} loses {straight['loss']:.2f} s"
-    total = table["loss"][table["low"].notna()].sum()
+    known = table[table["low"].notna()]
+    total, most = known["loss"].sum(), known.loc[known["loss"].idxmax()]
     rest = f", then {listed(rivals['section'].iloc[1:3])}" if len(rivals) > 1 else ""
+    if most["loss"] > loss.estimate:
+        rest += f"; the straight {place(most)} loses {most['loss']:.2f} s"
     text = (
         f"No costly corner stands out for its length: {place(worst)} leads with {cost}{rest}. "
         f"Good passes everywhere would save {total:.1f} s a lap, "
