@@ -19,7 +19,7 @@ from analysis_helpers.experiments.folders import tidy_name
 from analysis_helpers.experiments.hiding import Hider
 from analysis_helpers.experiments.loading import fetch_each, list_trials_source, nothing_found
 from analysis_helpers.experiments.model import Columns
-from analysis_helpers.experiments.ray_files import Record, cell_text
+from analysis_helpers.experiments.ray_files import Record, cell_text, column_text
 from analysis_helpers.experiments.settings import matches, valid_text
 from analysis_helpers.experiments.thinning import Packed, pack, pack_within
 from analysis_helpers.experiments.verifying import install, verify
@@ -166,8 +166,7 @@ def _archive(one: Found, fetched: ray.Fetched, number: str, job: _Job) -> Archiv
 def _cells(records: list[Record], names: list[str], logged: Columns, hide: Hider) -> pa.Table:
     columns = {}
     for name in names:
-        values = [record.get(name) for record in records]
-        text = list(map(repr if set(map(type, values)) <= {float, int} else cell_text, values))
+        text = column_text([record.get(name) for record in records])
         columns[valid_text(name)] = pa.array(text if name in logged else hide.cells(text))
     return pa.table(columns)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -9,25 +10,30 @@ import pyarrow.compute as pc
 
 _NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)$"
 _MISSING = pa.array(["", "none", "null", "na", "n/a", "#n/a", "-"])
+_FLAGS = ("^true$", "1"), ("^false$", "0")
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
 def to_numbers(cells: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     """Floats, with NaN for missing cells; and which cells hold text that is not a number."""
-    try:
-        values = pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64())
-        return values.to_numpy(zero_copy_only=False), np.zeros(len(cells), bool)
-    except pa.ArrowInvalid:
-        pass
+    with suppress(pa.ArrowInvalid):
+        return _cast(cells, pc.not_equal(cells, "")), np.zeros(len(cells), bool)
     text = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
-    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
-    text = pc.if_else(pc.equal(text, "true"), "1", pc.if_else(pc.equal(text, "false"), "0", text))
     # RLlib logs some scalars as arrays of one.
-    text = pc.replace_substring_regex(text, r"^\[ *([^ ,\]]{1,40}) *\]$", r"\1")
+    for old, new in (("\N{MINUS SIGN}", "-"), (r"^\[ *([^ ,\]]{1,40}) *\]$", r"\1"), *_FLAGS):
+        text = pc.replace_substring_regex(text, old, new)
     numeric = pc.match_substring_regex(text, _NUMBER)
-    values = pc.if_else(numeric, text, None).cast(pa.float64())
     other = pc.invert(pc.or_(numeric, pc.is_in(text, _MISSING)))
-    return values.to_numpy(zero_copy_only=False), other.to_numpy(zero_copy_only=False)
+    return _cast(text, numeric), other.to_numpy(zero_copy_only=False)
+
+
+def _cast(cells: pa.Array | pa.ChunkedArray, filled: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    # Not pc.if_else with a null: in pyarrow 16 that garbles the end of a sliced text column.
+    values = np.full(len(cells), np.nan)
+    values[filled.to_numpy(zero_copy_only=False)] = (
+        cells.filter(filled).cast(pa.float64()).to_numpy()
+    )
+    return values
 
 
 def numeric_columns(

@@ -19,7 +19,7 @@ def safe_name(text: str, most: int = 150) -> str:
 
 def tidy_name(trial: str) -> str:
     """ALGO_ENV[_k=v,...]_YYYY-MM-DD, from a trial folder of any era. Other names stay."""
-    name = trial.rpartition("/")[2]
+    name = trial.rpartition("/")[2][-255:]
     if not (match := _DATE.fullmatch(name)):
         return safe_name(re.sub(r"^\d{2,}_(?=\D)", "", name))
     # A name without a time of day is already tidy, but for its number.

@@ -1,5 +1,6 @@
 """Load every trial in a source."""
 
+import json
 from collections.abc import Iterator
 from functools import cache as once
 from itertools import islice
@@ -139,17 +140,18 @@ def _code_version() -> str:
     return store.make_key(*(file.read_text(encoding="utf-8") for file in files))
 
 
-def _packed(parts: Parts) -> tuple[Any, Columns]:
+def _packed(parts: Parts) -> tuple[str, Columns]:
+    """The facts go as text, since settings may hold infinities that strict JSON cannot."""
     facts = [(part, list(t.columns), t.settings, t.problems) for part, t in parts.items()]
     arrays = (values for trial in parts.values() for values in trial.columns.values())
-    return facts, {str(number): values for number, values in enumerate(arrays)}
+    return json.dumps(facts), {str(number): values for number, values in enumerate(arrays)}
 
 
-def _unpacked(facts: Any, columns: Columns) -> Parts:
+def _unpacked(facts: str, columns: Columns) -> Parts:
     arrays = iter(columns.values())
     return {
         part: Trial({n: next(arrays) for n in names}, settings, [Problem(*p) for p in problems])
-        for part, names, settings, problems in facts
+        for part, names, settings, problems in json.loads(facts)
     }
 
 

@@ -4,8 +4,11 @@ import ast
 import json
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+
+import orjson
 
 from analysis_helpers.experiments.settings import flatten, plain, valid_text
 from analysis_helpers.experiments.tables import Table, read_table
@@ -47,7 +50,7 @@ def read_json_lines(data: bytes) -> Results:
         try:
             # The config is most of each line and seldom changes, so it is parsed once.
             before, same, after = line.partition(known) if known else (line, "", "")
-            record = json.loads(f'{before}"config": null{after}' if same else line)
+            record = _loads(f'{before}"config": null{after}' if same else line)
             if not isinstance(record, dict):
                 raise ValueError("not an object")
             if isinstance(record.get("config"), dict):
@@ -65,6 +68,20 @@ def read_json_lines(data: bytes) -> Results:
     if bad:
         results.losses.append(f"{len(bad):,} lines are not JSON results, first line {bad[0]}.")
     return results
+
+
+def _loads(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return json.loads(text)  # Slower, but it takes the bare NaN that Ray writes.
+
+
+def _dumps(values: list[Any]) -> str:
+    with suppress(orjson.JSONEncodeError):
+        if b"null" not in (text := orjson.dumps(values)):  # Which NaN would have become.
+            return text.decode()
+    return json.dumps(values, separators=(",", ":"))
 
 
 def _add_config(results: Results, config: Record) -> None:
@@ -204,8 +221,15 @@ def _python_dict(text: str) -> Record | None:
         return None
 
 
+def column_text(values: list[Any]) -> list[str]:
+    """`cell_text` of each value, but several times faster for plain numbers."""
+    if set(map(type, values)) <= {float, int} and "N" not in (text := _dumps(values)):
+        return text[1:-1].split(",")
+    return list(map(cell_text, values))
+
+
 def cell_text(value: Any) -> str:
     """A record's value as progress.csv would hold it."""
     if isinstance(value, list):
-        return json.dumps(value)
+        return _dumps(value)
     return "" if value is None else valid_text(value) if isinstance(value, str) else str(value)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
@@ -14,6 +15,7 @@ from analysis_helpers.sources.files import UnreadableError
 MAX_BYTES = 4 * 2**20
 MAX_VALUES = 200_000
 MAX_DEPTH = 64
+MAX_MERGED_ALIASES = 30
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _SECTION = re.compile(r'^(\w+): *\r?\n(?:0: )?"(\w+)" (?=\{)', re.MULTILINE)
@@ -29,9 +31,13 @@ _COACH_NOISE = re.compile(
 def read_document(data: bytes, name: str) -> dict[str, Any]:
     """The mapping in a JSON or YAML file, holding only what JSON can."""
     text = _text(data)
+    # PyYAML copies what `<<` merges, so a few lines of them can fill the memory.
+    merges = name.endswith(".yaml") and re.search(r"<<\s*:|!!merge|:merge", text)
+    if merges and len(re.findall(r"(?<![\w/])\*[\w-]", text)) > MAX_MERGED_ALIASES:
+        raise UnreadableError(f"Refused: it merges over {MAX_MERGED_ALIASES} aliases.")
     try:
         document = json.loads(text) if name.endswith(".json") else yaml.safe_load(text)
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
+    except (ValueError, LookupError, AttributeError, yaml.YAMLError, RecursionError) as error:
         reason = " ".join(str(error).split())[:160]
         raise UnreadableError(f"Cannot be parsed: {reason}.") from None
     if not isinstance(document, dict):
@@ -129,14 +135,13 @@ def differing(settings: Iterable[Mapping[str, Any]]) -> list[str]:
 
 def short_names(keys: list[str]) -> dict[str, str]:
     """For each key, the shortest end that tells it from the others."""
-    names = {}
-    for key in keys:
-        parts = key.split("/")
-        ends = ("/".join(parts[-count:]) for count in range(1, len(parts)))
-        others = [f"/{other}" for other in keys if other != key]
-        free = (end for end in ends if not any(other.endswith(f"/{end}") for other in others))
-        names[key] = next((end for end in free if end[:1].isalpha()), key)
-    return names
+    parts = {key: key.split("/") for key in keys}
+    ends = {key: ["/".join(own[at:]) for at in range(len(own))] for key, own in parts.items()}
+    uses = Counter(end for own in ends.values() for end in own)
+    return {
+        key: next((end for end in own[::-1] if uses[end] == 1 and end[:1].isalpha()), key)
+        for key, own in ends.items()
+    }
 
 
 def require_version(document: Mapping[str, Any], known: int) -> None:

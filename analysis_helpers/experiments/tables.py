@@ -84,7 +84,7 @@ def read_table(raw: bytes, *, verbatim: bool = False) -> Table:
     if not verbatim:
         _drop_filler(table)
         if delimiter != "," or re.search(rb'"-?[\d.]+,\d', data):
-            table.cells = _plain_numbers(table.cells, delimiter)
+            table.cells = _plain_numbers(table.cells)
     if re.search(rb"'[-=+@\t\r]", data):
         columns = [unescaped(column) for column in table.cells.columns]
         table.cells = pa.table(columns, unescaped(pa.array(table.cells.column_names)).to_pylist())
@@ -152,26 +152,24 @@ def _drop_filler(table: Table) -> None:
     table.ragged = [(int(before[at]), row) for at, row in table.ragged]
 
 
-def _plain_numbers(cells: pa.Table, delimiter: str) -> pa.Table:
-    """Undo decimal commas and grouped thousands, when some cell shows which mark is which."""
+def _plain_numbers(cells: pa.Table) -> pa.Table:
+    """Undo decimal commas and grouped thousands, when the cells show which mark is which."""
 
-    def shows_decimal(mark: str, other: str) -> bool:
+    def uses_as_decimal(mark: str, other: str) -> int:
+        count = 0
         for column in cells.columns:
             fits = pc.match_substring_regex(column, rf"^-?[0-9{other}]+[{mark}][0-9]+$")
             grouped = pc.match_substring_regex(column, rf"^-?[1-9][0-9]?[0-9]?[{mark}][0-9]{{3}}$")
-            if pc.any(pc.and_not(fits, grouped)).as_py():
-                return True
-        return False
+            count += pc.sum(pc.and_not(fits, grouped), min_count=0).as_py()
+        return count
 
-    point = shows_decimal(".", ",")
-    comma = not (point and delimiter == ",") and shows_decimal(",", ".")
-    if not (comma or point):
+    commas, points = uses_as_decimal(",", "."), uses_as_decimal(".", ",")
+    if commas == points:
         return cells
-    decimal, group = (",", ".") if comma else (".", ",")
-    groups, fraction = f"[{group} '\xa0\u202f]", f"([{decimal}][0-9]+)"
-    # With both marks in use as decimals, only a fraction after it proves a group.
-    grouped = f"[1-9][0-9]?[0-9]?({groups}[0-9]{{3}})+{fraction}{'' if comma and point else '?'}"
-    pattern = f"^[-+]?([0-9]+{fraction}?|{grouped})([eE][-+]?[0-9]+)?$"
+    decimal, group = (",", ".") if commas > points else (".", ",")
+    groups = f"[{group} '\xa0\u202f]"
+    whole = f"([0-9]+|[1-9][0-9]?[0-9]?({groups}[0-9]{{3}})+)"
+    pattern = f"^[-+]?{whole}([{decimal}][0-9]+)?([eE][-+]?[0-9]+)?$"
     columns = []
     for column in cells.columns:
         plain = pc.replace_substring(pc.replace_substring_regex(column, groups, ""), decimal, ".")

@@ -1,5 +1,7 @@
 """The controls of the experiments notebook: which trials, grouped how, showing what."""
 
+import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -100,6 +102,7 @@ class TrialChoice:
             settings = table[varied[:MOST_SETTINGS]].map(_as_written)
             results = table.iloc[:, 2:start].rename(columns={"run_time": "run time (s)"})
             shown = pd.concat([results.dropna(axis=1, how="all"), settings], axis=1)
+            shown.index = pd.Index(_brief(list(shown.index)), name="trial")
             order = table["best_return"].reset_index(drop=True).sort_values(ascending=False).index
             rest = f"These settings differ too: {', '.join(varied[MOST_SETTINGS:])}."
             return [shown.iloc[order], rest if len(varied) > MOST_SETTINGS else None]
@@ -192,6 +195,19 @@ def _usual_smoothing(experiments: Experiments, signal: str) -> int:
         return 1
     values = experiments.curves[signal].count() / len(experiments.trials)
     return max(window for window in (1, 5, 10, 25, 100, 1000) if window <= max(1, values / 8))
+
+
+def _brief(names: list[str]) -> list[str]:
+    """Trial names without Ray's dates, their settings and what they all start with."""
+    for noise in (r"_\d{4}-\d\d-\d\d[^/]*$", r"_[a-z_]+=[^/]*$"):
+        shorter = [re.sub(noise, "", name) for name in names]
+        names = shorter if len(set(shorter)) == len(names) else names
+    shared = re.sub(r"[^_/]*$", "", os.path.commonprefix(names))  # noqa: RUF071 (not paths)
+    return (
+        [f"…{name.removeprefix(shared)}" for name in names]
+        if len(shared) > 12 and len(names) > 1
+        else names
+    )
 
 
 def _as_written(value: Any) -> str:

@@ -18,7 +18,7 @@ from analysis_helpers.experiments.compare import (
     grouped_curves,
     smoothed,
 )
-from analysis_helpers.experiments.groups import group_trials
+from analysis_helpers.experiments.groups import environment_of, group_trials
 from analysis_helpers.experiments.model import AXES, SIGNALS, Experiments
 from analysis_helpers.plots import style
 
@@ -65,9 +65,10 @@ def plot_curves(
         look: dict[str, Any] = {"color": colour, "ls": dashes, "lw": 1.9, "marker": "o", "ms": 3.5}
         named += ax.plot(*bold, markevery=_dots(bold).tolist(), label=name, zorder=3, **look)
     title = SIGNALS.get(signal, signal)
-    style.label(
-        ax, f"{title}: {experiments.name}", AXES[x], title if len(title) < 48 else f"…{title[-46:]}"
-    )
+    places = {environment_of(experiments, trial) for own in raw.values() for trial in own}
+    place = f" in {places.pop()}" if len(places) == 1 and None not in places else ""
+    side = title if len(title) < 48 else f"…{title[-46:]}"
+    style.label(ax, f"{title}{place}: {experiments.name}", AXES[x], side)
     if x == "step":
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     _legends(ax, named, any(len(own) > 1 for own in raw.values()), banded, smoothing)

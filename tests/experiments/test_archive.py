@@ -62,7 +62,7 @@ def test_layout_and_what_is_left_out(source, output, archive):
         {"from_row": 3, "config": configs[2]},
     ]
     rows = rows_of(folder / "results.zip")
-    assert (rows[2]["late/loss"], rows[2]["late/all"]) == (str(2**60 + 1), "[1, 2]")
+    assert (rows[2]["late/loss"], rows[2]["late/all"]) == (str(2**60 + 1), "[1,2]")
     left_out = manifest(folder)["left_out"]
     assert left_out["identifiers"] == ["hostname", "node_ip", "pid"]
     assert left_out["files"] == ["checkpoint_1/HOST.bin", "params.pkl"]

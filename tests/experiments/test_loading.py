@@ -241,8 +241,11 @@ def test_one_bad_trial_does_not_stop_the_rest(tmp_path):
         "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50)),
         "a: !!python/object/apply:os.getcwd []",
         "a: " + "[" * 5000,
+        "a0: &a0 {k: 1}\n"
+        + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(50)),
+        "a: !!bool perhaps",
     ],
-    ids=["loop", "aliases", "python", "deep"],
+    ids=["loop", "aliases", "python", "deep", "merges", "tag"],
 )
 def test_hostile_settings_are_refused(tmp_path, settings):
     write(tmp_path / "progress.csv", progress_csv([result(1, 1.0)]))
@@ -257,7 +260,7 @@ def test_nothing_to_load_says_what_was_sought(tmp_path):
 
 
 def test_the_cache_follows_the_files(tmp_path):
-    first = ah.load_experiments(ray_trial(tmp_path, [1.0, 2.0], lr=0.1))
+    first = ah.load_experiments(ray_trial(tmp_path, [1.0, 2.0], clip=np.inf, seed=2**100))
     again = ah.load_experiments(tmp_path)
     pd.testing.assert_frame_equal(first.curves, again.curves)
     assert first.settings == again.settings

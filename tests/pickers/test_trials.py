@@ -15,7 +15,7 @@ def test_every_view_follows_the_controls():
         choice.controls[name].value = value
         pictures.add(bytes(curves.image.value))
     assert len(pictures) == 4 and b"" not in pictures
-    assert table.above.value.count("PPO_Simulated") == 10
+    assert table.above.value.count("…000") == 10
     assert "Evaluation return" in chances.above.value and "lr=0.001<" not in chances.above.value
     choice.controls["ignore"].value = ["lr"]
     assert "needs two groups" in chances.above.value
