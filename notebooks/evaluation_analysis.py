@@ -55,6 +55,9 @@ choice.show_all(ah.job_table)
 # %%
 choice.show_all(ah.plot_lap_times)
 
+# %% [markdown]
+# Progress is a percentage of the lap, and speed is the measured mean in m/s.
+
 # %%
 choice.show_all(ah.lap_table)
 

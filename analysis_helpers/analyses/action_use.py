@@ -12,6 +12,7 @@ from analysis_helpers.track.corners import Sectors
 
 STEERING_BINS, SPEED_BINS = 7, 4
 IDLE = 0.2  # An action is idle below this part of an even share.
+MIN_EVEN = 15  # Steps per action, below which one can look idle by chance.
 MAX_ACTIONS = 1000  # An index beyond this is a damaged line.
 
 
@@ -85,7 +86,7 @@ def action_table(
     """`action_space` with each action's `steps`, `share` (%), mean `reward` and measured `speed`.
 
     `early` and `late` are its share in the first and last fifth of the run. It is `idle` if its
-    late share, or else its whole share, is under a fifth of an even one.
+    late share, or else its whole share, is under a fifth of an even one and the steps are enough.
     """
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
     table = action_space(run).copy()
@@ -108,9 +109,11 @@ def action_table(
         total / table["steps"].replace(0, np.nan) for total in totals
     )
     for name, count in (("early", counts[0]), ("late", counts[4])):
-        known = run.kind == "training" and count.any()
+        known = len(run.iterations) > 1 and count.any()
         table[name] = 100 * count / count.sum() if known else np.nan
-    table["idle"] = table["late"].fillna(table["share"]) < 100 * IDLE / size
+    judged = counts[4] if table["late"].notna().all() else counts.sum(axis=0)
+    even = judged.sum() / size
+    table["idle"] = (judged < IDLE * even) & (even >= MIN_EVEN)
     return table
 
 

@@ -1,22 +1,16 @@
 """How a training run went, by iteration, by part of the run and by start point."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.selection import Iterations, select_episodes
 from analysis_helpers.errors import NoDataError, PitwallError
-from analysis_helpers.run.model import Run
+from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import share_bounds
 
-# Name, then the column of `run.iterations` that holds it for the evaluations between iterations.
-TRENDS = {
-    "progress": "eval_progress",
-    "completion": "eval_completion_rate",
-    "lap_time": "eval_lap_time",
-    "reward": "eval_reward",
-    "time": None,
-    "speed": None,
-}
+TRENDS = ("progress", "completion", "lap_time", "reward", "time", "speed")
 MAX_POINTS = 150
 
 
@@ -28,44 +22,48 @@ def iteration_spread(run: Run, value: str) -> pd.DataFrame:
     """
     if value not in TRENDS:
         raise PitwallError(f"No trend called {value!r}. Choose from {', '.join(TRENDS)}.")
-    episodes = training_episodes(run)
-    # An episode that the log cuts short would drag the last iteration down.
-    episodes = episodes[episodes["outcome"] != "unfinished"]
-    if value == "completion":
-        values = episodes["complete"] * 100.0
-    elif value == "lap_time":
-        values = episodes["time"].where(episodes["complete"])
-    elif value in episodes:
-        values = episodes[value]
-    else:
-        raise NoDataError("The metrics alone do not tell the speed.")
-    pool = pooling(run)
-    groups = values.astype(float).groupby(episodes["iteration"] // pool)
+    episodes, pool = training_episodes(run), pooling(run)
+
+    def by_pool(table: pd.DataFrame) -> Any:
+        derived = {
+            "completion": table["complete"] * 100.0,
+            "lap_time": table["time"].where(table["complete"]),
+        }
+        values = derived[value] if value in derived else table.get(value, table["time"] * np.nan)
+        return values.astype(float).groupby(table["iteration"] // pool)
+
+    groups = by_pool(episodes)
     spread = pd.DataFrame({"mean": groups.mean(), "best": groups.min()})
     if value == "completion":
         low, high = share_bounds(groups.sum() / 100, groups.count(), z=1.2816)
         spread["low"], spread["high"] = 100 * low, 100 * high
     else:
         spread["low"], spread["high"] = groups.quantile(0.1), groups.quantile(0.9)
-    by_pool = run.iterations.groupby(run.iterations["iteration"] // pool)
-    spread["evaluation"] = by_pool[TRENDS[value]].mean().astype(float) if TRENDS[value] else np.nan
-    if value == "completion":
-        spread["evaluation"] *= 100
-    spread["iteration"] = by_pool["iteration"].mean()
+    spread["evaluation"] = by_pool(run.metrics[run.metrics["phase"] == "evaluation"]).mean()
+    spread["iteration"] = episodes["iteration"].groupby(episodes["iteration"] // pool).mean()
     if spread[["mean", "evaluation"]].isna().all(axis=None):
-        raise NoDataError("No lap was finished." if value == "lap_time" else "No episode ended.")
+        missing = {"lap_time": "No lap was finished.", "speed": "The speed is only in the traces."}
+        raise NoDataError(missing.get(value, "No episode has both a start and an end."))
     return spread.reset_index(drop=True)[["iteration", "mean", "low", "high", "best", "evaluation"]]
 
 
+@per_run
 def training_episodes(run: Run) -> pd.DataFrame:
-    """`run.episodes`, or the simulator's metrics of them where there is no trace."""
-    scored = run.metrics[run.metrics["phase"] == "training"] if run.episodes.empty else ()
-    return scored if len(scored) else select_episodes(run)
+    """The episodes that ended, from the traces, and from the metrics for iterations with none."""
+    columns = ["iteration", "progress", "reward", "time", "complete"]
+    # An episode that the log cuts short would drag the last iteration down.
+    traced = run.episodes.loc[run.episodes["outcome"] != "unfinished", [*columns, "speed"]]
+    untraced = ~run.metrics["iteration"].isin(traced["iteration"])
+    scored = run.metrics.loc[untraced & (run.metrics["phase"] == "training"), columns]
+    if parts := [part for part in (traced, scored) if len(part)]:
+        return pd.concat(parts, ignore_index=True)
+    select_episodes(run)  # Has the better sentence for a job with no steps.
+    raise NoDataError("No episode has ended yet.")
 
 
 def pooling(run: Run) -> int:
     """Iterations per point of a trend: enough for 5 episodes (SAC has 1 each), and few points."""
-    sizes = run.iterations["episodes"]
+    sizes = training_episodes(run)["iteration"].value_counts()
     if len(sizes) < 15:
         return 1
     return int(max(np.ceil(len(sizes) / MAX_POINTS), np.ceil(5 / sizes.median())))

@@ -101,12 +101,6 @@ class Choice:
     def episode(self) -> int | None:
         return self.place.episode.value
 
-    def model_runs(self) -> list[Run]:
-        """All the model's jobs, training first."""
-        model, others = self.run.model, set(KINDS[None]) - set(KINDS[self.kind])
-        runs = [*self.runs, *self._load_kinds(model, others)]
-        return sorted(runs, key=lambda run: KINDS[None].index(run.kind))
-
     def show(self, draw: Callable[..., Any], /, *shared: str, **controls: Any) -> Picker:
         """A picker of `draw(run, **controls)`. `shared` adds "iteration" or "episode" to them."""
         place = {name: getattr(self.place, name) for name in shared}
@@ -205,7 +199,12 @@ class Choice:
     def _load(self, name: str | None) -> None:
         """Load the chosen model's jobs. Choose `name`, or else the most interesting."""
         model = self.model_box.value
-        self.jobs.value = runs = self._load_kinds(model, set(KINDS[self.kind]))
+        held = set(self.table.loc[self.table["model"] == model, "kind"])
+        runs = []
+        for kind in KINDS[self.kind]:
+            if kind in held:
+                runs += load_runs(self.source, kind, model=model, **self.options)
+        self.jobs.value = runs
         sought = {"evaluation": "evaluation or race", "training": "training job", None: "job"}
         self._absent = f"{model} has no {sought[self.kind]} in this source."
         set_options(self.job_box, {job_name(run): run.name for run in runs})
@@ -213,15 +212,6 @@ class Choice:
         if runs:
             chosen = max(runs[::-1], key=lambda run: (run.name == name, interest(run)))
             self.job_box.value = chosen.name
-
-    def _load_kinds(self, model: str, kinds: set[str]) -> list[Run]:
-        held = self.table.loc[self.table["model"] == model, "kind"].unique()
-        wanted = [kind for kind in KINDS[None] if kind in kinds and kind in held]
-        return [
-            run
-            for kind in wanted
-            for run in load_runs(self.source, kind, model=model, **self.options)
-        ]
 
     def _turn(self, iteration: int | None = None, episode: int | None = None) -> None:
         """Put the chosen job in view."""

@@ -96,7 +96,7 @@ def plot_action_shift(run: Run, *, ax: Axes | None = None) -> Axes:
     """Each action's share of the steps in the first fifth of training, and in the last."""
     table = action_use.action_table(run)
     if table[["early", "late"]].isna().any(axis=None):
-        raise NoDataError("Early against late needs a training run of at least five episodes.")
+        raise NoDataError("Early against late needs at least two iterations and five episodes.")
     table, even = _most_used(table), 100 / len(table)
     ax = style.new_axes(ax, size=(style.WIDTH, 4.2), margins=(0.75, 0.25, 0.62, 1.35))
     x = np.arange(len(table))

@@ -21,6 +21,18 @@ def test_trends_by_iteration(tmp_path):
     assert learning.start_outcomes(run)[["lap_complete", "off_track"]].sum().tolist() == [1, 3]
 
 
+def test_metrics_fill_in_for_missing_traces(tmp_path):
+    model = demo_folder() / "simulated-centre-line"
+    shutil.copytree(model, tmp_path / "cut", ignore=shutil.ignore_patterns("2?-iteration.csv"))
+    whole, cut = ah.load_run(model), ah.load_run(tmp_path / "cut")
+    assert cut.episodes["iteration"].max() == 19
+    spread = learning.iteration_spread(cut, "completion")
+    assert spread["mean"].tolist() == pytest.approx(list(100 * whole.iterations["completion_rate"]))
+    assert spread["evaluation"].tolist() == pytest.approx(
+        list(100 * whole.iterations["eval_completion_rate"])
+    )
+
+
 def test_metrics_alone_give_the_same_trend(tmp_path):
     model = demo_folder() / "simulated-centre-line"
     shutil.copytree(model / "metrics", tmp_path / "metrics")
