@@ -175,6 +175,7 @@ class Choice:
     def _open(self) -> None:
         """List the source's models, and choose the first that has a job of this kind."""
         self.source = self.bar.source
+        set_options(self.model_box, [])  # If this fails, the last source's models must be gone.
         self.table = table = find_runs(self.source, **self._access)
         set_options(self.model_box, list(table["model"].unique()))
         self.model_box.value = table["model"][table["kind"].isin(KINDS[self.kind]).idxmax()]
@@ -252,6 +253,7 @@ class Choice:
             except Exception as error:  # A callback has no cell in which to raise.
                 self._absent, self.jobs.value, self.current.value = NOTHING, [], None
                 self.place.follow(None)
+                self.job_box.layout.display = "none"
                 self.status.value = explain(error).markup
             finally:
                 self._busy = busy

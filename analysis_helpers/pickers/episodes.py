@@ -86,7 +86,8 @@ class EpisodeChoice:
         self.iteration.value = self.iteration_slider.value = int(lap.row["iteration"])
         self.episode.value = self.episode_slider.value = lap.episode
         place = np.flatnonzero(self._matches == episode)[0] + 1
-        self.caption.value = f"{place:,} of {len(self._matches):,}"
+        name = "" if self._run.kind == "training" else f" ({lap.name})"
+        self.caption.value = f"{place:,} of {len(self._matches):,}{name}"
 
     def _best_of_iteration(self, run: Run) -> int:
         numbers = run.iterations["iteration"].to_numpy()

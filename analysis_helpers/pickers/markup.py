@@ -79,4 +79,5 @@ def _cell(value: Any, pattern: str) -> str:
         return "yes" if value else "no"
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
-    return pattern.format(value) if isinstance(value, float | np.floating) else str(value)
+    # Adding 0 turns -0 into 0.
+    return pattern.format(value + 0) if isinstance(value, float | np.floating) else str(value)

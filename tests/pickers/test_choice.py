@@ -89,6 +89,7 @@ def test_a_mistyped_source_clears_the_charts_until_it_is_put_right(source):
     shown = choice.show(ah.top_episodes)
     choice.bar.box.value = str(source / "othr")
     assert "othr" in choice.status.value
+    assert not choice.model_box.options
     assert "<table" not in shown.above.value
     choice.bar.box.value = f' "{source / "other"}" '
     assert choice.run.model == "other"
