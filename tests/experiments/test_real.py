@@ -146,3 +146,12 @@ def test_30_kb_keeps_ends_peaks_and_shape(real, tmp_path, name):
         misses = np.abs(line - whole["episode_return"]) / np.ptp(whole["episode_return"])
         assert misses.mean() < 0.02
     assert max(path.stat().st_size for path in tmp_path.glob("*/results.zip")) <= 30_000
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", RAY + OTHERS)
+def test_the_notebooks_views_draw(real, name):
+    choice = ah.TrialChoice(ah.load_experiments(real / name))
+    assert bytes(choice.curves().image.value).startswith(b"\x89PNG")
+    assert choice.table().above.value.count("<tr>") == len(choice.experiments.trials) + 1
+    assert choice.chances().above.value
