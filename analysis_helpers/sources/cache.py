@@ -3,7 +3,6 @@
 import os
 import time
 from contextlib import suppress
-from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -29,10 +28,9 @@ def cache_folder() -> Path:
 
 def make_key(*parts: str) -> str:
     """A key for these parts and this version of the readers."""
-    return xxhash.xxh3_128_hexdigest("\0".join([_code_version(), *parts]).encode(errors="replace"))
+    return xxhash.xxh3_128_hexdigest("\0".join([_CODE_VERSION, *parts]).encode(errors="replace"))
 
 
-@cache
 def _code_version() -> str:
     # Hashing the code means that nobody has to remember to raise a version number.
     package = Path(__file__).parents[1]
@@ -40,6 +38,10 @@ def _code_version() -> str:
         file for part in ("sources", "readers", "run") for file in package.glob(f"{part}/*.py")
     ]
     return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in sorted(files)))
+
+
+# Read at import: a `git pull` under a running kernel must not lend its version to the old code.
+_CODE_VERSION = _code_version()
 
 
 def _path(key: str) -> Path:
