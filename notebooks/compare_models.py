@@ -43,7 +43,7 @@ models
 # %% [markdown]
 # ## Does A beat B?
 #
-# Pace and exits are from the last third of each model's training.
+# Pace and exits are from the later part of each model's training.
 # Figures in brackets are intervals.
 
 # %%

@@ -1,5 +1,6 @@
 """Two models against each other: pace, exits, each corner, and the chance of winning a race."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from analysis_helpers.analyses.answers.finding import Finding, ask, between, gro
 from analysis_helpers.analyses.answers.forecast import race_forecast
 from analysis_helpers.analyses.answers.form import blocks_of, form_of
 from analysis_helpers.analyses.answers.passes import passes_of, recent_stints
+from analysis_helpers.analyses.answers.trends import Trend, exits_trend, lap_time_trend, verdict_of
 from analysis_helpers.analyses.sections import sections, track_of
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run
@@ -56,7 +58,7 @@ def compare_models(a: Run, b: Run, *, laps: int = LAPS, penalty: float = PENALTY
     """`topic`, `verdict`, `estimate`, `low`, `high` and `text`, as in `findings`.
 
     The verdict is "a", "b" or "unclear". `pace` (seconds a lap) and `exits` (per lap) are a minus
-    b over each one's last third of training, with 95% intervals. `race` is the chance that a's
+    b over each one's later training, with 95% intervals. `race` is the chance that a's
     advised checkpoint beats b's in one race, with an 80% interval for the doubt about both.
     """
     check_format(laps, penalty)
@@ -64,11 +66,11 @@ def compare_models(a: Run, b: Run, *, laps: int = LAPS, penalty: float = PENALTY
     return ask({"race": race, "pace": _pace, "exits": _exits}, a, b)
 
 
-def _late(run: Run) -> pd.DataFrame:
-    """Independent blocks of recent driving."""
-    form = form_of(run)
+def _late(run: Run, judge: Callable[[Run], Trend]) -> pd.DataFrame:
+    """Independent blocks from the later half of the run, or its last third if it is changing."""
+    form, part = form_of(run), 3 if verdict_of(judge, run) in ("improving", "worsening") else 2
     least = max(6, np.ceil(48 / form["episodes"].median()))
-    blocks = blocks_of(form.tail(int(max(least, min(len(form) // 3, 7 * least)))))
+    blocks = blocks_of(form.tail(int(max(least, min(len(form) // part, 7 * least)))))
     if len(blocks) < MIN_BLOCKS:
         raise NoDataError(
             f"{run.model} has too few iterations to tell a real gap from chance. "
@@ -78,7 +80,7 @@ def _late(run: Run) -> pd.DataFrame:
 
 
 def _lap(run: Run) -> tuple[float, float, int]:
-    blocks = _late(run).dropna(subset="lap_time")
+    blocks = _late(run, lap_time_trend).dropna(subset="lap_time")
     if len(blocks) < MIN_BLOCKS:
         raise NoDataError(
             f"{run.model} has not driven enough of the lap at speed. Train it further."
@@ -89,7 +91,7 @@ def _lap(run: Run) -> tuple[float, float, int]:
 
 
 def _rate(run: Run) -> tuple[float, float, int]:
-    exits, driven = _late(run)[["exits", "driven"]].to_numpy().T
+    exits, driven = _late(run, exits_trend)[["exits", "driven"]].to_numpy().T
     rate, error = ratio(exits, driven)
     return rate, max(error, np.sqrt(exits.sum() + 1) / driven.sum()), len(exits)
 

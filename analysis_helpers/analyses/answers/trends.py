@@ -168,11 +168,11 @@ def completion_finding(run: Run) -> Finding:
         text += "Stop, check the reward function, and start again with lower speeds."
     elif trend.verdict == "improving":
         text = f"Exits per lap fell {moved}. Keep training"
-        slower = _verdict(lap_time_trend, run) == "worsening"
+        slower = verdict_of(lap_time_trend, run) == "worsening"
         text += " for reliability, which it is buying with pace." if slower else "."
     elif trend.verdict == "worsening":
         cure = f"clone a checkpoint from before the rise with {_cure(run, 'a lower learning rate')}"
-        if _verdict(lap_time_trend, run) == "improving":
+        if verdict_of(lap_time_trend, run) == "improving":
             cure = "train on only if the gain in pace is worth it, and race the checkpoint advised"
         text = f"Exits per lap rose {moved}. Do not race the last checkpoint unchecked: {cure}."
     elif trend.verdict == "flat":
@@ -203,7 +203,7 @@ def pace_finding(run: Run) -> Finding:
         )
     elif trend.verdict == "improving":
         text = f"{moved}. It is still getting faster: keep training"
-        text += ", but watch its exits." if _verdict(exits_trend, run) == "worsening" else "."
+        text += ", but watch its exits." if verdict_of(exits_trend, run) == "worsening" else "."
     elif trend.verdict == "worsening":
         cure = (
             "Race the checkpoint advised, not the last, and check that the reward pays for speed."
@@ -222,7 +222,8 @@ def pace_finding(run: Run) -> Finding:
     return Finding(trend.verdict, text, change)
 
 
-def _verdict(judge: Callable[[Run], Trend], run: Run) -> str:
+def verdict_of(judge: Callable[[Run], Trend], run: Run) -> str:
+    """The verdict of `exits_trend` or `lap_time_trend`, for any run."""
     try:
         return judge(run).verdict
     except NoDataError:

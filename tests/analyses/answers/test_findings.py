@@ -144,3 +144,9 @@ def test_real_health(samples):
     )
     assert "1.8 s" in answers(one)["text"]["health"]
     assert "workers 0 and 2 starts at" in answers(three)["text"]["health"]
+
+
+def test_a_straight_that_loses_more_than_any_corner_is_named(simulated):
+    found = answers(simulated(learns=False, exits=0))
+    assert found["verdict"]["time_loss"] == "spread"
+    assert "the straight S1" in found["text"]["time_loss"]  # It is twice as long as any corner.
