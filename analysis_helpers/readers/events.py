@@ -60,10 +60,10 @@ _ADDRESS = re.compile(
 )
 
 
-def launch_start(text: bytes, earliest: int, first_row: int) -> int:
-    """Where the launch that leads to `first_row` begins."""
+def launch_start(text: bytes, earliest: int, first_row: int) -> int | None:
+    """Where the launch that leads to `first_row` begins, if its start-up lines are there."""
     opening = _OPENINGS.search(text, earliest, first_row)
-    return text.rfind(b"\n", 0, opening.start()) + 1 if opening else earliest
+    return text.rfind(b"\n", 0, opening.start()) + 1 if opening else None
 
 
 def read_events(text: bytes, secrets: list[str], first_time: np.ndarray) -> list[dict[str, Any]]:

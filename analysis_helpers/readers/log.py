@@ -58,17 +58,20 @@ def _launches(text: bytes) -> Iterator[tuple[int, int]]:
         if text.startswith(MARKER + b"0,0,", max(before, 0)):  # 2019 opens with step 0.
             before = text.rfind(MARKER, start, before)
         last = _EPISODE.match(text, before) if before >= 0 else None
-        if not last or int(last[1]) == 0:
+        if not last:
             continue
+        after = text.find(b"\n", before) + 1
+        cut = events.launch_start(text, after, opening.start())
+        if int(last[1]) == 0 and cut is None:
+            continue  # A spare reset, or a second car.
         first = _EPISODE.search(text, start)
         if first and int(first[1]) > int(last[1]):
             continue  # An export with the newest lines first.
         # If the earlier episode goes on, this is a second worker joining a merged log.
         following = [int(row[1]) for row in islice(_EPISODE.finditer(text, opening.start()), 6)]
-        if int(last[1]) not in following:
-            cut = events.launch_start(text, text.find(b"\n", before) + 1, opening.start())
-            yield start, cut
-            start = cut
+        if int(last[1]) == 0 or int(last[1]) not in following:
+            yield start, cut or after
+            start = cut or after
     yield start, len(text)
 
 

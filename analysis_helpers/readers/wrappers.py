@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +18,7 @@ _EVENTS = re.compile(rb'\s*\{[^\n]{0,200}?\s*"events" ?: ?\[|\s*\[\s*\{\s*"@?tim
 _MESSAGE_HEADER = re.compile(
     rb'(?:"?@?\w*"?([,;\t]))+"?@?message"?(?:[,;\t]"?@?\w+"?)*\r?\n', re.IGNORECASE
 )
+_SPACE = re.compile(r"\s*")
 _SERVICE = re.compile(rb"^(?:\x1b\[\d+m)?([\w.@-]+) +\|(?:\x1b\[0m)? ?", re.M)
 
 Line = tuple[str, int, bytes]  # Container, the file's line number, text.
@@ -73,10 +75,13 @@ def _service_lines(data: bytes) -> Iterator[Line]:
 
 def _cli_events(data: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
     try:
-        export = orjson.loads(data)
-        for number, event in enumerate(export if isinstance(export, list) else export["events"], 1):
+        text, at, events = data.decode(errors="replace").strip(), 0, []
+        while at < len(text):  # Pages may have been appended to one file.
+            page, at = json.JSONDecoder().raw_decode(text, _SPACE.match(text, at).end())  # type: ignore[union-attr]
+            events += page if isinstance(page, list) else page["events"]
+        for number, event in enumerate(events, 1):
             yield number, {key.lstrip("@").lower(): value for key, value in event.items()}
-    except (ValueError, AttributeError, KeyError, TypeError) as error:
+    except (ValueError, AttributeError, KeyError, TypeError, RecursionError) as error:
         raise UnreadableError(f"It is a cut or damaged CloudWatch export ({error}).") from None
 
 

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from analysis_helpers.errors import Problem
-from analysis_helpers.run.metrics import agreement
+from analysis_helpers.run.metrics import agreement, shares
 from analysis_helpers.run.pieces import Piece
 from analysis_helpers.run.streams import Stream, describer, make_streams, same_car
 
@@ -39,7 +39,7 @@ class Job:
 
     def adopt(self, stream: Stream) -> None:
         self.id, self.stamp = self.id or stream.identity[0], self.stamp or stream.identity[1]
-        if stream.kind == "leaderboard":
+        if stream.kind == "leaderboard" and self.kind != "training":
             self.kind = stream.kind
 
 
@@ -80,7 +80,8 @@ def _place_stream(
     rivals = [job for job in jobs if _could_be(job, stream, stream.kind if trusted else None)]
     # The same rows are the same job, whatever the files are called.
     for job, other in [(known, other) for known in jobs for other in known.streams]:
-        if not stream.pieces[0].clues.in_trace_folder and same_car(stream, other):
+        folders = stream.pieces[0].clues.in_trace_folder  # Then `other` is one too.
+        if same_car(stream.opening, other.opening) if folders else same_car(stream, other):
             stream.worker = stream.worker if other.worker is None else other.worker
             other.worker = stream.worker = _free(job) if stream.worker is None else stream.worker
             break
@@ -105,6 +106,9 @@ def _guess_kind(stream: Stream, metrics: list[Stream]) -> str | None:
     if document := describer(stream, metrics):
         return document.kind
     looks = {outline["looks"] for outline in stream.outlines}
+    for outline in stream.outlines[:1]:  # A model's name may well hold "eval" or "training".
+        if outline["surely"] and (outline["looks"] == "training" or stream.kind != "leaderboard"):
+            return outline["looks"]
     if stream.kind or len(stream.marks) > 100 or not looks:
         return stream.kind or "training"
     return "evaluation" if looks == {"evaluation"} else "training"
@@ -117,6 +121,9 @@ def _joins(stream: Stream, job: Job, per_iteration: Any) -> bool:
         return not any(same_car(stream, other) is False for other in clashes)
     if job.kind != "training":
         return len(job.streams) == 1 and _continues(job.streams[0], stream)
+    folders = {s.worker for s in [stream, *job.streams] if s.pieces[0].clues.in_trace_folder}
+    if {None, 0} <= folders:  # One job had a single worker, and another had several.
+        return False
     if stream.worker is not None and all(s.worker is not None for s in job.streams):
         return not any(_clash(stream, s) for s in job.streams if s.worker == stream.worker)
     open_ends = [other for other in job.streams if not _clash(stream, other)]
@@ -203,6 +210,11 @@ def _place_metrics(document: Stream, jobs: list[Job]) -> None:
         document.worker = stream.worker
     elif named or (document.kind == "training" and len(rivals) == 1):
         job = (named or rivals)[0]
+        own = [s for s in job.streams if (s.worker or 0) == (document.worker or 0) and s.outlines]
+        if not named and metrics and any(shares(metrics, s.opening.marks) for s in own):
+            reason = "Skipped. These metrics do not describe this job's episodes."
+            job.problems.append(Problem(document.pieces[0].path, reason))
+            return
     elif metrics is None or metrics["time"]:
         job = Job(document.kind or "training")
         jobs.append(job)

@@ -10,6 +10,7 @@ from analysis_helpers.sources.archives import SUFFIX
 from analysis_helpers.sources.files import File, Listing
 
 _TRACES = r"(?:training|evaluation)[-_]simtrace"
+_WORKER_FOLDER = r"(?:worker[-_]?)?(\d\d?)"
 _STRUCTURE = re.compile(
     rf"{_TRACES}|sim-trace|metrics|logs?|ip|model|model-artifacts|sagemaker(-robomaker)?-artifacts"
     r"|sim_inference_logs|iteration-data|training|evaluation|leaderboard|videos|mp4|output|agent"
@@ -27,7 +28,7 @@ _JOB = re.compile(
     r"|(?<!\d)(?P<stamp>20\d{12})(?!\d)(?:-(?P<console>[\w-]{22})(?![A-Za-z0-9]))?"
 )
 _WORKER = re.compile(
-    rf"(?:^|/)(\d\d?)[/_-]{_TRACES}|TrainingMetrics_(\d\d?)\b"
+    rf"(?:^|/){_WORKER_FOLDER}[/_-]{_TRACES}|TrainingMetrics_(\d\d?)\b"
     r"|robomaker[._-](\d\d?)\b|training_params_(\d\d?)\.",
     re.IGNORECASE,
 )
@@ -92,8 +93,8 @@ def split_models(listing: Listing) -> list[Model]:
     folders: dict[str, list[File]] = defaultdict(list)
     for file in listing.files:
         folders[file.folder].append(file)
-    roots = _roots(list(folders))
-    names = _names(set(roots.values()), listing.name)
+    roots = _roots(list(folders), listing.name == "sim-trace")
+    names = _names({roots[folder] for folder in folders}, listing.name)
     models: dict[str, Model] = {}
     for folder, files in folders.items():
         root = roots[folder]
@@ -101,7 +102,7 @@ def split_models(listing: Listing) -> list[Model]:
         # A source may itself be one of a model's folders, such as `training-simtrace`.
         above = f"{listing.name}/" if not root and _STRUCTURE.fullmatch(listing.name) else ""
         for file in files:
-            if is_needed(file.path):
+            if is_needed(file.path) or len(listing.files) == 1:
                 if not file.path.endswith((".npy", ".py")):
                     model.files[file.path] = file, above + file.path[len(root) :].lstrip("/")
             elif saved := _CHECKPOINT.match(file.name):
@@ -109,29 +110,32 @@ def split_models(listing: Listing) -> list[Model]:
     return [models[name] for name in sorted(models) if models[name].files]
 
 
-def _roots(folders: list[str]) -> dict[str, str]:
-    """The model folder that each folder lies in."""
-    roots = {folder: _without_structure(folder) for folder in folders}
-    traced = {roots[folder] for folder in folders if _in_trace_folder(folder)}
-    furnished = {roots[f] for f in folders if f != roots[f] and not _in_trace_folder(f)}
-    for folder, root in roots.items():
-        if re.search(r"(^|/)\d\d?$", root) and root in traced - furnished:  # A worker's folder.
-            roots[folder] = _without_structure(root.rpartition("/")[0])
-    traced = {roots[folder] for folder in folders if _in_trace_folder(folder)}
-    for folder, root in roots.items():  # A folder of the user's own, inside a model's.
-        parent = root
-        while parent and parent not in traced:
-            parent = parent.rpartition("/")[0]
-        if parent in traced and root not in furnished:
-            roots[folder] = parent
+def _roots(folders: list[str], in_model: bool) -> dict[str, str]:
+    """The model folder that each folder lies in. `in_model` says that the source lies in one."""
+    holds: dict[str, set[str]] = defaultdict(set)
+    for folder in folders:
+        while folder:
+            folder, _, name = folder.rpartition("/")
+            holds[folder].add(name.lower())
+    furnished = {
+        folder for folder, names in holds.items() if names & {"ip", "metrics", "sim-trace"}
+    }
+    trained = {folder for folder, names in holds.items() if "training-simtrace" in names}
+    traced = {folder for folder, names in holds.items() if any(map(_in_trace_folder, names))}
+    roots, inside = {"": ""}, {"": in_model}
+    for folder in sorted({*folders, *holds} - {""}, key=len):
+        parent, _, name = folder.rpartition("/")
+        inside[folder] = inside[parent] or parent in furnished or parent in traced
+        if re.fullmatch(_WORKER_FOLDER, name) and folder in traced:
+            is_part = parent in furnished or folder not in furnished
+            inside[folder] = True
+        elif _STRUCTURE.fullmatch(name):  # But people also name models "training", or by date.
+            is_model = folder in furnished or folder in trained
+            is_part = inside[folder] or not is_model or name.endswith("-artifacts")
+        else:  # A folder of the user's own, if it lies in a model's and holds no other.
+            is_part = inside[folder] and folder not in furnished and folder not in traced
+        roots[folder] = roots[parent] if is_part else folder
     return roots
-
-
-def _without_structure(folder: str) -> str:
-    parts = folder.split("/")
-    while parts and _STRUCTURE.fullmatch(parts[-1]):
-        parts.pop()
-    return "/".join(parts)
 
 
 def _names(roots: set[str], source_name: str) -> dict[str, str]:

@@ -39,8 +39,9 @@ def merge(job: Job, tables: dict[str, Columns], skipped: set[Piece]) -> Merged:
     keys = spans["from_log"], -spans["steps"], spans["logged_episode"], spans["worker"]
     spans = trace.take(spans, np.lexsort(keys))
     starts = trace.run_starts(spans["worker"] << 32 | spans["logged_episode"])
-    named = np.maximum.reduceat(spans["iteration"], starts) if len(starts) else starts
-    spans = trace.take(spans, starts) | {"iteration": named}
+    # The first file that holds an episode gives its iteration. Unsigned, -1 is the last choice.
+    named = np.minimum.reduceat(spans["iteration"].astype("u8"), starts) if len(starts) else starts
+    spans = trace.take(spans, starts) | {"iteration": named.astype(int)}
     spans["iteration"] = boundaries.iterations(job, spans, problems)
     order = spans["logged_episode"], spans["worker"], spans["iteration"]
     spans = trace.take(spans, np.lexsort(order))

@@ -31,18 +31,25 @@ def _traced_entries(metrics: dict[str, list[Any]]) -> tuple[np.ndarray, np.ndarr
     return np.array(metrics["episode"], int) - 1, np.array(metrics["traced"], bool)
 
 
+def shares(metrics: dict[str, list[Any]], marks: "dict[int, Mark]") -> list[int]:
+    """The first entries whose episode numbers are also a stream's."""
+    episode, traced = _traced_entries(metrics)
+    return np.flatnonzero(traced & np.isin(episode, list(marks)))[:50].tolist()
+
+
 def agreement(metrics: dict[str, list[Any]] | None, marks: "dict[int, Mark]") -> float:
     """From 0 to 1, how well a metrics file fits the first episodes that it shares with a stream."""
     if not metrics or not marks:
         return 0
-    episode, traced = _traced_entries(metrics)
-    shared = np.flatnonzero(traced & np.isin(episode, list(marks)))[:50].tolist()
+    shared = shares(metrics, marks)
     if not shared:
         return 0
     time = np.array([metrics["time"][at] for at in shared]) / 1000
     ends = np.array([metrics["start"][at] for at in shared], float) / 1000 + time
     progress = np.array([metrics["progress"][at] for at in shared])
-    _, start, end, reached, *_ = np.array([marks[episode[at]] for at in shared], float).T
+    _, start, end, reached, *_ = np.array(
+        [marks[int(metrics["episode"][at]) - 1] for at in shared], float
+    ).T
     fits = describes(
         {"progress": progress, "time": time, "end": ends},
         {"progress": reached, "time": end - start, "end": end},

@@ -161,5 +161,6 @@ def _outlines(rows: Columns, stops: list[int]) -> Iterator[dict[str, Any]]:
         # An evaluation is a few laps, all from the start line, and only it has penalties.
         few_laps = columns["episode"][a] == 0 and 1 < b - a < 10 and max(starts[a:b]) <= 2
         looks = "evaluation" if any(raced[a:b]) or few_laps else "training"
+        surely = any(raced[a:b]) or (b - a >= 10 and len(set(starts[a:b])) > 4)
         outline = {name: values[a:b] for name, values in columns.items()}
-        yield outline | {"length": round(lengths[a], 2), "looks": looks}
+        yield outline | {"length": round(lengths[a], 2), "looks": looks, "surely": surely}

@@ -70,7 +70,8 @@ class Stream:
     @cached_property
     def kind(self) -> str | None:
         named = self.pieces[0].clues.kind
-        return named if named == "leaderboard" else self.fact("kind") or named
+        logged = self.fact("kind")
+        return named if named == "leaderboard" and logged != "training" else logged or named
 
     @cached_property
     def identity(self) -> tuple[str | None, str | None]:

@@ -1,5 +1,6 @@
 """Read tar, zip and gzip files in place. Member names never reach the file system."""
 
+import bz2
 import gzip
 import io
 import lzma
@@ -15,7 +16,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from analysis_helpers.errors import PitwallError, Problem
 from analysis_helpers.sources import cache
@@ -29,6 +30,7 @@ MAX_NESTING = 3
 
 SUFFIX = re.compile(r"(\.tar( ?\(\d+\))?)?\.(zip|tar|tgz|gz|bz2|xz)$", re.IGNORECASE)
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_COMPRESSIONS: dict[bytes, Any] = {_GZIP: gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _DAMAGE = (
     *(OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, tarfile.TarError),
     *(zipfile.BadZipFile, RuntimeError),  # zipfile's word for an encrypted member.
@@ -126,9 +128,9 @@ class _Unpacked:
             stream.seek(0)
             if head.startswith(b"PK"):
                 self._open_zip(path, stream, depth)
-            elif head.startswith(_GZIP) and not _gzip_holds_tar(stream):
-                plain = re.sub(r"\.gz$", "", path, flags=re.IGNORECASE)
-                self._add(plain, *self._spooled(gzip.GzipFile(fileobj=stream)), depth)
+            elif (unpack := _COMPRESSIONS.get(head[:2])) and not _holds_tar(stream, unpack):
+                plain = re.sub(r"\.(gz|bz2|xz)$", "", path, flags=re.IGNORECASE)
+                self._add(plain, *self._spooled(path, unpack(stream)), depth)
             else:
                 self._open_tar(path, stream, depth)
         except _DAMAGE as error:
@@ -151,17 +153,24 @@ class _Unpacked:
                 self.allowance.spend(entry.size, 1)  # Refuse before unpacking it.
                 member = archive.extractfile(entry) if entry.isfile() else None
                 if member and (name := _clean(entry.name)):
-                    self._add(f"{path}/{name}", *self._spooled(member, paid=True), depth)
+                    self._add(
+                        f"{path}/{name}", *self._spooled(f"{path}/{name}", member, paid=True), depth
+                    )
 
     def _spooled(
-        self, stream: IO[bytes] | gzip.GzipFile, paid: bool = False
+        self, path: str, stream: Any, paid: bool = False
     ) -> tuple[int, Callable[[], bytes]]:
         spool = self.spool
         assert spool is not None
         start = spool.seek(0, io.SEEK_END)
-        while block := stream.read(2**20):
-            self.allowance.spend(0 if paid else len(block))
-            spool.write(block)
+        try:
+            while block := stream.read1(2**20):
+                self.allowance.spend(0 if paid else len(block))
+                spool.write(block)
+        except EOFError:
+            if paid:  # A tar has whole files before this one.
+                raise
+            self.damage.append(Problem(path, "It is cut short. What it holds was read."))
         size = spool.tell() - start
 
         def read() -> bytes:
@@ -177,8 +186,8 @@ class _Unpacked:
             self.sizes[path], self.readers[path] = size, read
 
 
-def _gzip_holds_tar(stream: IO[bytes]) -> bool:
-    head = gzip.GzipFile(fileobj=stream).read(512)
+def _holds_tar(stream: IO[bytes], unpack: Callable[[IO[bytes]], IO[bytes]]) -> bool:
+    head = unpack(stream).read(512)
     stream.seek(0)
     return head[257:262] == b"ustar"
 

@@ -48,7 +48,7 @@ def open_archives(
     files = []
     alone = len(listing.files) == 1
     for file in listing.files:
-        if keep_shut(file.path) or not _is_archive(file, sniff=alone):
+        if (keep_shut(file.path) and not alone) or not _is_archive(file, sniff=alone):
             files.append(file)
             continue
         try:

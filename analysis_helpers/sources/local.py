@@ -34,7 +34,7 @@ def _walk(listing: Listing, root: Path, within: str) -> None:
     while folders:
         prefix, folder = folders.pop()
         try:
-            entries = list(os.scandir(folder))
+            entries = sorted(os.scandir(folder), key=os.DirEntry.is_symlink)  # Real names win.
         except OSError as error:
             listing.problems.append(Problem(prefix or root.name, f"Skipped: {error.strerror}."))
             continue

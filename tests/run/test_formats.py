@@ -1,5 +1,6 @@
 """One simulated run, written in every way, must read the same."""
 
+import bz2
 import gzip
 import io
 import json
@@ -102,6 +103,13 @@ FORMS = {
     },
     "log, oddly named": CSVS
     | {"evaluation-20220709200242-with-a-long-long-title.log": text(LINES[7:])},
+    "cloudwatch, pages": {"a": f"{writers.cli_json(LINES[:10])}\n{writers.cli_json(LINES)}"},
+    "log, bzip2": {"a.log.bz2": bz2.compress(text(LINES).encode())},
+    "named like a race": {"leaderboard-eval-model.log": text(LINES)},
+    "bare, named like an evaluation": {"my-eval-model.log": text(LINES[7:])},
+    "archive named model": {"model.tar.gz": tarred(CSVS)},
+    "unpacked beside its archive": {"m.tar.gz": tarred(CSVS)}
+    | {f"m/{name}": content for name, content in CSVS.items()},
     "zip": {"m.zip": zipped(CSVS | {"__MACOSX/._a": "x"})},
     "tar": {
         "m.tar": tarred({f"./id/2026-03-07T17:52:00.898Z/{n}": t for n, t in CSVS.items()}, "w")

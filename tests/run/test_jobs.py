@@ -7,6 +7,7 @@ import pytest
 
 import analysis_helpers as ah
 from tests import writers
+from tests.run.test_formats import tarred
 from tests.writers import csv_text, drive, log_text, metrics_text, model_files, write
 
 
@@ -101,6 +102,71 @@ def test_races_whose_clocks_happen_to_agree_stay_apart(tmp_path):
             row[2] += number * 0.01
         write(tmp_path, {f"{number}.log": log_text(driven, JOB_TYPE="EVALUATION")})
     assert len(ah.load_runs(tmp_path)) == 2
+
+
+def test_an_archive_inside_its_unpacked_copy_counts_once(tmp_path):
+    files = model_files(drive())
+    write(tmp_path / "m", files | {"m.tar.gz": tarred(files)})
+    assert steps_by_worker(ah.load_run(tmp_path / "m")) == planted(drive())
+
+
+@pytest.mark.parametrize("metrics", [True, False])
+@pytest.mark.parametrize(
+    "names", [("20220709201503", "20220710201503-fast"), ("model", "training"), ("logs", "output")]
+)
+def test_models_named_like_a_models_own_folders_stay_apart(tmp_path, names, metrics):
+    for seed, name in enumerate(names):
+        write(tmp_path / name, model_files(drive(seed=seed), metrics=metrics))
+    found = {run.model: steps_by_worker(run) for run in ah.load_runs(tmp_path)}
+    assert found == {name: planted(drive(seed=seed)) for seed, name in enumerate(names)}
+
+
+@pytest.mark.parametrize("spelling", ["{}", "worker_{}"])
+def test_a_workers_folder_may_hold_other_things(tmp_path, spelling):
+    cars = [drive(seed=seed) for seed in range(2)]
+    for worker, driven in enumerate(cars):
+        write(tmp_path / spelling.format(worker), model_files(driven, metrics=False))
+        write(tmp_path / spelling.format(worker), {"mp4/a.mp4": "x", "logs/a": log_text(driven)})
+    assert steps_by_worker(ah.load_run(tmp_path)) == planted(*cars)
+
+
+def test_two_one_lap_evaluations_in_one_log(tmp_path):
+    log = "".join(log_text(drive(1, seed=seed), JOB_TYPE="EVALUATION") for seed in (1, 2))
+    assert [len(run.episodes) for run in ah.load_runs(write(tmp_path, {"a.log": log}))] == [1, 1]
+
+
+def test_a_restart_with_another_number_of_workers(tmp_path):
+    cars = [drive(seed=seed) for seed in range(4)]
+    for worker in range(3):
+        write(tmp_path, model_files(cars[worker], worker=worker))
+    for path in (tmp_path / "2").rglob("*.csv"):
+        os.utime(path, (1e9, 1e9))
+    write(tmp_path, {"training_params.yaml": "WORLD_NAME: circle\nNUM_WORKERS: '2'"})
+    assert steps_by_worker(ah.load_run(tmp_path)) == planted(*cars[:2])
+    runs = ah.load_runs(write(tmp_path, model_files(cars[3])))
+    assert [steps_by_worker(run) for run in runs] == [planted(*cars[:2]), planted(cars[3])]
+    assert len(ah.find_runs(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("metrics", [True, False])
+def test_one_odd_file_is_no_restart(tmp_path, metrics):
+    driven = drive(20)
+    odd = {
+        "training-simtrace/1-iteration.csv": csv_text(driven[:8]),
+        "training-simtrace/3-iteration.csv": csv_text(driven[12:16]).replace(
+            str(writers.LENGTH), "6.3"
+        ),
+    }
+    run = ah.load_run(write(tmp_path, model_files(driven, metrics=metrics) | odd))
+    assert steps_by_worker(run) == planted(driven)
+    assert run.iterations["episodes"].tolist() == [4] * 5
+
+
+def test_another_jobs_metrics_are_not_used(tmp_path):
+    foreign = {"metrics/TrainingMetrics.json": metrics_text(drive(seed=3))}
+    run = ah.load_run(write(tmp_path, model_files(drive()) | foreign))
+    assert run.metrics.empty
+    assert [problem.file for problem in run.load_problems] == list(foreign)
 
 
 def test_one_overwritten_evaluation_trace_among_several_metrics_files(tmp_path):

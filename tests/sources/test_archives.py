@@ -8,7 +8,7 @@ import analysis_helpers as ah
 from analysis_helpers.sources import archives
 from analysis_helpers.sources.listing import list_files
 from tests.run.test_formats import tarred, zipped
-from tests.writers import drive, model_files, write
+from tests.writers import drive, log_text, model_files, write
 
 
 def test_deep_nesting_is_refused(tmp_path):
@@ -40,6 +40,13 @@ def test_a_cut_download_gives_what_arrived(tmp_path):
     run = ah.load_run(write(tmp_path, {"m.tar.gz": data[: len(data) // 2]}))
     assert 20 < len(run.episodes) < 60
     assert "cut or damaged" in run.load_problems[0].reason
+
+
+def test_a_cut_gzipped_log_gives_what_arrived(tmp_path):
+    data = gzip.compress(log_text(drive(80)).encode())
+    run = ah.load_run(write(tmp_path, {"a.log.gz": data[: len(data) // 2]}))
+    assert 20 < len(run.episodes) < 60
+    assert "cut short" in run.load_problems[0].reason
 
 
 def test_member_names_stay_inside_and_links_are_not_followed(tmp_path):
