@@ -208,7 +208,7 @@ def _place_metrics(document: Stream, jobs: list[Job]) -> None:
     if job and stream and score > 0.5:
         stream.worker = _free(job) if stream.worker is None else stream.worker
         document.worker = stream.worker
-    elif named or (document.kind == "training" and len(rivals) == 1):
+    elif named or (document.kind == "training" and rivals and (len(rivals) == 1 or not metrics)):
         job = (named or rivals)[0]
         own = [s for s in job.streams if (s.worker or 0) == (document.worker or 0) and s.outlines]
         if not named and metrics and any(shares(metrics, s.opening.marks) for s in own):
