@@ -17,14 +17,10 @@ from analysis_helpers.errors import PitwallError
 from analysis_helpers.experiments.cells import csv_line
 from analysis_helpers.experiments.finding import LOG_MANIFEST, LOG_VERSION
 from analysis_helpers.experiments.folders import new_dated_folder, safe_name
+from analysis_helpers.experiments.headers import COACH_NAMES, DUMP_NAMES
 from analysis_helpers.experiments.settings import plain
 
 _STEM = "worker_0.signal_log"
-_EPISODE_COLUMNS = (
-    *("Episode #", "In Heatup", "Episode Length", "Total steps", "Training Reward"),
-    *("Wall-Clock Time", "Evaluation Reward"),
-)
-_STEP_COLUMNS = ("Episode Steps", "Total steps", "Reward")
 _STATISTICS = ("/Mean", "/Stdev", "/Max", "/Min")
 
 
@@ -57,7 +53,7 @@ class SignalLogger:
         self.folder = new_dated_folder(parent.resolve() / self._name)
         self._write_manifest()
         self._screen, self._keep_steps = screen, keep_steps
-        self._rows = _GrowingTable(self.folder / f"{_STEM}_0.csv", _EPISODE_COLUMNS)
+        self._rows = _GrowingTable(self.folder / f"{_STEM}_0.csv", COACH_NAMES)
         self._dump: _GrowingTable | None = None
         self._started = time.monotonic()
         self._episodes = self._total_steps = self._steps = 0
@@ -79,9 +75,9 @@ class SignalLogger:
         if self._keep_steps:
             if self._dump is None:
                 path = self.folder / _STEM / f"episode_{self._episodes + 1}.csv"
-                self._dump = _GrowingTable(path, _STEP_COLUMNS)
+                self._dump = _GrowingTable(path, DUMP_NAMES)
             counts = self._steps, self._total_steps + self._steps, reward
-            self._dump.append(dict(zip(_STEP_COLUMNS, counts, strict=True)) | values)
+            self._dump.append(dict(zip(DUMP_NAMES, counts, strict=True)) | values)
 
     def episode(
         self,
@@ -181,7 +177,7 @@ class SignalLogger:
         for name in given.keys() - self._names:
             if not (isinstance(name, str) and name.isprintable() and name and name == name.strip()):
                 raise PitwallError(f"{name!r} cannot name a signal: use one line, without margins.")
-            if name in _EPISODE_COLUMNS or name in _STEP_COLUMNS:
+            if name in COACH_NAMES or name in DUMP_NAMES:
                 raise PitwallError(
                     f"The log fills the column {name!r} itself. Choose another name."
                 )

@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 _NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)$"
 _MISSING = pa.array(["", "none", "null", "na", "n/a", "#n/a", "-"])
 _FLAGS = ("^true$", "1"), ("^false$", "0")
-_FORMULA = re.compile(r"'*[-=+@\t\r]")
+_SIGN = r"(?: *[-=+@]|[\t\r])"  # What makes a spreadsheet run a cell.
+_FORMULA = re.compile(f"'*{_SIGN}")
+ESCAPED = f"'{_SIGN}"
 
 
 def to_numbers(cells: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,20 +60,24 @@ def numeric_columns(
 
 
 def csv_line(cells: Iterable[str]) -> str:
-    """One row. Text that a spreadsheet would run gains an apostrophe, which `read_table` drops."""
+    """One row, with each cell `escaped`."""
     return (",".join(map(_written, cells)) or '""') + "\n"
 
 
+def escaped(cell: str) -> str:
+    """Text that a spreadsheet would run gains an apostrophe, which `read_table` drops."""
+    return f"'{cell}" if _FORMULA.match(cell) and not re.match(_NUMBER, cell) else cell
+
+
 def _written(cell: str) -> str:
-    if _FORMULA.match(cell) and not re.match(_NUMBER, cell):
-        cell = "'" + cell
+    cell = escaped(cell)
     if "," in cell or '"' in cell or "\n" in cell or "\r" in cell:
         return '"' + cell.replace('"', '""') + '"'
     return cell
 
 
 def unescaped(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    return pc.replace_substring_regex(cells, r"^'('*[-=+@\t\r])", r"\1")
+    return pc.replace_substring_regex(cells, f"^'({_FORMULA.pattern})", r"\1")
 
 
 def csv_bytes(cells: pa.Table) -> bytes:

@@ -5,14 +5,15 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
+MAX_NAME_BYTES = 150
 _DATE = re.compile(r"(.*?)_(\d{4}-\d\d-\d\d)(_\d\d-\d\d-\d\d.*)?")
 # What follows the environment in a trial's name: an id, its number, or both.
 _TRIAL_ID = re.compile(r"(_[0-9a-f]{5}_\d{5}_\d+|_[0-9a-f]{8}(_\d+)?|_\d+)(?=$|_[^=]*=)")
 
 
-def safe_name(text: str, most: int = 150) -> str:
+def safe_name(text: str) -> str:
     """One path part that no file system, shell or spreadsheet gives a meaning to."""
-    name = re.sub(r"[^\w=,.+-]+", "_", text).encode()[:most].decode(errors="ignore")
+    name = re.sub(r"[^\w=,.+-]+", "_", text).encode()[:MAX_NAME_BYTES].decode(errors="ignore")
     name = name.strip("_=,.+-") or "unnamed"
     return f"{name}_" if re.fullmatch(r"(?i)con|prn|aux|nul|com\d|lpt\d", name) else name
 

@@ -13,6 +13,7 @@ from analysis_helpers.experiments import ray_files
 from analysis_helpers.experiments.cells import numeric_columns
 from analysis_helpers.experiments.events import read_events
 from analysis_helpers.experiments.finding import ARCHIVE_MANIFEST, Found
+from analysis_helpers.experiments.headers import RAY_NAMES
 from analysis_helpers.experiments.model import Columns, Trial, with_standard_columns
 from analysis_helpers.experiments.ray_files import Record, Results, cell_text
 from analysis_helpers.experiments.settings import (
@@ -27,25 +28,6 @@ ARCHIVE_FORMAT = "pitwall-archive"
 ARCHIVE_VERSION = 1
 MAX_CELLS = 200_000_000
 
-_RETURNS = (
-    "episode_reward_mean",
-    "env_runners/episode_return_mean",
-    "env_runners/episode_reward_mean",
-    "sampler_results/episode_reward_mean",
-)
-# Each standard column's names in successive versions of RLlib.
-NAMES = {
-    "step": (
-        "timesteps_total",
-        "num_env_steps_sampled_lifetime",
-        "env_runners/num_env_steps_sampled_lifetime",
-    ),
-    "episode": ("episodes_total", "env_runners/num_episodes_lifetime", "info/episodes_so_far"),
-    "time": ("time_total_s",),
-    "episode_return": _RETURNS,
-    "evaluation_return": tuple(f"evaluation/{name}" for name in _RETURNS),
-    "episode_length": ("episode_len_mean", "env_runners/episode_len_mean"),
-}
 _ARRAY = re.compile(r"\[\s*(\]|[^\s,]+[\s,]+[^\s\]])")  # But not one of a single item.
 _ALGORITHM = re.compile(r"(?:\d+_)?([A-Z][A-Za-z0-9]*)_.*_\d{4}-\d\d-\d\d")
 
@@ -195,7 +177,7 @@ def standard_columns(logged: Columns) -> Columns:
     """`logged`, with the axes and returns found under their names of any era."""
     standard = {
         column: next((logged[name] for name in names if name in logged), None)
-        for column, names in NAMES.items()
+        for column, names in RAY_NAMES.items()
     }
     if standard["step"] is None:
         standard["step"] = logged.get("training_iteration", logged.get("event_step"))
@@ -218,7 +200,7 @@ def read_trial(found: Found, fetched: Fetched) -> Trial:
             " after a resume, or have no number."
         )
     logged = {name: values[live] for name, values in logged.items()}
-    if not any(name in logged for name in NAMES["step"]):
+    if not any(name in logged for name in RAY_NAMES["step"]):
         notes.append("It counts no environment steps, so `step` is the training iteration.")
     if (last := logged.get("training_iteration", [0])[-1]) > len(live) + 1:
         notes.append(f"Thinned: it holds {len(live):,} of {last:,.0f} iterations.")

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from analysis_helpers.experiments.cells import numeric_columns, unescaped
+from analysis_helpers.experiments.cells import ESCAPED, numeric_columns, unescaped
+from analysis_helpers.experiments.headers import recognise, respelled
 from analysis_helpers.readers.text import to_utf8
 from analysis_helpers.sources.files import UnreadableError
 
@@ -18,17 +19,6 @@ MAX_ROW_BYTES = 16 * 2**20
 MAX_COLUMNS = 20_000
 HEADER_BYTES = 2**18
 UNFLUSHED_BLOCK = 4096  # Ray's 2018 writer left files that end at a multiple of this.
-
-# A header is recognised by holding all the names of one of these.
-_LAYOUTS = (
-    ("coach", {"Episode #"}),
-    ("dump", {"Episode Steps"}),
-    ("ray", {"training_iteration"}),
-    ("ray", {"timesteps_total"}),
-    ("ray", {"event_step"}),  # An archive made from event files.
-    ("monitor", {"r", "l", "t"}),
-    ("sb3", {"time/total_timesteps"}),
-)
 
 
 @dataclass
@@ -53,9 +43,8 @@ def _find_header(data: bytes) -> tuple[str | None, int, str]:
         text = line.decode(errors="replace")
         delimiter = max(",;\t|", key=text.count)
         names = {name.strip().strip('"').strip() for name in text.split(delimiter)}
-        for layout, needed in _LAYOUTS:
-            if needed <= names:
-                return layout, start, delimiter
+        if layout := recognise(names):
+            return layout, start, delimiter
         if first is None and any(names) and not text.startswith("#"):
             first = None, start, delimiter
         start += len(line)
@@ -83,9 +72,11 @@ def read_table(raw: bytes, *, verbatim: bool = False) -> Table:
         _drop_cut_row(table, certain=len(raw) % UNFLUSHED_BLOCK == 0 or data.count(b'"') % 2 == 1)
     if not verbatim:
         _drop_filler(table)
+        if layout:
+            table.cells = table.cells.rename_columns(respelled(table.cells.column_names, layout))
         if delimiter != "," or re.search(rb'"-?[\d.]+,\d', data):
             table.cells = _plain_numbers(table.cells)
-    if re.search(rb"'[-=+@\t\r]", data):
+    if re.search(ESCAPED.encode(), data):
         columns = [unescaped(column) for column in table.cells.columns]
         table.cells = pa.table(columns, unescaped(pa.array(table.cells.column_names)).to_pylist())
     return table

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.experiments.cells import csv_bytes
+from analysis_helpers.experiments.headers import RAY_NAMES
 from analysis_helpers.experiments.model import Columns
-from analysis_helpers.experiments.ray import NAMES, live_rows, standard_columns
+from analysis_helpers.experiments.ray import live_rows, standard_columns
 
 ENOUGH_ROWS = 200  # Below this, columns go before more rows do.
-ESSENTIAL = {"training_iteration", "event_step", "event_time"}.union(*NAMES.values())
+ESSENTIAL = {"training_iteration", "event_step", "event_time"}.union(*RAY_NAMES.values())
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """A report for every model in a source, with a ranked index and a CSV."""
 
 import json
-import re
 from collections.abc import Callable
 from concurrent.futures import Future, as_completed
 from dataclasses import replace
@@ -12,12 +11,14 @@ from typing import Any
 import pandas as pd
 
 from analysis_helpers.errors import PitwallError
+from analysis_helpers.experiments.cells import escaped
 from analysis_helpers.reports.model import Request, report_model
 from analysis_helpers.reports.pages import render
 from analysis_helpers.reports.privacy import redact
 from analysis_helpers.reports.site import folder_name, publish
 from analysis_helpers.reports.workers import workers
 from analysis_helpers.run.loading import find_runs, fingerprint, load_runs
+from analysis_helpers.run.model import Run
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.cache import make_key
 
@@ -50,10 +51,8 @@ def write_league(
         pending: dict[Future[Any], tuple[Row, str]] = {}
         for model in models:
             shown = redact(model, request.secrets)
-            row, stamp = (
-                {"model": shown, "folder": folder_name(shown, model)},
-                _stamp(request, model),
-            )
+            row = {"model": shown, "folder": folder_name(shown, model)}
+            stamp = _stamp(request, model)
             if kept := _kept(folder / row["folder"], stamp):
                 rows.append(kept)
             else:
@@ -89,7 +88,7 @@ def judge(request: Request, model: str) -> tuple[Row, dict[str, str]]:
     return row, report.files
 
 
-def _track(run: Any) -> str:
+def _track(run: Run) -> str:
     """Times compare only on one track, driven one way."""
     if run.track is not None and not run.track.rebuilt:
         return run.track.name + " (reversed)" * run.track.is_reversed
@@ -153,8 +152,5 @@ def _index(table: pd.DataFrame, request: Request) -> str:
 
 
 def _csv(table: pd.DataFrame) -> str:
-    def as_text(value: Any) -> Any:  # A spreadsheet would run a name such as =cmd as a formula.
-        return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-=+@]", value) else value
-
-    texts = {name: table[name].map(as_text) for name in ("track", "model", "error")}
+    texts = {name: table[name].map(escaped) for name in ("track", "model", "error")}
     return table.assign(**texts).round(3).to_csv(index=False, lineterminator="\n")

@@ -56,6 +56,9 @@ def test_coach_heatup_and_sparse_evaluation(tmp_path):
         CLEAN.replace(",", ", "),
         CLEAN.replace("\n", ",\n"),
         CLEAN.rstrip(),
+        COACH_HEADER.lower() + COACH_ROWS,
+        COACH_HEADER.upper().replace(" ", "_") + COACH_ROWS,
+        CLEAN.replace("Wall-Clock Time", "wall clock\xa0 time").replace("Episode #", "Episode#"),
         "Tuesday's run\n\n" + CLEAN + ",,,,,,,\n\n",
         CLEAN.replace("3,0.0,99", COACH_HEADER + "3,0.0,99"),
         COACH_HEADER + "".join(COACH_ROWS.splitlines(keepends=True)[::-1]),
@@ -66,6 +69,27 @@ def test_a_file_as_people_save_it(tmp_path, saved):
     other = load(tmp_path / "b" / "run", "my copy.csv", saved)
     pd.testing.assert_frame_equal(clean.curves, other.curves)
     assert other.problems.empty
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "training_iteration,timesteps_total,episode_reward_mean,time_total_s",
+        "time/episodes,time/total_timesteps,rollout/ep_rew_mean,time/time_elapsed",
+        "Own,l,r,t",
+    ],
+)
+def test_every_trainers_header_may_be_cased_and_spaced_anew(tmp_path, header):
+    curves = load(tmp_path, "a.csv", header.title().replace("_", " ") + "\n1,20,3.5,4\n").curves
+    assert curves[["step", "episode_return", "time"]].to_numpy().tolist() == [[20, 3.5, 4]]
+
+
+def test_the_exact_name_wins_and_a_tie_is_refused(tmp_path):
+    text = "Episode #,total_steps,Total steps\n1,7,10\n"
+    curves = load(tmp_path, "a.csv", text).curves
+    assert curves[["step", "total_steps"]].to_numpy().tolist() == [[10, 7]]
+    with pytest.raises(PitwallError, match="could each be 'Total steps'"):
+        load(tmp_path, "a.csv", text.replace("Total steps", "TOTAL STEPS"))
 
 
 def test_a_doubtful_number_is_named_and_not_guessed(tmp_path):
