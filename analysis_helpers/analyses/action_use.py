@@ -167,7 +167,7 @@ def corner_actions(
 ) -> pd.DataFrame:
     """A row per corner and straight, a column per action: the percentage of the section's steps."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    chosen = selection.thinned(chosen, int(measures.SAMPLE_STEPS / chosen["steps"].mean()) + 1)
+    chosen = selection.sampled(chosen)
     names, space = sections(run, sectors)["section"], action_space(run)
     where = step_sections(run, sectors, chosen["episode"]).cat.codes.to_numpy(np.int64)
     rows = action_rows(run, selection.steps_of(run, chosen))

@@ -86,7 +86,7 @@ def clean_laps(run: Run) -> pd.DataFrame:
     return episodes[episodes["complete"] & (episodes["resets"] == 0)].dropna(subset="time")
 
 
-def best_lap(run: Run) -> pd.Series:
+def fastest_clean_lap(run: Run) -> pd.Series:
     """The fastest of `clean_laps`."""
     laps = clean_laps(run)
     if laps.empty:
@@ -96,7 +96,7 @@ def best_lap(run: Run) -> pd.Series:
 
 def best_lap_steps(run: Run) -> pd.DataFrame:
     """The best lap's driving steps, with their `distance` along the centre line."""
-    place = position(run, int(best_lap(run)["episode"]))
+    place = position(run, int(fastest_clean_lap(run)["episode"]))
     steps = run.steps.loc[place.index].assign(distance=place["distance"].astype(float))
     return steps[driving(steps)]
 
@@ -107,7 +107,7 @@ def ideal_gaps(run: Run, line: RacingLine) -> pd.DataFrame:
     The section with the `standing_start` also bears the time before the car first moved, so the
     columns add up to the two lap times. Raises NoDataError if there is no clean lap.
     """
-    lap, steps = best_lap(run), best_lap_steps(run)
+    lap, steps = fastest_clean_lap(run), best_lap_steps(run)
     sections, track = find_sections(line.track), line.track
 
     def seconds(time: np.ndarray, distance: np.ndarray) -> np.ndarray:
@@ -136,7 +136,7 @@ def describe_line(run: Run, line: RacingLine) -> str:
     if line.track.rebuilt:
         text += " The track is rebuilt from the logs, so its borders are estimates."
     try:
-        lap = best_lap(run)
+        lap = fastest_clean_lap(run)
     except NoDataError as error:
         return f"{text} {error}"
     gap, start = lap["time"] - line.lap_time, " from a standing start" * bool(lap["standing_start"])

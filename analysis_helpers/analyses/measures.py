@@ -1,6 +1,6 @@
 """Any measure of a step, and its mean over the cells of a map."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,6 @@ MEASURES = {
 }
 DYNAMIC = ("slip", "forward_acceleration", "lateral_acceleration")
 DEFAULT_DISCOUNT = 0.999
-SAMPLE_STEPS = 300_000  # For measures that are slow to derive. A map's means have settled by then.
 MAX_CELLS = 250  # Along the longer side of a map.
 
 
@@ -56,11 +55,8 @@ def step_values(
     elif value == "visits":
         values = np.ones(len(steps))
     elif value == "discounted_reward":
-        if discount is None:
-            discount = run.settings.hyperparameters.get("discount_factor", DEFAULT_DISCOUNT)
-        values = discounted(
-            steps["reward"].to_numpy(), steps["episode"].to_numpy(), float(discount)
-        )
+        factor = discount_for(run, discount)
+        values = discounted(steps["reward"].to_numpy(), steps["episode"].to_numpy(), factor)
     elif value in DYNAMIC:
         values = motion.dynamics(run, chosen["episode"])[value]
     elif value == "offset":
@@ -69,6 +65,25 @@ def step_values(
         values = steps[value]
     values = np.asarray(values, float)
     return steps, np.where(driving(steps) & np.isfinite(values), values, np.nan)
+
+
+def run_discount(run: Run) -> float | None:
+    """The run's own discount factor, if the source tells it."""
+    factor: Any = run.settings.hyperparameters.get("discount_factor")
+    return float(factor) if _is_discount(factor) else None
+
+
+def discount_for(run: Run, given: float | None) -> float:
+    """`given`, or else the run's own factor, or else the simulator's default."""
+    if given is None:
+        return run_discount(run) or DEFAULT_DISCOUNT
+    if not _is_discount(given):
+        raise PitwallError(f"The discount must be a number above 0 and at most 1, not {given!r}.")
+    return given
+
+
+def _is_discount(factor: Any) -> bool:
+    return isinstance(factor, int | float | np.number) and bool(0 < factor <= 1)
 
 
 def discounted(reward: np.ndarray, episode: np.ndarray, factor: float) -> np.ndarray:
@@ -134,7 +149,7 @@ def cell_means(
     named = value if isinstance(value, str) else ""
     chosen = selection.on_main_road(run, chosen)
     if named in (*DYNAMIC, "offset"):
-        chosen = selection.thinned(chosen, int(SAMPLE_STEPS / chosen["steps"].mean()) + 1)
+        chosen = selection.sampled(chosen)
     grid = grid_for(run, chosen["steps"].sum())
     totals, counts = np.zeros((2, np.prod(grid.shape)))
     for batch in selection.batches(chosen):

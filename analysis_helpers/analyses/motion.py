@@ -23,9 +23,8 @@ def motion(run: Run, episodes: Episodes = None) -> pd.DataFrame:
     """A float32 row per step of the run or of some episodes, with the index of `run.steps`.
 
     `distance` along the lap and `offset` from the centre line are metres, `slip` is degrees from
-    the heading to the rear axle's direction of travel,
-    and `lateral_acceleration` and `forward_acceleration`
-    are m/s². Left is positive. What cannot be known is NaN.
+    the heading to the rear axle's direction of travel, and `lateral_acceleration` and
+    `forward_acceleration` are m/s². Left is positive. What cannot be known is NaN.
     """
     return pd.concat([position(run, episodes), dynamics(run, episodes)], axis=1)
 
@@ -53,8 +52,14 @@ def episode_rows(run: Run, episodes: Episodes) -> np.ndarray:
     return np.searchsorted(numbers, wanted)
 
 
-def step_rows(run: Run, chosen: np.ndarray) -> np.ndarray:
-    """The rows of `run.steps` that belong to these rows of `run.episodes`."""
+def steps_at(run: Run, chosen: np.ndarray) -> pd.DataFrame:
+    """The steps of these rows of `run.episodes`, without a copy where they lie together."""
+    rows = _step_rows(run, chosen)
+    unbroken = rows[-1] - rows[0] + 1 == len(rows)
+    return run.steps.iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
+
+
+def _step_rows(run: Run, chosen: np.ndarray) -> np.ndarray:
     first, size = (run.episodes[name].to_numpy(np.int64)[chosen] for name in ("first_row", "steps"))
     return np.repeat(first - size.cumsum() + size, size) + np.arange(size.sum())
 
@@ -64,17 +69,15 @@ def _measure(run: Run, episodes: Episodes, measure: Measure, names: list[str]) -
     chosen = episode_rows(run, episodes)
     if measure in run.memo:
         whole = run.memo[measure]
-        return whole if episodes is None else whole.iloc[step_rows(run, chosen)]
+        return whole if episodes is None else whole.iloc[_step_rows(run, chosen)]
     ends = run.episodes["steps"].to_numpy(np.int64)[chosen].cumsum()
-    index = run.steps.index if episodes is None else run.steps.index[step_rows(run, chosen)]
+    index = run.steps.index if episodes is None else run.steps.index[_step_rows(run, chosen)]
     values = np.empty((len(names), len(index)), np.float32)
     done = 0
     for batch in np.split(chosen, np.flatnonzero(np.diff(ends // CHUNK)) + 1) if len(index) else []:
-        rows = step_rows(run, batch)
-        unbroken = rows[-1] - rows[0] + 1 == len(rows)
-        steps = run.steps.iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
-        values[:, done : done + len(rows)] = measure(run, batch, steps)
-        done += len(rows)
+        steps = steps_at(run, batch)
+        values[:, done : done + len(steps)] = measure(run, batch, steps)
+        done += len(steps)
     table = pd.DataFrame(values.T, index=index, columns=names, copy=False)
     if episodes is None:
         run.memo[measure] = table

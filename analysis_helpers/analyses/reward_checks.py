@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses import selection
+from analysis_helpers.analyses.measures import discount_for
 from analysis_helpers.analyses.reward_function import Reward, RewardError
 from analysis_helpers.analyses.reward_params import Params
 from analysis_helpers.analyses.reward_replay import fault_at, replay
-from analysis_helpers.analyses.reward_teaching import Check, discount_for, safety_check, speed_check
+from analysis_helpers.analyses.reward_teaching import Check, safety_check, speed_check
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses import measures, selection
-from analysis_helpers.analyses.answers.alignment import WORTH, reward_alignment, run_discount
+from analysis_helpers.analyses.answers.alignment import WORTH, reward_alignment
 from analysis_helpers.analyses.reward_compare import Comparison
-from analysis_helpers.errors import NoDataError, PitwallError
+from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run
 from analysis_helpers.stats.intervals import around, ratio, share_bounds
 
@@ -22,15 +22,6 @@ class Check(NamedTuple):
     check: str
     result: str  # "pass", "fail" or "unclear".
     detail: str
-
-
-def discount_for(run: Run, given: float | None) -> float:
-    """`given`, or else the run's own factor, or else the simulator's default."""
-    if given is None:
-        return run_discount(run) or measures.DEFAULT_DISCOUNT
-    if not (isinstance(given, int | float) and 0 < given <= 1):
-        raise PitwallError(f"The discount must be a number above 0 and at most 1, not {given!r}.")
-    return given
 
 
 def speed_check(run: Run, rewards: pd.Series, discount: float) -> Check:
@@ -48,8 +39,7 @@ def speed_check(run: Run, rewards: pd.Series, discount: float) -> Check:
 
 def safety_check(run: Run, rewards: pd.Series, discount: float) -> Check:
     """Set the reward of each exit against the median return of driving on from its waypoint."""
-    episodes = run.episodes
-    chosen = selection.thinned(episodes, int(measures.SAMPLE_STEPS / episodes["steps"].mean()) + 1)
+    chosen = selection.sampled(run.episodes)
     steps = selection.steps_of(run, chosen)
     paid, exits = rewards[steps.index], steps["status"].isin(selection.INCIDENTS)
     stint = (exits.shift(fill_value=False) | (steps["episode"].diff() != 0)).cumsum()

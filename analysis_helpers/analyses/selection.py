@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.analyses.motion import episode_rows, step_rows
+from analysis_helpers.analyses.motion import episode_rows, steps_at
 from analysis_helpers.analyses.sections import sections
 from analysis_helpers.errors import NoDataError, PitwallError
+from analysis_helpers.readers import trace
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.track.corners import section_at
 from analysis_helpers.track.geometry import Track
@@ -18,8 +19,9 @@ Iterations = int | tuple[int, int] | range | None  # One, or first and last, or 
 Filter = str | int | Iterable[int]  # One of `filters(run)`, or episode numbers.
 
 RANKED = ("best", "fastest", "furthest", "most rewarded")
-INCIDENTS = ("off_track", "crashed", "reversed", "immobilized")
+INCIDENTS = tuple(trace.STATUSES[code] for code in trace.INCIDENTS)
 START_LINE = 0.5  # Metres within which a start counts as on the line.
+SAMPLE_STEPS = 300_000  # Means and shares have settled by then.
 
 
 def filters(run: Run) -> list[str]:
@@ -167,6 +169,11 @@ def thinned(chosen: pd.DataFrame, most: int) -> pd.DataFrame:
     return chosen.iloc[np.sort(np.random.default_rng(0).choice(len(chosen), most, replace=False))]
 
 
+def sampled(chosen: pd.DataFrame) -> pd.DataFrame:
+    """The episodes thinned to about SAMPLE_STEPS steps, for measures that are slow to derive."""
+    return thinned(chosen, int(SAMPLE_STEPS / chosen["steps"].mean()) + 1)
+
+
 def batches(chosen: pd.DataFrame, steps: int = 2**18) -> Iterator[pd.DataFrame]:
     """The episodes in order, in groups of about `steps` steps, which bounds memory."""
     chosen = chosen.sort_index()
@@ -176,9 +183,7 @@ def batches(chosen: pd.DataFrame, steps: int = 2**18) -> Iterator[pd.DataFrame]:
 
 def steps_of(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     """The rows of `run.steps` of these episodes, in the run's order."""
-    rows = step_rows(run, np.sort(chosen.index.to_numpy()))
-    unbroken = rows[-1] - rows[0] + 1 == len(rows)
-    return run.steps.iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
+    return steps_at(run, np.sort(chosen.index.to_numpy()))
 
 
 def describe(chosen: pd.DataFrame) -> str:

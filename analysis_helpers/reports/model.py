@@ -71,9 +71,8 @@ class Request:
         """Text that no page may hold."""
         if s3.is_s3(self.source):
             names = [s3.split_url(self.source)[0], self.endpoint_url]
-            return [
-                name for name in names if name and name != "bucket"
-            ]  # DRfC's, and a plain word.
+            # "bucket" is DeepRacer-for-Cloud's default name, and a plain word.
+            return [name for name in names if name and name != "bucket"]
         folders = (Path(self.source).expanduser().absolute().parent, Path.home())
         return [str(folder) for folder in folders if len(folder.parts) > 2]
 
@@ -115,9 +114,8 @@ def _survey(request: Request, model: str) -> tuple[ModelReport, list[Page]]:
     driven = [run for run in runs if len(run.steps)]
     pages = []
     for number, run in enumerate(trainings, 1):
-        names = ["training_analysis"] * (len(run.iterations) > 0) + ["action_breakdown"] * (
-            run in driven
-        )
+        names = ["training_analysis"] * (len(run.iterations) > 0)
+        names += ["action_breakdown"] * (run in driven)
         place = (number, job_name(run)) if len(trainings) > 1 else None
         pages += [page_of(name, {"RUN": run.name}, place) for name in [*names, "run_health"]]
     if any(len(run.steps) or len(run.metrics) for run in races):
@@ -125,9 +123,7 @@ def _survey(request: Request, model: str) -> tuple[ModelReport, list[Page]]:
     if not trainings:
         names = ["action_breakdown"] * bool(driven) + ["run_health"]
         pages += [page_of(name, {"RUN": model}) for name in names]
-
-    report = _facts(request, model, runs)
-    return report, pages
+    return _facts(request, model, runs), pages
 
 
 def _facts(request: Request, model: str, runs: list[Run]) -> ModelReport:

@@ -6,11 +6,8 @@ import numpy as np
 
 import analysis_helpers as ah
 from analysis_helpers.track.geometry import Track
+from tests.writers import HEADER
 
-HEADER = (
-    "episode,steps,X,Y,yaw,steer,throttle,action,reward,done,all_wheels_on_track,progress,"
-    "closest_waypoint,track_len,tstamp,episode_status,pause_duration"
-)
 ACTIONS = [{"steering_angle": 12.345678, "speed": 4 / 3}, {"steering_angle": -30.0, "speed": 2.0}]
 
 
