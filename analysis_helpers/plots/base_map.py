@@ -1,5 +1,7 @@
 """The track as a base for maps."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,11 +12,17 @@ from analysis_helpers.track.geometry import Track
 
 MARGINS = (0.65, 1.0, 0.62, 0.5)  # With room for a colour bar.
 VERGE = 0.5  # Metres shown beyond the borders, at least.
+RUN_OFF = 0.3  # Metres beyond a border at which most exits end.
 PLATE = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.2}
 
 
 def track_axes(
-    track: Track | None, title: str, *, points: np.ndarray | None = None, ax: Axes | None = None
+    track: Track | None,
+    title: str,
+    *,
+    points: np.ndarray | None = None,
+    run_off: float = 0,
+    ax: Axes | None = None,
 ) -> Axes:
     """A titled map of the track, at equal scale, which says if the track is rebuilt or unknown.
 
@@ -28,7 +36,7 @@ def track_axes(
     if not np.isfinite(shown).any():
         shown = np.zeros((1, 2))
     low, high = np.nanmin(shown, axis=0), np.nanmax(shown, axis=0)
-    verge = max(VERGE, 0.045 * (high - low).max())
+    verge = max(VERGE, 0.045 * (high - low).max()) + run_off
     low, high = low - verge, high + verge
     left, right, top, bottom = MARGINS
     height = (style.WIDTH - left - right) * (high - low)[1] / (high - low)[0]
@@ -70,25 +78,28 @@ def draw_track(ax: Axes, track: Track) -> None:
         ax.annotate("", tuple(head), tuple(tail), arrowprops=arrow, annotation_clip=False)
 
 
-def label_corners(ax: Axes, track: Track, sections: pd.DataFrame) -> None:
-    """Name each corner or sector beside the road, where there is most room."""
+def label_corners(
+    ax: Axes, track: Track, sections: pd.DataFrame, *, run_off: float = 0, straights: bool = False
+) -> None:
+    """Name each corner or sector `run_off` metres clear of the road, where there is most room."""
     em = metres_per_point(ax) * 8.5
     road = track.point_at(np.linspace(0, track.length, 400))
     placed = np.empty((0, 2))
-    for section in sections[sections["kind"] != "straight"].itertuples():
+    for section in sections[straights | (sections["kind"] != "straight")].itertuples():
+        straight = section.kind == "straight"
         name = style.plain(section.section, 14)
-        reach = track.width / 2 + em * (0.6 + 0.3 * len(name))
+        reach = track.width / 2 + run_off + em * (0.6 + 0.3 * len(name))
         outside = -reach if section.direction == "left" else reach
-        along = section.apex + em * np.array([0, 1.5, -1.5])
+        middle = section.start + section.length / 2 if straight else section.apex
+        along = middle + em * np.array([0, 1.5, -1.5])
         spots = np.vstack([track.point_at(along, outside), track.point_at(along, -outside)])
         room = np.minimum(_nearest(spots, road) / reach, _nearest(spots, placed) / (2.4 * em))
         (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
         inside = ((spots > [left + em, bottom + em / 2]) & (spots < [right - em, top])).all(axis=1)
         if np.isfinite(spots).any():
             x, y = spot = spots[np.nan_to_num(np.minimum(room, 0.9) + inside, nan=-1).argmax()]
-            ax.text(
-                x, y, name, size=8.5, weight="bold", ha="center", va="center", zorder=6, bbox=PLATE
-            )
+            look: dict[str, Any] = {"color": style.GREY} if straight else {"weight": "bold"}
+            ax.text(x, y, name, size=8.5, ha="center", va="center", zorder=6, bbox=PLATE, **look)
             placed = np.vstack([placed, spot])
 
 

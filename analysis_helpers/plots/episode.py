@@ -53,7 +53,7 @@ class EpisodeChart:
         ax.locator_params(nbins=4)
         chosen, measure = run.episodes.loc[[row.name]], measures.measure_of(value)
         steps, values = measures.step_values(run, value, chosen)
-        colours = maps.scale(values, measure.signed)
+        colours = maps.scale(maps.once_moving(steps, values), measure.signed)
         maps.draw_paths(ax, run, chosen, steps, values, colours)
         maps.add_scale(ax, colours, values, f"{measure.name} ({measure.unit.partition(',')[0]})")
         style.legend(ax)

@@ -65,7 +65,7 @@ def plot_laps(runs: Run | Sequence[Run], value: str = "speed") -> Figure:
     traces = [
         measures.step_values(lap.run, value, one) for lap, one in zip(shown, chosen, strict=True)
     ]
-    values = np.concatenate([trace[1] for trace in traces])
+    values = np.concatenate([maps.once_moving(*trace) for trace in traces])
     colours = maps.scale(values, measure.signed)
 
     columns = 3 if len(shown) > 2 and len(shown) != 4 else 2
@@ -129,6 +129,8 @@ def plot_lap_comparison(first: laps.LapLike, second: laps.LapLike) -> Figure:
         along, gap.clip(max=0), color=style.ORANGE, alpha=0.45, lw=0, label="B is ahead"
     )
     verdict = f"B {'loses' if gap[-1] >= 0 else 'gains'} {abs(gap[-1]):.2f} s"
+    if abs(gap[-1]) < 0.005:
+        verdict = "they end level"
     title = f"Running gap: {verdict} over {len(table) * laps.SPACING:.1f} m"
     style.label(ax, title, "Waypoint (spaced by distance)", "Gap (s)", grid=False)
     mark_lap(axes, pair[0], laps.lap_steps(pair[0]))

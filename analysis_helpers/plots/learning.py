@@ -42,6 +42,7 @@ AXES = {
 FIFTHS = ("first fifth", "second", "third", "fourth", "last")
 FIFTH_COLOURS = colormaps[style.SEQUENTIAL]([0.92, 0.7, 0.48, 0.26, 0.0])
 MAX_DOTS = 2000
+MAX_STARTS = 20
 
 
 def plot_trend(run: Run, value: str = "progress", *, ax: Axes | None = None) -> Axes:
@@ -173,17 +174,19 @@ def _ridges(ax: Axes, values: np.ndarray, fifth: np.ndarray) -> None:
         ax.stairs(tops, edges, baseline=base, fill=True, color=FIFTH_COLOURS[part])
     ax.set_yticks(range(5), FIFTHS[::-1])
     ax.set_ylim(0, 5)
-    style.legend(ax, [Line2D([], [], linewidth=0, label=f"tallest bar: {counts.max():,} episodes")])
+    tallest = f"tallest bar: {counts.max():,} episode{'s' * int(counts.max() > 1)}"
+    style.legend(ax, [Line2D([], [], linewidth=0, label=tallest)])
 
 
 def plot_starts(run: Run, *, iteration: Iterations = None, episodes: str = "all") -> Figure:
     """How episodes ended, and how far they got, by the waypoint at which they began."""
     starts = learning.start_outcomes(run, iteration=iteration, episodes=episodes)
+    counts, progress, pool = _pooled_starts(starts)
     figure, (left, right) = style.new_figure(1, 2, size=(style.WIDTH, 3.2))
-    x = starts.index.to_numpy(float)
-    half = max(0.4 * np.diff(x).min(initial=3), 0.4)
-    counts = starts.drop(columns=["progress", "reward", "lap_time"])
-    below, handles = pd.Series(0, starts.index), []
+    x = counts.index.to_numpy(float)
+    half = max(0.4 * np.diff(x).min(initial=max(pool, 3)), 0.4)
+    across = "Start waypoint" + (f" (pooled by {pool})" if pool > 1 else "")
+    below, handles = pd.Series(0, counts.index), []
     for outcome in sorted(counts, key=lambda name: [*OUTCOMES, name].index(name)):
         above, (colour, _, name) = below + counts[outcome], look_of(outcome)
         corners = np.array(
@@ -195,14 +198,25 @@ def plot_starts(run: Run, *, iteration: Iterations = None, episodes: str = "all"
         handles.append(Patch(color=colour, label=name))
         below = above
     left.set_ylim(0, 1.05 * below.max())
-    style.label(left, "Outcome by start point", "Start waypoint", "Episodes")
+    style.label(left, "Outcome by start point", across, "Episodes")
     style.legend(left, handles)
-    right.vlines(x, 0, starts["progress"], color=style.SKY, linewidth=1)
-    right.plot(x, starts["progress"], "o", color=style.BLUE, markersize=4, label="mean")
+    right.vlines(x, 0, progress, color=style.SKY, linewidth=1)
+    right.plot(x, progress, "o", color=style.BLUE, markersize=4, label="mean")
     right.set_ylim(0, 104)
-    style.label(right, "Progress by start point", "Start waypoint", AXES["progress"])
+    style.label(right, "Progress by start point", across, AXES["progress"])
     style.legend(right)
     for ax in (left, right):
-        ax.set_xlim(x.min() - 3, x.max() + 3)
+        ax.set_xlim(x.min() - half - 2, x.max() + half + 2)
         style.whole_numbers(ax)
     return figure
+
+
+def _pooled_starts(starts: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series, int]:
+    """Outcomes and mean progress by stretch, if there are too many start points to read."""
+    waypoints = starts.index.to_numpy(int)
+    pool = 1 if len(starts) <= MAX_STARTS else int(waypoints.max()) // MAX_STARTS + 1
+    middles = waypoints // pool * pool + (pool - 1) / 2
+    counts = starts.drop(columns=["progress", "reward", "lap_time"])
+    total = (starts["progress"] * counts.sum(axis=1)).groupby(middles).sum()
+    counts = counts.groupby(middles).sum()
+    return counts, total / counts.sum(axis=1), pool

@@ -23,22 +23,23 @@ from analysis_helpers.track.geometry import Track
 
 MAX_PATHS = 40
 MAX_EXITS = 2500
+LAUNCH_STEPS = 10
 SHADES = 32  # Paths are drawn as one line per shade, which is far quicker than one per step.
 
 
-def run_map(run: Run, title: str, ax: Axes | None, track: Track | None) -> Axes:
-    """`track`, which is one of the run's or None, with its corners named."""
-    ax = base_map.track_axes(track, title, points=measures.bounds(run), ax=ax)
+def run_map(run: Run, title: str, ax: Axes | None, track: Track | None, run_off: float = 0) -> Axes:
+    """`track`, which is one of the run's or None, with its corners named `run_off` metres out."""
+    ax = base_map.track_axes(track, title, points=measures.bounds(run), run_off=run_off, ax=ax)
     if track is not None and selection.same_road(track, track_of(run)):
         # Corners keep their names when the car goes round the other way.
-        base_map.label_corners(ax, track_of(run), sections(run))
+        base_map.label_corners(ax, track_of(run), sections(run), run_off=run_off)
     elif track is not None:
-        base_map.label_corners(ax, track, find_sections(track))
+        base_map.label_corners(ax, track, find_sections(track), run_off=run_off)
     return ax
 
 
 def plot_track(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = None) -> Axes:
-    """The track with its corners, or your own sectors, and as many waypoint numbers as fit."""
+    """The track with its sections, or your own sectors, and as many waypoint numbers as fit."""
     track, table = track_of(run), sections(run, sectors)
     title = f"The track: {track.length:.2f} m long and {track.width:.2f} m wide"
     ax = base_map.track_axes(track, title, ax=ax)
@@ -59,7 +60,7 @@ def plot_track(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = No
             ax.add_collection(band, autolim=False)
             ax.fill([], [], color=colour, alpha=0.5, linewidth=0, label=name)
     ax.plot(*track.center.T, ".", color=style.GREY, markersize=2.5, label="waypoint", zorder=2)
-    base_map.label_corners(ax, track, table)
+    base_map.label_corners(ax, track, table, straights=True)
     _number_waypoints(ax, track, 21 * metres)
     style.legend(ax)
     return ax
@@ -108,7 +109,7 @@ def plot_heatmap(
     grid, means, used = measures.cell_means(run, value, chosen, discount)
     counted = measure.name == "Visits"
     name = measure.name if counted else f"Mean {measure.name.lower()}"
-    ax = run_map(run, f"{name}: {_some_of(used, chosen)}", ax, run.track)
+    ax = run_map(run, f"{name}: {_some_of(used, chosen)}", ax, run.track, base_map.RUN_OFF)
     colours = scale(means, measure.signed)
     if counted:
         colours.set_norm(LogNorm(1, max(np.nanmax(means), 2)))
@@ -150,6 +151,12 @@ def scale(values: np.ndarray, signed: bool = False) -> ScalarMappable:
     )
 
 
+def once_moving(steps: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+    """The values to fit a scale to. Those of standing starts would take up half its colours."""
+    later = values[steps["step"].to_numpy() > LAUNCH_STEPS]
+    return later if np.isfinite(later).any() else values
+
+
 def add_scale(ax: Axes, colours: ScalarMappable, values: np.ndarray, text: str) -> Any:
     """A colour bar, pointed at an end that some values pass."""
     under, over = (values < colours.norm.vmin).any(), (values > colours.norm.vmax).any()
@@ -169,7 +176,7 @@ def plot_exit_points(
     title = "Exit points" if len(exits) else "No exits"
     if len(shown) < len(exits):
         title = f"{len(shown):,} of {len(exits):,} exit points"
-    ax = run_map(run, f"{title}: {selection.describe(chosen)}", ax, run.track)
+    ax = run_map(run, f"{title}: {selection.describe(chosen)}", ax, run.track, base_map.RUN_OFF)
     if run.track is None:
         steps = selection.steps_of(run, selection.thinned(chosen, MAX_PATHS))
         ax.plot(*segments(steps)[1].reshape(-1, 2).T, color=style.PALE, linewidth=1, zorder=1)
@@ -198,10 +205,10 @@ def plot_paths(
         shown = selection.on_main_road(run, chosen)
     ranked = isinstance(episodes, str) and episodes in selection.RANKED
     shown = shown.head(MAX_PATHS) if ranked else selection.thinned(shown, MAX_PATHS)
-    ax = run_map(run, f"Paths: {_some_of(shown, chosen)}", ax, track)
+    ax = run_map(run, f"Paths: {_some_of(shown, chosen)}", ax, track, base_map.RUN_OFF)
     measure = measures.measure_of(value)
     steps, values = measures.step_values(run, value, shown)
-    colours = scale(values, measure.signed)
+    colours = scale(once_moving(steps, values), measure.signed)
     draw_paths(ax, run, shown, steps, values, colours)
     add_scale(ax, colours, values, f"{measure.name} ({measure.unit})")
     style.legend(ax)

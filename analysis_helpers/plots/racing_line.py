@@ -15,12 +15,14 @@ from analysis_helpers.track.corners import find_sections
 
 def plot_racing_line(line: RacingLine, run: Run | None = None, *, ax: Axes | None = None) -> Axes:
     """The line coloured by its speed, with the run's best lap if it has one."""
-    ax = base_map.track_axes(line.track, f"Ideal lap of the model: {line.lap_time:.2f} s", ax=ax)
+    ax = base_map.track_axes(line.track, f"The ideal lap: {line.lap_time:.2f} s", ax=ax)
     base_map.label_corners(ax, line.track, find_sections(line.track))
     points, speed = line.points[["x", "y"]].to_numpy(), line.points["speed"].to_numpy()
     colours = maps.scale(speed.round(2))
     pieces = np.stack([points, np.roll(points, -1, axis=0)], axis=1)
     shades = colours.to_rgba(speed)
+    # Without an edge, the yellow of top speed is lost on the pale road.
+    ax.plot(*np.vstack([points, points[:1]]).T, color=style.INK, linewidth=4.7, zorder=3.5)
     ax.add_collection(
         LineCollection(list(pieces), colors=shades, lw=3.5, capstyle="round", zorder=4)
     )

@@ -23,7 +23,7 @@ def plot_on_track(comparison: Comparison) -> Figure:
     figure, axes = style.new_figure(1, 2, size=size, margins=(0.55, 0.9, 0.62, 0.5))
     for ax, (name, paid) in zip(axes, comparison.rewards.items(), strict=True):
         grid, means, _ = measures.cell_means(run, paid, run.episodes)
-        maps.run_map(run, f"The {name} reward", ax, run.track)
+        maps.run_map(run, f"The {name} reward", ax, run.track, base_map.RUN_OFF)
         colours = maps.scale(means)
         maps.draw_cells(ax, grid, means, colours)
         maps.add_scale(ax, colours, means, "Mean per step")

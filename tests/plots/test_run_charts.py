@@ -82,6 +82,19 @@ def test_a_trend_draws_its_table(run):
     assert line.get_xydata() == pytest.approx(np.array([[0, 100], [1, 65]]))
 
 
+def test_the_track_names_the_straights_that_other_charts_speak_of(run):
+    assert {"S1", "T1"} <= {text.get_text() for text in ah.plot_track(run).texts}
+
+
+def test_many_start_points_are_pooled_and_no_episode_is_lost():
+    run = ah.load_run("demo", "simulated-centre-line")
+    x, progress = ah.plot_starts(run).axes[1].lines[0].get_data()
+    assert len(x) <= 20 < run.episodes["start_waypoint"].nunique()
+    pool = x[1] - x[0]
+    expected = run.episodes.groupby(run.episodes["start_waypoint"] // pool)["progress"].mean()
+    assert list(progress) == pytest.approx(list(expected))
+
+
 def test_own_sectors_replace_the_corners(run):
     names = {text.get_text() for text in ah.plot_track(run, sectors={"pit": (3, 20)}).texts}
     assert "pit" in names
