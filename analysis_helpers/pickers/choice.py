@@ -34,6 +34,8 @@ KINDS = {
     None: ("training", "evaluation", "leaderboard"),
 }
 NOTHING = "Nothing is loaded: see the message under the source."
+SOUGHT = {"training": "training job", "evaluation": "evaluation or race", None: "job"}
+ELSEWHERE = {"training": "evaluation_analysis", "evaluation": "training_analysis"}
 
 
 class Choice:
@@ -71,7 +73,10 @@ class Choice:
             [self.bar.view, row(self.model_box, self.job_box), self.status, self.progress]
         )
         self.place = EpisodeChoice()
-        self.current, self.jobs = Control(None, self.job_box), Control([])
+        # Among evaluations some charts cover every job, so the others say which one they show.
+        self.current = Control(None, self.job_box if kind == "evaluation" else None)
+        self.jobs = Control([])
+        self._bars = row().layout  # Shared by the pickers' controls, to hide them all at once.
         self._absent, self._busy = NOTHING, False
 
         self._open()
@@ -104,13 +109,13 @@ class Choice:
     def show(self, draw: Callable[..., Any], /, *shared: str, **controls: Any) -> Picker:
         """A picker of `draw(run, **controls)`. `shared` adds "iteration" or "episode" to them."""
         place = {name: getattr(self.place, name) for name in shared}
-        return Picker(
+        return self._picker(
             lambda _, **values: draw(self.run, **values), _=self.current, **place, **controls
         )
 
     def show_all(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
         """A picker of `draw(runs, **controls)`, for all the model's jobs of this kind."""
-        return Picker(
+        return self._picker(
             lambda _, **values: draw(self.runs or [self.run], **values), _=self.jobs, **controls
         )
 
@@ -172,6 +177,11 @@ class Choice:
             follow(self.run)
         self.current.observe(lambda change: follow(change.new) if change.new else None, "value")
 
+    def _picker(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
+        picker = Picker(draw, **controls)
+        picker.bar.layout = self._bars
+        return picker
+
     def _open(self) -> None:
         """List the source's models, and choose the first that has a job of this kind."""
         self.source = self.bar.source
@@ -206,8 +216,7 @@ class Choice:
             if kind in held:
                 runs += load_runs(self.source, kind, model=model, **self.options)
         self.jobs.value = runs
-        sought = {"evaluation": "evaluation or race", "training": "training job", None: "job"}
-        self._absent = f"{model} has no {sought[self.kind]} in this source."
+        self._absent = f"This model has no {SOUGHT[self.kind]} in the source."
         set_options(self.job_box, {job_name(run): run.name for run in runs})
         self.job_box.layout.display = None if len(runs) > 1 else "none"
         if runs:
@@ -219,7 +228,11 @@ class Choice:
         run = next((run for run in self.runs if run.name == self.job_box.value), None)
         self.place.follow(run, iteration, episode)
         self.current.value = run
-        words = self._absent if run is None else overview(run, self.source)
+        self._bars.display = "none" if run is None else None
+        if run is None:  # Every model has a job, so this one's are of the other kind.
+            words = f"{self._absent} Open it in the {ELSEWHERE[str(self.kind)]} notebook."
+        else:
+            words = overview(run, self.source)
         self.status.value = markup.sentence(words).markup
 
     def _other_model(self) -> None:
@@ -253,7 +266,7 @@ class Choice:
             except Exception as error:  # A callback has no cell in which to raise.
                 self._absent, self.jobs.value, self.current.value = NOTHING, [], None
                 self.place.follow(None)
-                self.job_box.layout.display = "none"
+                self.job_box.layout.display = self._bars.display = "none"
                 self.status.value = explain(error).markup
             finally:
                 self._busy = busy

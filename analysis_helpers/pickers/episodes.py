@@ -27,7 +27,7 @@ class EpisodeChoice:
             widgets.Button(icon=icon, tooltip=f"{word} episode", layout={"width": "36px"})
             for icon, word in (("step-backward", "Previous"), ("step-forward", "Next"))
         )
-        self.caption = widgets.Label()
+        self.caption = widgets.Label(layout={"margin": "2px 14px 2px 0"})
         self.iteration = Control(None, self.iteration_slider)
         self.episode_row = row(
             self.episode_slider, self.back, self.forward, self.filter, self.caption
@@ -86,8 +86,10 @@ class EpisodeChoice:
         self.iteration.value = self.iteration_slider.value = int(lap.row["iteration"])
         self.episode.value = self.episode_slider.value = lap.episode
         place = np.flatnonzero(self._matches == episode)[0] + 1
-        name = "" if self._run.kind == "training" else f" ({lap.name})"
-        self.caption.value = f"{place:,} of {len(self._matches):,}{name}"
+        # Episodes count from 0, so "550 of 630" beside episode 549 would only puzzle.
+        among = "" if self.filter.value == "all" else f"{place:,} of {len(self._matches):,}"
+        name = "" if self._run.kind == "training" else lap.name
+        self.caption.value = ", ".join(filter(None, [name, among]))
 
     def _best_of_iteration(self, run: Run) -> int:
         numbers = run.iterations["iteration"].to_numpy()

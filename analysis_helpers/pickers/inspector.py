@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.laps import as_lap
+from analysis_helpers.analyses.selection import steps_of
 from analysis_helpers.pickers import markup
 from analysis_helpers.pickers.choice import Choice
 from analysis_helpers.pickers.episodes import set_range
@@ -29,7 +30,7 @@ def inspect_episode(choice: Choice) -> Picker:
     steps = slider("Step")
     play = widgets.Play(interval=100, show_repeat=False)
     widgets.jslink((play, "value"), (steps, "value"))
-    step = Control(0, row(play, steps))
+    step = Control(None, row(play, steps))  # None until the user steps.
     steps.observe(lambda change: setattr(step, "value", change.new), "value")
 
     def rewind(_change: Any = None) -> None:
@@ -37,14 +38,14 @@ def inspect_episode(choice: Choice) -> Picker:
             return
         lap = choice.run.episodes[choice.run.episodes["episode"] == choice.episode]
         if len(lap):  # While another run is being put in view, the two can be out of step.
-            numbers = choice.run.steps["step"].iloc[lap["first_row"].iloc[0] :][
-                : lap["steps"].iloc[0]
-            ]
+            own = steps_of(choice.run, lap)
+            numbers = own["step"].iloc[int(len(own) > 1 and own["status"].iloc[0] == "prepare") :]
             with together():
                 play.playing = False
                 for widget in (play, steps):
                     set_range(widget, numbers)
                     widget.value = widget.min
+                step.value = None
 
     rewind()
     for control in (choice.current, choice.place.episode):
@@ -58,12 +59,12 @@ def inspect_episode(choice: Choice) -> Picker:
     def prints(run: Run, episode: int) -> dict[int, str]:
         return run.prints(episode)
 
-    def draw(run: Run, episode: int, colour: str, step: int) -> list[Any]:
+    def draw(run: Run, episode: int, colour: str, step: int | None) -> list[Any]:
         drawn = chart(run, episode, colour)
-        place = min(int(drawn.steps["step"].searchsorted(step)), len(drawn.steps) - 1)
+        place = min(int(drawn.steps["step"].searchsorted(step or 0)), len(drawn.steps) - 1)
         number = int(drawn.steps["step"].iloc[place])
         # Prints mean reading the log again, so they wait until the user steps.
-        printed = prints(run, episode).get(number) if step > steps.min else None
+        printed = None if step is None else prints(run, episode).get(number)
         return [
             drawn.frame(place),
             _facts(drawn.steps, place),

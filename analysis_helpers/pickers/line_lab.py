@@ -29,6 +29,7 @@ SLIDERS = {
     "turn_radius": ("Tightest turn (m)", 0.3, 1.2),
     "margin": ("Margin from the border (m)", 0.0, 0.4),
 }
+HEADINGS = {"steering_angle": "steering (°)", "speed": "speed (m/s)", "share": "share of lap (%)"}
 
 
 class LineLab:
@@ -70,9 +71,9 @@ class LineLab:
         return self._solved[2]
 
     def car(self) -> Picker:
-        """The sliders, and the measured limits beside those in use."""
+        """The measured limits beside those in use."""
 
-        def draw(run: Run, **_: Any) -> list[Any]:
+        def draw(run: Run) -> list[Any]:
             measured, remark = _measured(run)
             table = pd.DataFrame({
                 "limit": [label for label, _, _ in SLIDERS.values()],
@@ -81,13 +82,15 @@ class LineLab:
             })  # fmt: skip
             return [remark, table]
 
-        return self._with_sliders(draw)
+        return self._show(draw)
 
     def track(self) -> Picker:
-        """The line on the track, beside the run's best lap."""
-        return self._with_sliders(
-            lambda run, **_: [describe_line(run, self.line), plots.plot_racing_line(self.line, run)]
-        )
+        """The sliders, and the line on the track beside the run's best lap."""
+
+        def draw(run: Run, **_: Any) -> list[Any]:
+            return [describe_line(run, self.line), plots.plot_racing_line(self.line, run)]
+
+        return self._show(draw, sliders=Control(None, row(*self.sliders.values(), self.reset)))
 
     def speeds(self) -> Picker:
         """Speed along the lap."""
@@ -105,13 +108,17 @@ class LineLab:
                 table = pd.DataFrame(line_actions.propose_ranges(self.line)).T.rename_axis("range")
             else:
                 table = line_actions.propose_actions(self.line, actions)
+                table = table.assign(share=100 * table["share"]).rename(columns=HEADINGS)
             return [plots.plot_line_actions(self.line, actions), table]
 
         return self._show(draw, actions=self.actions)
 
     def export(self, folder: str | PathLike[str] | None = None, overwrite: bool = False) -> Picker:
         """A button that writes the files. With a `folder`, they are also written at once."""
-        name = widgets.Text(str(folder or "racing-line"), description="Folder")
+        name = widgets.Text(
+            str(folder or "racing-line"), description="Folder",
+            style={"description_width": "initial"},
+        )  # fmt: skip
         replace = widgets.Checkbox(overwrite is True, description="Overwrite", indent=False)
         button = widgets.Button(description="Write the files", button_style="primary")
         outcome = Control("Nothing is written yet.", row(name, button, replace))
@@ -142,9 +149,6 @@ class LineLab:
         return self.choice.show(
             lambda run, car, **values: draw(run, **values), car=self.values, **controls
         )
-
-    def _with_sliders(self, draw: Callable[..., Any]) -> Picker:
-        return self._show(draw, sliders=Control(None, row(*self.sliders.values(), self.reset)))
 
     def _set(self, run: Run, given: dict[str, float]) -> None:
         values = vars(Limits()) | {"margin": MARGIN} | _measured(run)[0] | given

@@ -15,7 +15,11 @@ class Html:
 
     def __init__(self, markup: str) -> None:
         # The classes stop JupyterLab from reading $...$ in a name as mathematics.
-        self.markup = f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
+        # The grid makes a wide table scroll, where it would push the text beside it off the page.
+        self.markup = (
+            '<div class="tex2jax_ignore mathjax_ignore" '
+            f'style="display:grid;grid-template-columns:minmax(0,1fr)"><div>{markup}</div></div>'
+        )
 
     def _repr_html_(self) -> str:
         return self.markup

@@ -28,7 +28,9 @@ def overview(run: Run, source: str) -> str:
         name = "rebuilt from the logs" if run.track.rebuilt else run.track.name
         track = f" The track is {name} ({run.track.length:.1f} m)."
     simulated = "Simulated data. " * (source == "demo")
-    return f"{simulated}{run.model}, {job_name(run)}: {size}.{track}"
+    job = job_name(run)  # A lone log's model is named after the file, and so after the job.
+    title = job if run.kind != "training" and run.model.startswith(job) else f"{run.model}, {job}"
+    return f"{simulated}{title}: {size}.{track}"
 
 
 def interest(run: Run) -> tuple[bool, bool, float]:

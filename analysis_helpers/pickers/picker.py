@@ -185,7 +185,7 @@ def _render(part: Any) -> bytes | markup.Html:
     if isinstance(part, np.ndarray):
         return style.to_png(part)
     if isinstance(part, pd.DataFrame):
-        return markup.table(part)
+        return markup.table(part.dropna(axis=1, how="all") if len(part) else part)
     return part if isinstance(part, bytes | markup.Html) else markup.sentence(part)
 
 

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses import reward_checks
+from analysis_helpers.analyses.measures import discount_for
 from analysis_helpers.analyses.reward_compare import Comparison, logged_reward, reproduction
 from analysis_helpers.analyses.reward_function import Reward, RewardError
 from analysis_helpers.analyses.reward_replay import Replay, replay
-from analysis_helpers.analyses.reward_teaching import discount_for, preferred
+from analysis_helpers.analyses.reward_teaching import preferred
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.pickers import markup
 from analysis_helpers.pickers.choice import Choice
 from analysis_helpers.pickers.picker import Control, Picker, dropdown, row
+from analysis_helpers.pickers.source import typed_path
 from analysis_helpers.plots import reward_compare as plots
 from analysis_helpers.run.model import Run
 
@@ -43,7 +45,8 @@ class RewardLab:
         if discount is not None:
             options[str(discount)] = discount
         self.discount = dropdown("Discount", options)
-        self.discount.value = discount
+        if discount is not None:  # Setting None would choose nothing, and leave the box blank.
+            self.discount.value = discount
         self._replayed: tuple[Any, Replay | PitwallError] | None = None
         self._compared: Comparison | None = None
 
@@ -152,16 +155,20 @@ class _Editable:
             "" if callable(given) or given is None else str(given),
             placeholder=f"{self.name}, from its cell" if self.name else "reward_function.py",
             description=f"{label} file",
+            style={"description_width": "initial"},
             layout={"width": "480px"},
         )
-        self.button = widgets.Button(description="Replay", button_style="primary", icon="play")
+        self.button = widgets.Button(
+            description="Replay", button_style="primary", icon="play",
+            layout={"margin": "2px 14px 2px 2px"},
+        )  # fmt: skip
         self.button.on_click(self._press)
         self.presses = 0
         self.control = Control(self._current(), row(self.path, self.button))
         self.follower = Control(self.presses)
 
     def _current(self) -> tuple[Reward | None, int]:
-        typed = self.path.value.strip().strip('"')  # Windows copies a path with quotes round it.
+        typed = typed_path(self.path.value)
         return typed or self.namespace.get(self.name, self.function), self.presses
 
     def _press(self, _button: Any) -> None:

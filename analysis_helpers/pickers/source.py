@@ -22,6 +22,18 @@ def source_of(source: Source | None, bucket: Any = None, prefix: Any = None) -> 
     return "demo" if source is None else str(source)
 
 
+def typed_path(text: str) -> str:
+    """What a user means by a path typed or pasted into a box."""
+    typed = text.strip()
+    if typed[:1] in ("'", '"') and typed[:1] == typed[-1:]:  # File managers add quotes.
+        typed = typed[1:-1]
+    # `make lab` shows the project's folder, but a notebook runs one below it.
+    if Path.cwd().name == "notebooks" and typed != "demo" and not Path(typed).exists():
+        above = Path("..", typed)
+        return str(above) if above.exists() else typed
+    return typed
+
+
 class SourceBar:
     """A box to type a source in, with buttons to upload one and to read it again."""
 
@@ -39,8 +51,8 @@ class SourceBar:
         )
         self.upload = widgets.FileUpload(
             multiple=True,
-            tooltip="An archive or logs of up to 10 MB. Drag larger ones into the file browser, "
-            "and type their name as the source.",
+            tooltip="An archive or logs. A plain `jupyter lab` drops those over 10 MB: "
+            "drag them into the file browser, and type their path as the source.",
         )
         self.view = row(self.box, self.refresh, self.upload)
         self._uploads: tempfile.TemporaryDirectory[str] | None = None
@@ -52,9 +64,7 @@ class SourceBar:
 
     @property
     def source(self) -> str:
-        # File managers put quotes round a copied path.
-        typed = self.box.value.strip()
-        return typed[1:-1] if typed[:1] in ("'", '"') and typed[:1] == typed[-1:] else typed
+        return typed_path(self.box.value)
 
     def _keep_upload(self) -> None:
         files, self.upload.value = self.upload.value, ()

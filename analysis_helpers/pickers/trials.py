@@ -84,7 +84,7 @@ class TrialChoice:
             ]
             picture = np.vstack([to_pixels(chart) for chart in charts])  # type: ignore[arg-type]
             hint = grouping_hint(self.experiments, grouping["ignore"])
-            return [picture, hint if hint and grouping["by"] == "settings" else None]
+            return [hint if hint and grouping["by"] == "settings" else None, picture]
 
         return Picker(draw, **self.controls)
 

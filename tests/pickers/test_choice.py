@@ -81,7 +81,19 @@ def test_a_model_with_no_evaluation_gives_sentences(source):
         ah.inspect_episode(choice),
         ah.pick_two_laps(choice),
     ):
-        assert "007 has no evaluation or race" in shown.above.value
+        assert "has no evaluation or race" in shown.above.value
+        assert shown.bar.layout.display == "none"
+    assert "training_analysis notebook" in choice.status.value
+
+
+def test_a_path_may_start_at_the_folder_that_make_lab_shows(source, tmp_path, monkeypatch):
+    (tmp_path / "notebooks").mkdir()
+    monkeypatch.chdir(tmp_path / "notebooks")
+    choice = ah.Choice("models/other")
+    assert len(choice.run.episodes) == 1
+    write_trace(tmp_path / "notebooks/models/other", [[SHORT, LONG]])
+    choice.bar.refresh.click()
+    assert len(choice.run.episodes) == 2
 
 
 def test_a_mistyped_source_clears_the_charts_until_it_is_put_right(source):
@@ -138,7 +150,8 @@ def test_the_inspector_shows_the_step_and_its_prints(source):
     assert re.search(r"▶</td><td[^>]*>7<", shown.below.value)
     assert "&lt;b&gt;episode 1" in shown.below.value
     choice.place.episode_slider.value = 0
-    assert (slider.value, slider.max) == (1, SHORT.steps + 1)
+    assert (slider.value, slider.max) == (2, SHORT.steps + 1)
+    assert re.search(r"▶</td><td[^>]*>2<", shown.below.value)
 
 
 def test_the_replay_button_races_another_model(source):

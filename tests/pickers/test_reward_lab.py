@@ -32,6 +32,7 @@ def test_every_view_follows_an_edited_file_with_one_replay(choice, tmp_path):
     assert "The new reward better prefers fast" in words(verdict)
     assert all(len(chart.image.value) and not words(chart) for chart in charts)
 
+    assert lab.discount.label == "the run's own"
     before = bytes(charts[-1].image.value)
     lab.discount.value = 0.9
     assert "discount 0.9." in words(checks)
