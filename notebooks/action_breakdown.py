@@ -10,10 +10,10 @@
 # # Which actions does this model use, and where?
 
 # %% [markdown] tags=["interactive"]
-# Run all cells. Then type your own source in the box below, or set it here: a model folder, a
-# folder of models, a downloaded archive, a log or `s3://bucket/prefix`. Every chart follows the
-# choice. Jupyter drops an upload of over 10 MB unless it is set up for more: drag such an archive
-# into the file browser, and type its name.
+# Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
+# press Enter, or set `SOURCE`: a model folder, a folder of models, a downloaded archive, a log or
+# `s3://bucket/prefix`. Every chart follows the choice. You can also upload an archive: of up to
+# 10 MB in a plain `jupyter lab`, and larger under `make lab` or on Binder.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.
@@ -48,12 +48,12 @@ counted = choice.filters(as_given=True)
 choice.show(ah.plot_actions, **counted)
 
 # %% [markdown]
-# Shares are percentages of the steps, and `early` and `late` are the first and last fifth of
-# training. Reward and measured speed are means over the steps that took the action. In an
-# evaluation the reward is the simulator's own, and not yours.
+# `throttle` is the speed asked for, and `speed` the mean speed reached, in m/s. `share` is a
+# percentage of the steps, as are `early` and `late` for the first and last fifth of training.
+# `reward` is the mean per step: in an evaluation it is the simulator's own, and not yours.
 
 # %%
-choice.show(ah.action_table, **counted)
+choice.show(lambda run, **how: ah.action_table(run, **how).drop(columns="label"), **counted)
 
 # %% [markdown]
 # ## What has training changed?
@@ -64,8 +64,8 @@ choice.show(ah.action_table, **counted)
 choice.show(ah.plot_action_use)
 
 # %% [markdown]
-# An idle action is a place for a more useful one: a clone may change an action's angle and speed,
-# but must keep the number of actions.
+# An idle action is room for a more useful one: in a discrete space, a clone may change an action's
+# angle and speed, but must keep the number of actions.
 
 # %%
 choice.show(ah.plot_action_shift)
@@ -73,18 +73,18 @@ choice.show(ah.plot_action_shift)
 # %% [markdown]
 # ## What does it do in each corner?
 # Each row adds up to 100%, with left turns on the left. Dark cells at both ends of a straight's row
-# mean that the car zigzags there.
-
-# %%
-choice.show(ah.plot_track, sectors=SECTORS)
+# mean that the car zigzags there. The map below shows where each row lies.
 
 # %%
 choice.show(ah.plot_corner_actions, sectors=SECTORS, **counted)
 
+# %%
+choice.show(ah.plot_track, sectors=SECTORS)
+
 # %% [markdown]
 # ## Where is each action taken?
-# Dark means that the car usually takes that action at that place. Hard turns along the borders are
-# rescues, and hard turns in the middle of the road are its line.
+# The darker a place, the more often the car takes that action there. Hard turns along the
+# borders are rescues, and hard turns in the middle of the road are its line.
 
 # %%
 choice.show(ah.plot_action_maps, **counted)

@@ -10,10 +10,10 @@
 # # How did this model do in its evaluations and races?
 
 # %% [markdown] tags=["interactive"]
-# Run all cells. Then type your own source in the box below, or set it here: a model folder, a
-# folder of models, a downloaded archive, a log or `s3://bucket/prefix`. Every chart follows the
-# choice. Jupyter drops an upload of over 10 MB unless it is set up for more: drag such an archive
-# into the file browser, and type its name.
+# Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
+# press Enter, or set `SOURCE`: a model folder, a folder of models, a downloaded archive, a log or
+# `s3://bucket/prefix`. Every chart follows the choice. You can also upload an archive: of up to
+# 10 MB in a plain `jupyter lab`, and larger under `make lab` or on Binder.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.
@@ -39,7 +39,8 @@ choice
 
 # %% [markdown]
 # ## What should I know first?
-# This is about the job named above. The times and maps further down cover them all.
+# This is about the job named above, while the times and lap maps cover all the model's jobs. A
+# *pass* is one drive through a corner or straight, and an *exit* is going off or crashing.
 
 # %%
 choice.show(ah.summary, laps=LAPS, penalty=PENALTY)
@@ -63,8 +64,8 @@ choice.show_all(ah.lap_table)
 
 # %% [markdown]
 # ## What line did each lap take?
-# All the maps share one colour scale. A mark at the same place in several laps is a weakness of the
-# model, and one that moves about is more likely luck.
+# All the maps share one colour scale. An exit at the same place in several laps is a weakness of
+# the model, and one that moves about is more likely luck.
 
 # %%
 choice.show_all(ah.plot_laps, value=choice.measures("speed"))
@@ -93,7 +94,7 @@ choice.show(ah.answer, topic="best_lap")
 
 # %% [markdown]
 # ## What will it score in a race?
-# Races are simulated from the job's pace and exits. Each hump is one more penalty.
+# Races are simulated from the job's pace and exits. Each colour is one more penalty.
 
 # %%
 choice.show(ah.answer, topic="forecast", laps=LAPS, penalty=PENALTY)

@@ -13,18 +13,18 @@
 # your own loops logged with `ah.SignalLogger`.
 
 # %% [markdown] tags=["interactive"]
-# Set `SOURCE` to a folder, an archive or `s3://bucket/prefix`; `"demo"` is a simulated sweep.
-# `IGNORE` lists settings that do not make two trials different, such as `["learning_starts"]`.
-# Seeds are always ignored.
+# Set `SOURCE` to a folder, an archive or `s3://bucket/prefix`, and choose **Run > Run All Cells**.
+# `"demo"` is a simulated sweep. `IGNORE` lists settings that do not make two trials different, such
+# as `["learning_starts"]`. Seeds are always ignored.
 
 # %% tags=["parameters"]
 SOURCE = "demo"
 IGNORE = None
-SIGNAL = None
-X_AXIS = None
-SMOOTHING = None
-PROFILE = None
-S3_ENDPOINT_URL = None
+SIGNAL = None  # The signal to open on, such as "evaluation_return".
+X_AXIS = None  # What to draw it against, such as "time".
+SMOOTHING = None  # How many values to average.
+PROFILE = None  # An AWS profile, such as "minio".
+S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 
 # %%
 import analysis_helpers as ah

@@ -12,13 +12,15 @@
 # This notebook measures what the car did in a run, solves the fastest line within those limits,
 # and writes an action space and a reward function with which to train for it. The ideal lap is
 # that of a model of the car, a point that never slides. It is not a promise.
-#
-# Set `SOURCE` to a folder, an archive or `s3://bucket/prefix`. `"demo"` is simulated data.
+
+# %% [markdown] tags=["interactive"]
+# Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
+# press Enter, or set `SOURCE`.
 
 # %% tags=["parameters"]
-SOURCE = "demo"
-RUN = None
-TRACK = None
+SOURCE = "demo"  # Simulated. Replace it with your own.
+RUN = None  # A model or job, if the source holds several.
+TRACK = None  # A track's name or .npy file. Seldom needed.
 GRIP = None  # m/s². None measures it from the run, as for the next three.
 ACCELERATION = None  # m/s²
 BRAKING = None  # m/s²
@@ -27,10 +29,10 @@ MARGIN = 0.1  # Metres from the border to the middle of the car.
 ACTIONS = 12  # A number, or "continuous".
 OUTPUT = None  # A folder in which to write the files without pressing the button.
 OVERWRITE = False
-BUCKET = None
+BUCKET = None  # With PREFIX, another way to name a source in S3.
 PREFIX = None
-PROFILE = None
-S3_ENDPOINT_URL = None
+PROFILE = None  # An AWS profile, such as "minio".
+S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 
 # %%
 import analysis_helpers as ah
@@ -39,15 +41,12 @@ s3 = {"bucket": BUCKET, "prefix": PREFIX, "profile": PROFILE, "endpoint_url": S3
 choice = ah.Choice(SOURCE, RUN, kind=None, track=TRACK, **s3)
 choice
 
-# %%
-choice.show(ah.problem_list)
-
 # %% [markdown]
 # ## What can the car do?
 #
 # Each limit is the 99th percentile of the steps after which the car drove on for at least a
 # second. A run shows only what it tried: if its actions were slow, raise the top speed and the grip
-# to plan a faster model. A margin of 0.1 m keeps all four wheels on the track.
+# below to plan a faster model. A margin of 0.1 m keeps all four wheels on the track.
 
 # %%
 limits = {"grip": GRIP, "acceleration": ACCELERATION, "braking": BRAKING, "top_speed": TOP_SPEED}
@@ -76,7 +75,7 @@ lab.speeds()
 # ## Where does the best lap lose to the ideal one?
 #
 # The bars add up to the difference in lap time. The ideal lap has a flying start, so part of a grey
-# bar cannot be won back. A bar below 0 means that the lap was faster there than the model.
+# bar cannot be won back. A bar below 0 means that the lap was faster there than the ideal one.
 
 # %%
 lab.gaps()
@@ -98,3 +97,9 @@ lab.action_space()
 
 # %%
 lab.export(OUTPUT, OVERWRITE)
+
+# %% [markdown]
+# ## Did everything load?
+
+# %%
+choice.show(ah.problem_list)

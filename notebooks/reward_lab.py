@@ -12,23 +12,25 @@
 # This notebook calls a reward function on every logged step of a training run, with the `params`
 # that the simulator had, and sets it against the reward that the run was paid. It shows what the
 # new function would have said of this driving, not how a model trained on it will drive.
-#
-# Set `SOURCE` to a folder, an archive or `s3://bucket/prefix`. `"demo"` is simulated data.
+
+# %% [markdown] tags=["interactive"]
+# Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
+# press Enter, or set `SOURCE`.
 # `ORIGINAL` and `REWARD` name Python files, which are run as your own code. No other file is run.
 
 # %% tags=["parameters"]
-SOURCE = "demo"
-RUN = None
-TRACK = None
-ITERATION = None
-EPISODE = None
+SOURCE = "demo"  # Simulated. Replace it with your own.
+RUN = None  # A model or job, if the source holds several.
+TRACK = None  # A track's name or .npy file. Seldom needed.
+ITERATION = None  # The iteration to open on.
+EPISODE = None  # The episode to open on. By default the fastest lap.
 ORIGINAL = None  # The reward_function.py that the run was trained with. None: the cell below.
 REWARD = None  # The reward_function.py to try. None: the cell below.
 DISCOUNT = None  # None: the run's own factor, or 0.999 if the source does not give it.
-BUCKET = None
+BUCKET = None  # With PREFIX, another way to name a source in S3.
 PREFIX = None
-PROFILE = None
-S3_ENDPOINT_URL = None
+PROFILE = None  # An AWS profile, such as "minio".
+S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 
 # %%
 import analysis_helpers as ah
@@ -37,15 +39,12 @@ s3 = {"bucket": BUCKET, "prefix": PREFIX, "profile": PROFILE, "endpoint_url": S3
 choice = ah.Choice(SOURCE, RUN, track=TRACK, iteration=ITERATION, episode=EPISODE, **s3)
 choice
 
-# %%
-choice.show(ah.problem_list)
-
 # %% [markdown]
 # ## Which two functions?
 #
 # These two stand in where no file is named. The first pays for staying near the centre line, as
 # many first models do. To try an idea, edit the second and run its cell, or save your file, and
-# then press **Replay** under the checks.
+# then press **Replay** beside *New file*.
 
 
 # %%
@@ -70,8 +69,8 @@ def new_reward(params):
 # ## Can I trust the replay?
 #
 # The function that the run was trained with should give back the logged rewards, on 99.5% of steps
-# or more. If it does not, check that it is the right file, and that the track above is the right
-# one. The comparisons below take the old reward from the logs, so they do not need the original.
+# or more. On your own run, name its file here. If it still does not, check that the track above is
+# the right one. The comparisons below take the old reward from the logs, and need no original.
 
 # %%
 lab = ah.RewardLab(
@@ -141,3 +140,9 @@ lab.along_episode()
 
 # %%
 lab.against_lap_time()
+
+# %% [markdown]
+# ## Did everything load?
+
+# %%
+choice.show(ah.problem_list)

@@ -10,8 +10,8 @@
 # # Did this job run well?
 
 # %% [markdown] tags=["interactive"]
-# Run all cells. Then type your own source in the box below, or set it here. A single log will do,
-# even of a job that never drove.
+# Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
+# press Enter, or set `SOURCE`. A single log will do, even of a job that never drove.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.
@@ -56,6 +56,10 @@ choice.show(ah.plot_launch)
 # %%
 choice.show(ah.plot_step_timing)
 
+# %% [markdown]
+# One step in twenty takes longer than `p95`. Where the logs tell it, `real time` is simulated
+# seconds per second on the wall clock.
+
 # %%
 choice.show(ah.step_timing)
 
@@ -76,6 +80,9 @@ choice.show(ah.plot_time_spent)
 
 # %%
 choice.show(ah.plot_start_coverage)
+
+# %% [markdown]
+# `waypoint` is each worker's most used start, and `share` is how often: 1 means always.
 
 # %%
 choice.show(ah.start_coverage)

@@ -10,10 +10,10 @@
 # # What did this training run do, and what next?
 
 # %% [markdown] tags=["interactive"]
-# Run all cells. Then type your own source in the box below, or set it here: a model folder, a
-# folder of models, a downloaded archive, a log or `s3://bucket/prefix`. Every chart follows the
-# choice. Jupyter drops an upload of over 10 MB unless it is set up for more: drag such an archive
-# into the file browser, and type its name.
+# Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
+# press Enter, or set `SOURCE`: a model folder, a folder of models, a downloaded archive, a log or
+# `s3://bucket/prefix`. Every chart follows the choice. You can also upload an archive: of up to
+# 10 MB in a plain `jupyter lab`, and larger under `make lab` or on Binder.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.
@@ -40,6 +40,9 @@ choice
 
 # %% [markdown]
 # ## What should I know first?
+# The most pressing comes first, and ranges in brackets show how sure a figure is. A *pass* is one
+# drive through a corner or straight, an *exit* is going off or crashing, and a *flying lap* is one
+# begun at speed.
 
 # %%
 choice.show(ah.summary, laps=LAPS, penalty=PENALTY)
@@ -57,8 +60,8 @@ choice.show(ah.plot_training)
 # %% [markdown]
 # ## Should I continue, stop or clone?
 # Staying on the track and pace are judged apart, over the latest iterations, since one often
-# improves at the cost of the other. A line that falls is good. The compare_models notebook puts a
-# chain of clones on one timeline.
+# improves at the cost of the other. A line that falls is good. The `compare_models` notebook puts
+# a chain of clones on one timeline.
 
 # %%
 choice.show(ah.answer, topic="trends")
@@ -74,7 +77,7 @@ choice.show(ah.answer, topic="checkpoint", laps=LAPS, penalty=PENALTY)
 
 # %% [markdown]
 # ## What will it score in a race?
-# Races are simulated from its recent pace and exits. Each hump is one more penalty.
+# Races are simulated from its recent pace and exits. Each colour is one more penalty.
 
 # %%
 choice.show(ah.answer, topic="forecast", laps=LAPS, penalty=PENALTY)
@@ -90,8 +93,8 @@ choice.show(ah.plot_updates)
 
 # %% [markdown]
 # ## Which corner is which?
-# Corners are numbered from the start line, and every other chart uses these names. The small
-# numbers are the waypoints that your reward function sees.
+# Corners (T) and straights (S) are numbered from the start line, and the other charts use these
+# names. The small numbers are the waypoints that your reward function sees.
 
 # %%
 choice.show(ah.plot_track, sectors=SECTORS)
@@ -136,8 +139,8 @@ choice.show(ah.answer, topic="reward_alignment")
 
 # %% [markdown]
 # ## Where does it earn its reward?
-# Each cell shows the mean of the steps taken in it. The bright band is the line that your reward
-# function teaches: check that it is the line you want.
+# Each cell shows the mean of the steps taken in it. Your reward function draws the car to the
+# bright cells: check that they lie on the line you want.
 
 # %%
 choice.show(ah.plot_heatmap, value=choice.measures("reward", cells=True), **choice.filters())
@@ -152,8 +155,8 @@ choice.show(ah.plot_heatmap, value=choice.measures("speed", cells=True), **choic
 
 # %% [markdown]
 # ## Does the action space fit?
-# A car that is pressed against a limit would often go beyond it if it could. The action breakdown
-# has the detail.
+# A car that is pressed against a limit would often go beyond it if it could. The `action_breakdown`
+# notebook has the detail.
 
 # %%
 choice.show(ah.answer, topic="actions")
