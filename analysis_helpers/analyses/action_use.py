@@ -6,6 +6,7 @@ import pandas as pd
 from analysis_helpers.analyses import measures, selection
 from analysis_helpers.analyses.learning import fifths
 from analysis_helpers.analyses.sections import sections, step_sections
+from analysis_helpers.analyses.wording import action_label
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.run.model import Run, driving, per_run
 from analysis_helpers.track.corners import Sectors
@@ -40,9 +41,7 @@ def action_space(run: Run) -> pd.DataFrame:
         if space.empty:
             raise NoDataError("The car took no action in this run.")
     space = space.round(2) + 0.0  # Also turns -0 into 0.
-    labels = [
-        f"{s:.3g}° {t:.3g} m/s" for s, t in zip(space["steering"], space["throttle"], strict=True)
-    ]
+    labels = list(map(action_label, space["steering"], space["throttle"]))
     return space.assign(label=labels).rename_axis("action").reset_index()
 
 

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.analyses.motion import STEP, motion
+from analysis_helpers.analyses.motion import motion
 from analysis_helpers.analyses.selection import one_episode, steps_of
+from analysis_helpers.analyses.wording import counted
 from analysis_helpers.errors import NoDataError
+from analysis_helpers.run.episodes import STEP_SECONDS
 from analysis_helpers.run.model import Run, driving
 from analysis_helpers.track.geometry import Track
 
@@ -44,7 +46,7 @@ class Lap(NamedTuple):
         if not row["complete"]:
             ending = str(row["outcome"]).replace("_", " ").replace("unfinished", "log ends")
             return f"{ending} at {row['progress']:.0f}%"
-        resets = f", {row['resets']} reset{'s' * int(row['resets'] > 1)}" if row["resets"] else ""
+        resets = f", {counted(row['resets'], 'reset')}" if row["resets"] else ""
         return (f"{row['time']:.2f} s" if pd.notna(row["time"]) else "start not logged") + resets
 
 
@@ -80,10 +82,10 @@ def lap_steps(lap: Lap) -> pd.DataFrame:
     steps = steps_of(lap.run, lap.run.episodes.loc[[row.name]])
     steps = pd.concat([steps, motion(lap.run, lap.episode)], axis=1)
     time = steps["time"].to_numpy(float)
-    total = row["time"] if pd.notna(row["time"]) else time[-1] - time[0] + STEP
+    total = row["time"] if pd.notna(row["time"]) else time[-1] - time[0] + STEP_SECONDS
     elapsed = time - time[-1] + total
     if elapsed[0] < 0:  # In 2020 the trace's clock is real time, and slower than the official one.
-        elapsed = (time - time[0] + STEP) * total / (time[-1] - time[0] + STEP)
+        elapsed = (time - time[0] + STEP_SECONDS) * total / (time[-1] - time[0] + STEP_SECONDS)
     steps["elapsed"] = np.maximum.accumulate(elapsed)
     if len(steps) > 1 and steps["status"].iloc[0] == "prepare":
         steps = steps.iloc[1:]

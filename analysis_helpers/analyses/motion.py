@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.errors import PitwallError
+from analysis_helpers.run.episodes import STEP_SECONDS
 from analysis_helpers.run.model import Run, driving
 from analysis_helpers.track.car import REAR_AXLE
 
@@ -13,7 +14,6 @@ Episodes = int | Iterable[int] | None
 Measure = Callable[[Run, np.ndarray, pd.DataFrame], list[np.ndarray]]
 
 CHUNK = 2**16  # Steps at a time.
-STEP = 1 / 15  # Seconds.
 STALL = 0.25  # Seconds between steps beyond which the simulator stood still.
 RESET = 0.6  # Metres in one step beyond which the car was put somewhere else.
 CRAWL = 0.2  # Speed in m/s below which the car has no direction of travel.
@@ -145,7 +145,9 @@ def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
         """Change per second over `reach` steps each way, without crossing a break."""
         low, high = np.maximum(rows - reach, first), np.minimum(rows + reach, last)
         span = time[high] - time[low]
-        return (values[high] - values[low]) / np.where(span > (reach - 0.5) * STEP, span, np.nan)
+        return (values[high] - values[low]) / np.where(
+            span > (reach - 0.5) * STEP_SECONDS, span, np.nan
+        )
 
     return [np.where(rolling, np.degrees(slip), np.nan), speed * rate(course, 2), rate(speed, 3)]
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from analysis_helpers.analyses.motion import episode_rows, steps_at
 from analysis_helpers.analyses.sections import sections
+from analysis_helpers.analyses.wording import numbered
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.readers import trace
 from analysis_helpers.run.model import Run, per_run
@@ -57,7 +58,7 @@ def select_episodes(
         if iteration is not None:
             chosen = chosen[chosen.index.isin(table.index)]
     if chosen.empty:
-        where = "this run" if iteration is None else _span(table)
+        where = "this run" if iteration is None else iteration_span(table)
         if isinstance(episodes, str) and episodes in ("complete", "fastest"):
             raise NoDataError(f"No lap was finished in {where}.")
         raise NoDataError(f"No episode of {where} matches {episodes!r}.")
@@ -190,9 +191,9 @@ def describe(chosen: pd.DataFrame) -> str:
     """Such as "40 episodes of iterations 3-4", for titles."""
     if len(chosen) == 1:
         return f"episode {chosen['episode'].iloc[0]}"
-    return f"{len(chosen):,} episodes of {_span(chosen)}"
+    return f"{len(chosen):,} episodes of {iteration_span(chosen)}"
 
 
-def _span(chosen: pd.DataFrame) -> str:
-    first, last = chosen["iteration"].min(), chosen["iteration"].max()
-    return f"iteration {first}" if first == last else f"iterations {first}-{last}"
+def iteration_span(chosen: pd.DataFrame) -> str:
+    """Such as "iterations 3-4"."""
+    return numbered("iteration", chosen["iteration"].min(), chosen["iteration"].max())

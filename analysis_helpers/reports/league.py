@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from analysis_helpers.analyses.wording import counted
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.experiments.cells import escaped
 from analysis_helpers.reports.model import Request, report_model
@@ -145,7 +146,7 @@ def _ranked(rows: list[Row]) -> pd.DataFrame:
 def _index(table: pd.DataFrame, request: Request) -> str:
     cells = table.astype(object).where(table.notna(), None)
     tracks = {name: own.to_dict("records") for name, own in cells.groupby("track", sort=False)}
-    subject = f"{len(table)} model{'s' * (len(table) != 1)}"
+    subject = counted(len(table), "model")
     return render(
         "league.html.j2", title="League", subject=subject, links=[], tracks=tracks, request=request
     )

@@ -4,15 +4,9 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.action_use import IDLE, action_rows, action_space, is_binned
-from analysis_helpers.analyses.answers.finding import (
-    Finding,
-    counted,
-    groups_of,
-    listed,
-    recent,
-    when,
-)
+from analysis_helpers.analyses.answers.finding import Finding, groups_of, recent, when
 from analysis_helpers.analyses.selection import steps_of
+from analysis_helpers.analyses.wording import counted, listed
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, driving, per_run
 from analysis_helpers.stats.intervals import Interval, around, ratio

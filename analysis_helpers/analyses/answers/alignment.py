@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.analyses.answers.finding import Finding, counted, groups_of
+from analysis_helpers.analyses.answers.finding import Finding, groups_of
 from analysis_helpers.analyses.answers.passes import Stints, passes_of, recent_stints
-from analysis_helpers.analyses.measures import DEFAULT_DISCOUNT, discounted
+from analysis_helpers.analyses.measures import discount_for, discounted, run_discount
 from analysis_helpers.analyses.sections import sections
-from analysis_helpers.errors import NoDataError, PitwallError
+from analysis_helpers.analyses.wording import counted
+from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval, around, ratio
 
@@ -32,12 +33,6 @@ class Alignment(NamedTuple):
     # A row per independent group. The gain is the sum of `top` over the sum of `bottom`, and
     # `bottom` is the same for any reward, so two rewards can be compared group by group.
     groups: pd.DataFrame
-
-
-def run_discount(run: Run) -> float | None:
-    """The run's own discount factor, if the source tells it."""
-    factor = run.settings.hyperparameters.get("discount_factor")
-    return float(factor) if isinstance(factor, int | float) and 0 < factor <= 1 else None
 
 
 @per_run
@@ -77,9 +72,7 @@ def reward_alignment(
     """
     if rewards is None and run.kind != "training":
         raise NoDataError("This job was paid a built-in reward, not yours. Open its training run.")
-    factor = (run_discount(run) or DEFAULT_DISCOUNT) if discount is None else discount
-    if not 0 < factor <= 1:
-        raise PitwallError(f"discount must be above 0 and at most 1, not {factor!r}.")
+    factor = discount_for(run, discount)
     stints, passes = recent_stints(run), _passes(run)
     paid = (run.steps["reward"] if rewards is None else rewards).reindex(stints.steps["row"])
     paid = np.nan_to_num(paid.to_numpy(float), posinf=0, neginf=0)

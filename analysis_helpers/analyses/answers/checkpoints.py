@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.analyses.answers.finding import Finding, listed, race_words
+from analysis_helpers.analyses.answers.finding import Finding, race_words
 from analysis_helpers.analyses.answers.form import form_of, pace_or_usual, tally
 from analysis_helpers.analyses.answers.pace import Pace
+from analysis_helpers.analyses.wording import listed
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval, of_draws

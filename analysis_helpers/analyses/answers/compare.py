@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.answers.checkpoints import LAPS, PENALTY, check_format
-from analysis_helpers.analyses.answers.finding import Finding, ask, between, groups_of, race_words
+from analysis_helpers.analyses.answers.finding import Finding, ask, groups_of, race_words
 from analysis_helpers.analyses.answers.forecast import race_forecast
 from analysis_helpers.analyses.answers.form import blocks_of, form_of
 from analysis_helpers.analyses.answers.passes import passes_of, recent_stints
 from analysis_helpers.analyses.answers.trends import Trend, exits_trend, lap_time_trend, verdict_of
 from analysis_helpers.analyses.sections import sections, track_of
+from analysis_helpers.analyses.wording import action_label, between
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run
 from analysis_helpers.stats.intervals import Interval, difference, ratio
@@ -210,7 +211,7 @@ def settings_differences(runs: list[Run]) -> pd.DataFrame:
 def _actions(run: Run) -> list[str]:
     space = run.settings.action_space
     listed = space if isinstance(space, list) else []
-    return [f"{a.get('steering_angle', 0):.3g}° {a.get('speed', 0):.3g} m/s" for a in listed]
+    return [action_label(a.get("steering_angle", 0), a.get("speed", 0)) for a in listed]
 
 
 def _settings(run: Run) -> dict[str, str]:

@@ -3,20 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.analyses.answers.finding import (
-    Finding,
-    counted,
-    groups_of,
-    listed,
-    place,
-    recent,
-    when,
-)
+from analysis_helpers.analyses.answers.finding import Finding, groups_of, place, recent, when
 from analysis_helpers.analyses.answers.form import tally
 from analysis_helpers.analyses.answers.passes import passes_of, recent_stints
 from analysis_helpers.analyses.answers.trends import WILD
 from analysis_helpers.analyses.motion import dynamics
 from analysis_helpers.analyses.sections import sections
+from analysis_helpers.analyses.wording import counted, listed
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval, around, share_bounds

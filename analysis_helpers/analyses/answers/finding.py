@@ -1,12 +1,13 @@
 """What every answer has in common: its shape, its wording, and which episodes count as recent."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.analyses.selection import select_episodes
+from analysis_helpers.analyses.selection import iteration_span, select_episodes
+from analysis_helpers.analyses.wording import counted
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval
@@ -55,18 +56,7 @@ def when(run: Run, table: pd.DataFrame) -> str:
         noun = "lap" if run.episodes["complete"].all() else "trial"
         count = len(run.episodes) or len(run.metrics)
         return f"this {noun}" if count == 1 else f"these {count} {noun}s"
-    return numbered("iteration", table["iteration"].min(), table["iteration"].max())
-
-
-def numbered(noun: str, first: float, last: float) -> str:
-    return f"{noun} {first:.0f}" if first == last else f"{noun}s {first:.0f}-{last:.0f}"
-
-
-def counted(number: float, noun: str) -> str:
-    if (round(number), noun) == (1, "time"):
-        return "once"
-    plural = "" if round(number) == 1 else "es" if noun.endswith("s") else "s"
-    return f"{number:,.0f} {noun}{plural}"
+    return iteration_span(table)
 
 
 def race_words(laps: int, penalty: float) -> str:
@@ -78,18 +68,3 @@ def place(section: Any) -> str:
     return (
         f"{section['section']} (waypoints {section['first_waypoint']}-{section['last_waypoint']})"
     )
-
-
-def between(low: float, high: float, digits: int = 1, unit: str = "") -> str:
-    """Such as "0.3-0.6", or "-0.3 to +0.6"."""
-    if low < 0:
-        return f"{low:+.{digits}f} to {high:+.{digits}f}{unit}"
-    return f"{low:.{digits}f}-{high:.{digits}f}{unit}"
-
-
-def listed(items: Iterable[object], most: int = 6) -> str:
-    """Such as "a, b and c"."""
-    words = [str(item) for item in items]
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.answers.finding import recent
-from analysis_helpers.analyses.motion import STEP
 from analysis_helpers.analyses.selection import INCIDENTS, batches, select_episodes, steps_of
+from analysis_helpers.run.episodes import STEP_SECONDS
 from analysis_helpers.run.model import Run, driving, per_run
 
 CELLS = 24
@@ -68,7 +68,7 @@ def pace_of(run: Run) -> Pace:
     measured = misfit.sum() / usual[late].sum() * late.sum() if freedom else 0
     # An episode with a reset has a second launch, and one cut short may not have ended its first.
     launched = late & episodes["standing_start"].to_numpy() & (episodes["resets"].to_numpy() == 0)
-    costs = np.clip(launch_seconds.sum(axis=1) + STEP - ratio * launch_usual, 0, LAUNCH)
+    costs = np.clip(launch_seconds.sum(axis=1) + STEP_SECONDS - ratio * launch_usual, 0, LAUNCH)
     at_line = launched & (episodes["start_waypoint"].to_numpy() <= 2)
     start = float(np.median(costs[launched])) if launched.any() else USUAL_START
     line_start = float(np.median(costs[at_line])) if at_line.sum() >= 3 else start

@@ -3,18 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.analyses.answers.finding import (
-    Finding,
-    between,
-    counted,
-    groups_of,
-    listed,
-    place,
-    recent,
-    when,
-)
+from analysis_helpers.analyses.answers.finding import Finding, groups_of, place, recent, when
 from analysis_helpers.analyses.answers.passes import section_passes
 from analysis_helpers.analyses.sections import sections
+from analysis_helpers.analyses.wording import between, counted, listed
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval, of_draws, resampled_quantiles

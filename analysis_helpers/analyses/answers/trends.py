@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.analyses.answers.finding import Finding, between, counted, numbered
+from analysis_helpers.analyses.answers.finding import Finding
 from analysis_helpers.analyses.answers.form import TOO_LITTLE, blocks_of, form_of
+from analysis_helpers.analyses.wording import between, counted, numbered
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval, slope

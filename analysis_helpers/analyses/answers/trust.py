@@ -6,9 +6,10 @@ from contextlib import suppress
 import numpy as np
 
 from analysis_helpers.analyses import health
-from analysis_helpers.analyses.answers.finding import NO_NUMBER, Finding, counted, listed, numbered
+from analysis_helpers.analyses.answers.finding import NO_NUMBER, Finding
 from analysis_helpers.analyses.answers.form import form_of
 from analysis_helpers.analyses.launch import launch_check
+from analysis_helpers.analyses.wording import counted, listed, numbered
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run
 from analysis_helpers.stats.intervals import Interval

@@ -1,0 +1,33 @@
+"""Numbers and lists as they read in a sentence."""
+
+from collections.abc import Iterable
+
+
+def numbered(noun: str, first: float, last: float) -> str:
+    return f"{noun} {first:.0f}" if first == last else f"{noun}s {first:.0f}-{last:.0f}"
+
+
+def counted(number: float, noun: str) -> str:
+    if (round(number), noun) == (1, "time"):
+        return "once"
+    plural = "" if round(number) == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,.0f} {noun}{plural}"
+
+
+def between(low: float, high: float, digits: int = 1, unit: str = "") -> str:
+    """Such as "0.3-0.6", or "-0.3 to +0.6"."""
+    if low < 0:
+        return f"{low:+.{digits}f} to {high:+.{digits}f}{unit}"
+    return f"{low:.{digits}f}-{high:.{digits}f}{unit}"
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Such as "a, b and c"."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def action_label(steering: float, speed: float) -> str:
+    return f"{steering:.3g}° {speed:.3g} m/s"
