@@ -18,8 +18,11 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on this one.
-        except (PitwallError, OSError) as error:
+        except PitwallError as error:
             raise FixableError(str(error)) from error
+        except OSError as error:
+            where = f"Cannot use {error.filename}: " if error.filename else ""
+            raise FixableError(f"{where}{error.strerror or error}.") from error
 
 
 @click.group(cls=Commands)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,8 @@ class OwnKernel(AsyncKernelManager):
     @property
     def kernel_spec(self) -> KernelSpec:
         launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        quiet = ["--HistoryManager.enabled=False", "--IPKernelApp.log_level=ERROR"]
+        # Shutting down interrupts the kernel, which now and then logs that as an error.
+        quiet = ["--HistoryManager.enabled=False", "--IPKernelApp.log_level=CRITICAL"]
         return KernelSpec(argv=launch + quiet, language="python")
 
 
@@ -85,7 +87,11 @@ def hand_out(folder: Path) -> dict[str, bool]:
             notebook = jupytext.read(original.with_suffix(".py"))
             # A jupytext.toml would also pair the user's other notebooks in the folder.
             notebook.metadata["jupytext"] = {"formats": ",".join(pair)}
-            for form, path in pair.items():
-                with replacing(path) as scratch:
-                    scratch.write_text(jupytext.writes(notebook, form), encoding="utf-8")
+            try:
+                with ExitStack() as moves:  # Half a pair would be kept as the user's own.
+                    for form, path in pair.items():
+                        text = jupytext.writes(notebook, form)
+                        moves.enter_context(replacing(path)).write_bytes(text.encode())
+            except OSError as error:
+                raise errors.PitwallError(f"Cannot write {path}: {error.strerror}.") from error
     return written

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from analysis_helpers.errors import PitwallError
@@ -23,7 +22,7 @@ def workers(jobs: int | None, scheduler: str | None) -> Iterator[Submit]:
         return
     threads = ThreadPoolExecutor(jobs or min(os.cpu_count() or 1, 8))
     try:
-        yield partial(threads.submit, _in_own_process)
+        yield lambda *task: threads.submit(_in_own_process, *task)
     finally:
         threads.shutdown(cancel_futures=True)
 

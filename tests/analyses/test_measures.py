@@ -29,6 +29,15 @@ def test_a_cell_holds_the_mean_and_not_the_last_or_the_traffic(tmp_path):
     assert np.nansum(visits) == sum(drive.steps for drive in drives)
 
 
+def test_a_discount_out_of_range_is_refused_if_given_and_ignored_if_logged(tmp_path):
+    (tmp_path / "hyperparameters.json").write_text('{"discount_factor": "high"}')
+    run = steady_run(tmp_path, [Drive()])
+    _, values = measures.step_values(run, "discounted_reward", run.episodes)
+    assert values[-2] == pytest.approx(1.999)
+    with pytest.raises(ah.PitwallError, match="discount must be"):
+        measures.step_values(run, "discounted_reward", run.episodes, 99)
+
+
 def test_cells_lie_where_the_steps_do(tmp_path):
     run = steady_run(tmp_path, [Drive()])
     grid, means, _ = measures.cell_means(run, run.steps["y"], run.episodes)

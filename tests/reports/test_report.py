@@ -7,20 +7,15 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from click.testing import CliRunner
 
 import analysis_helpers as ah
-from analysis_helpers.cli import main
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
 from analysis_helpers.reports import model, notebooks, site, watch
+from tests.experiments.files import pitwall
 from tests.steady import Drive, write_trace
 
 HOSTILE = "=<img src=x onerror=alert(1)> $\\bad{$ **'b\"** {{7*7}} 123456789012"
-
-
-def pitwall(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)))
 
 
 def texts(folder):
@@ -109,6 +104,9 @@ def test_mistakes_exit_with_2(tmp_path):
     for clash in (["--jobs", 2], ["--all", "--model", "slow"]):
         assert pitwall("report", *clash, "-o", tmp_path / "out").exit_code == 2
     assert not (tmp_path / "out").exists()
+    (tmp_path / "file").touch()
+    result = pitwall("report", "-o", tmp_path / "file" / "out")
+    assert (result.exit_code, f"Cannot use {tmp_path / 'file'}" in result.output) == (2, True)
 
 
 def test_a_failing_cell_fails_the_command_and_keeps_the_earlier_report(tmp_path, monkeypatch):
@@ -124,9 +122,8 @@ def test_a_failing_cell_fails_the_command_and_keeps_the_earlier_report(tmp_path,
     (tmp_path / "kernels" / "python3" / "kernel.json").write_text('{"argv": ["no-such-python"]}')
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
     site.publish({"index.html": "earlier"}, tmp_path / "out")
-    result = pitwall("report", write_trace(tmp_path / "m", [[Drive()]]), "-o", tmp_path / "out")
-    assert result.exit_code != 0
-    assert "ZeroDivisionError" in str(result.exception)
+    with pytest.raises(notebooks.NotebookError, match="ZeroDivisionError"):
+        pitwall("report", write_trace(tmp_path / "m", [[Drive()]]), "-o", tmp_path / "out")
     assert texts(tmp_path / "out") == {"index.html": "earlier"}
 
 
@@ -192,3 +189,17 @@ def test_init_hands_out_pairs_and_overwrites_nothing(tmp_path):
     assert "ah.plot_actions" in first["action_breakdown.py"]
     assert "Wrote" not in pitwall("init", tmp_path).output
     assert texts(tmp_path) == first
+
+
+def test_init_on_a_full_disk_leaves_no_half_pair(tmp_path, monkeypatch):
+    write = Path.write_bytes
+
+    def write_until_full(path, data):
+        if path.suffix == ".py":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, data)
+
+    monkeypatch.setattr(Path, "write_bytes", write_until_full)
+    result = pitwall("init", tmp_path)
+    assert (result.exit_code, f"Cannot write {tmp_path}" in result.output) == (2, True)
+    assert texts(tmp_path) == {}  # Half a pair would be kept as the user's own from then on.
