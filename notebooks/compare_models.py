@@ -12,8 +12,9 @@
 # Which of your models is better, where on the lap, and what did you change?
 
 # %% [markdown] tags=["interactive"]
-# `SOURCE` is a folder or bucket that holds several models. Name some in `MODELS`, or choose them
-# from the list (hold Ctrl or ⌘ for more than one). `LAPS` and `PENALTY` describe the race.
+# Choose **Run > Run All Cells**, and scroll back up. Then type a folder or bucket that holds
+# several models in the box below and press Enter, or set `SOURCE`. Name some in `MODELS`, or choose
+# them from the list (hold Ctrl or Cmd for more than one). `LAPS` and `PENALTY` describe the race.
 
 # %% tags=["parameters"]
 SOURCE = "demo"

@@ -155,8 +155,9 @@ choice.show(ah.plot_heatmap, value=choice.measures("speed", cells=True), **choic
 
 # %% [markdown]
 # ## Does the action space fit?
-# A car that is pressed against a limit would often go beyond it if it could. The `action_breakdown`
-# notebook has the detail.
+# A car that is pressed against a limit would often go beyond it if it could. A limit counts as
+# *saturated* only when it is clearly used for over half the steps. The `action_breakdown` notebook
+# has the detail.
 
 # %%
 choice.show(ah.answer, topic="actions")

@@ -93,7 +93,9 @@ def answer(run: Run, topic: str, *, laps: int = LAPS, penalty: float = PENALTY) 
         wanted = (
             table["topic"].str.endswith("_trend") if topic == "trends" else table["topic"] == topic
         )
-        shown = [verdict_table(table[wanted].drop_duplicates("text"))]
+        # A lone finding stands under a heading that already asks its question.
+        questions = QUESTIONS if topic == "trends" else {topic: ""}
+        shown = [verdict_table(table[wanted].drop_duplicates("text"), questions)]
     with suppress(NoDataError):  # The words already say why.
         shown.append(charts[topic](run))
     return shown
@@ -114,7 +116,8 @@ def _lap_words(run: Run) -> str:
     except NoDataError as error:
         return f"{words} {error}"
     start = "" if lap["flying"].all() else ", from a standing start"
-    return (
-        f"{words} Its good passes, joined end to end, make {lap['time'].sum():.2f} s{start}: "
-        "a limit to aim for, which no one lap is likely to reach."
-    )
+    total, best = lap["time"].sum(), run.episodes["time"][run.episodes["complete"]].min()
+    words += f" Its recent good passes, joined end to end, make {total:.2f} s{start}"
+    if best <= total:
+        return f"{words}. That is no limit: it has driven a whole lap in {best:.2f} s."
+    return f"{words}: a limit to aim for, which no one lap is likely to reach."

@@ -48,10 +48,8 @@ class LineLab:
         self.choice = choice
         self.given = {name: _number(name, v) for name, v in given.items() if v is not None}
         self.sliders = {name: slider(SLIDERS[name][0], widgets.FloatSlider) for name in SLIDERS}
-        self.actions = dropdown(
-            "Actions", {"continuous": None, **{str(n): n for n in line_actions.COUNTS}}
-        )
-        self.actions.label = str(actions)
+        self.actions = dropdown("Actions", ["continuous", *line_actions.COUNTS])
+        self.actions.value = actions
         self.values = Control({})  # Changes once, however many sliders move.
         self._solved: tuple[Any, Any, RacingLine] | None = None
         self._busy = False
@@ -103,7 +101,8 @@ class LineLab:
     def action_space(self) -> Picker:
         """The proposed actions or ranges."""
 
-        def draw(run: Run, actions: int | None) -> list[Any]:
+        def draw(run: Run, **_: Any) -> list[Any]:
+            actions = self._count
             if actions is None:
                 table = pd.DataFrame(line_actions.propose_ranges(self.line)).T.rename_axis("range")
             else:
@@ -124,9 +123,7 @@ class LineLab:
         outcome = Control("Nothing is written yet.", row(name, button, replace))
 
         def write() -> str:
-            paths = export_line(
-                self.line, name.value, actions=self.actions.value, overwrite=replace.value
-            )
+            paths = export_line(self.line, name.value, actions=self._count, overwrite=replace.value)
             return f"Wrote {', '.join(path.name for path in paths)} to {Path(name.value)}."
 
         def press(_button: Any) -> None:
@@ -144,6 +141,11 @@ class LineLab:
         for control in (self.values, self.actions, self.choice.current):
             control.observe(outdate, "value")
         return Picker(lambda outcome: outcome, outcome=outcome)
+
+    @property
+    def _count(self) -> int | None:
+        """None for a continuous space. As a dropdown's value, that would leave it blank."""
+        return None if self.actions.value == "continuous" else self.actions.value
 
     def _show(self, draw: Callable[..., Any], **controls: Any) -> Picker:
         return self.choice.show(

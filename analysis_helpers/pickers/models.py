@@ -58,7 +58,9 @@ class Models:
         }
         self._track, self._busy = track or None, False
         self.bar = SourceBar(source_of(source, bucket, prefix), self._guarded, self._open)
-        self.list_box = widgets.SelectMultiple(description="Models", layout={"width": "36em"})
+        self.list_box = widgets.SelectMultiple(
+            description="Models", style={"description_width": "initial"}, layout={"width": "36em"}
+        )
         self.a_box, self.b_box, self.status = dropdown("A", []), dropdown("B", []), widgets.HTML()
         self.widget = widgets.VBox([self.bar.view, self.list_box, self.status])
         self.chosen, self._loaded = Control([]), dict[str, Run]()

@@ -5,6 +5,7 @@ import math
 import pandas as pd
 
 from analysis_helpers.analyses.laps import job_name
+from analysis_helpers.analyses.wording import counted
 from analysis_helpers.pickers import markup
 from analysis_helpers.run.model import Run
 
@@ -16,12 +17,13 @@ def overview(run: Run, source: str) -> str:
         size = "no steps are logged"
     elif run.kind == "training":
         size = (
-            f"{_count(len(run.episodes), 'episode')} in {_count(len(run.iterations), 'iteration')}"
-            f" on {_count(run.episodes['worker'].nunique(), 'worker')},"
-            f" with {_count(laps, 'full lap')}"
+            f"{counted(len(run.episodes), 'episode')}"
+            f" in {counted(len(run.iterations), 'iteration')}"
+            f" on {counted(run.episodes['worker'].nunique(), 'worker')},"
+            f" with {counted(laps, 'full lap')}"
         )
     else:
-        size = f"{laps} of {_count(len(run.episodes), 'lap')} finished"
+        size = f"{laps} of {counted(len(run.episodes), 'lap')} finished"
     if run.track is None:
         track = " The track is unknown, so maps show the paths alone." * (len(run.episodes) > 0)
     else:
@@ -40,10 +42,6 @@ def interest(run: Run) -> tuple[bool, bool, float]:
     return len(run.steps) > 0, training, 0 if training else -min(times, default=math.inf)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def settings_table(run: Run) -> markup.Html:
     """The settings and hyperparameters that the source tells."""
     settings = run.settings
@@ -52,7 +50,7 @@ def settings_table(run: Run) -> markup.Html:
         ranges = [f"{name} {part.get('low')} to {part.get('high')}" for name, part in space.items()]
         actions = f"continuous: {', '.join(ranges)}"
     else:
-        actions = _count(len(space), "discrete action") if space else ""
+        actions = counted(len(space), "discrete action") if space else ""
     told = {
         "world": settings.world_name,
         "race type": settings.race_type,

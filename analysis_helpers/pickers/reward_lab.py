@@ -22,6 +22,7 @@ from analysis_helpers.plots import reward_compare as plots
 from analysis_helpers.run.model import Run
 
 DISCOUNTS = (0.5, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1.0)
+OWN = "the run's own"  # Not None, at which a dropdown goes blank.
 
 
 class RewardLab:
@@ -41,12 +42,11 @@ class RewardLab:
     ) -> None:
         self.choice = choice
         self.new, self.original = _Editable("New", new), _Editable("Original", original)
-        options = {"the run's own": None} | {f"{factor:g}": factor for factor in DISCOUNTS}
+        options = {OWN: OWN, **{f"{factor:g}": factor for factor in DISCOUNTS}}
         if discount is not None:
             options[str(discount)] = discount
         self.discount = dropdown("Discount", options)
-        if discount is not None:  # Setting None would choose nothing, and leave the box blank.
-            self.discount.value = discount
+        self.discount.value = OWN if discount is None else discount
         self._replayed: tuple[Any, Replay | PitwallError] | None = None
         self._compared: Comparison | None = None
 
@@ -67,15 +67,13 @@ class RewardLab:
     def checks(self) -> Picker:
         """What in the new function would waste a training job, and the start of its prints."""
 
-        def draw(run: Run, function: Any, discount: float | None) -> list[Any]:
+        def draw(run: Run, function: Any, discount: Any) -> list[Any]:
             found = self._replay(run)
             if isinstance(found, RewardError):
                 return [markup.sentence(found, fault=True)]
             if isinstance(found, PitwallError):
                 raise found
-            table = pd.DataFrame(
-                reward_checks.checks(run, found.rewards, discount_for(run, discount))
-            )
+            table = pd.DataFrame(reward_checks.checks(run, found.rewards, _factor(run, discount)))
             failed = table["check"][table["result"] == "fail"].tolist()
             text = f"Failed: {'; '.join(failed)}." if failed else "No check failed."
             if run.track is not None and run.track.rebuilt:
@@ -117,7 +115,7 @@ class RewardLab:
     def _show(self, draw: Callable[..., Any], *shared: str, **controls: Any) -> Picker:
         def compare(run: Run, function: Any, **values: Any) -> Any:
             if "discount" in values:
-                values["discount"] = discount_for(run, values["discount"])
+                values["discount"] = _factor(run, values["discount"])
             return draw(self._comparison(run), **values)
 
         return self.choice.show(compare, *shared, function=self.new.follower, **controls)
@@ -141,6 +139,10 @@ class RewardLab:
             except PitwallError as error:
                 self._replayed = key, error
         return self._replayed[1]
+
+
+def _factor(run: Run, chosen: Any) -> float:
+    return discount_for(run, None if chosen == OWN else chosen)
 
 
 class _Editable:

@@ -17,9 +17,10 @@ from analysis_helpers.analyses.answers.alignment import reward_alignment
 from analysis_helpers.analyses.answers.best_lap import best_lap
 from analysis_helpers.analyses.answers.checkpoints import LAPS, PENALTY, checkpoint_table
 from analysis_helpers.analyses.answers.exits import exit_table
-from analysis_helpers.analyses.answers.finding import counted, recent, when
+from analysis_helpers.analyses.answers.finding import recent, when
 from analysis_helpers.analyses.answers.forecast import race_forecast
 from analysis_helpers.analyses.answers.time_loss import MIN_PASSES, time_loss_table
+from analysis_helpers.analyses.wording import counted
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.plots import maps, style
 from analysis_helpers.run.model import Run
@@ -244,7 +245,7 @@ def plot_action_limits(run: Run, *, ax: Axes | None = None) -> Axes:
     ]
     ax.barh(names, table["share"], 0.6, color=style.SKY, label="used")
     ax.hlines(names, table["low"], table["high"], color=style.INK, label="95% interval")
-    ax.plot(table["even"], names, "D", color=style.RED, label="random actions would give")
+    ax.plot(table["even"], names, "D", color=style.RED, label="if all were used alike")
     ax.set(xlim=(0, 100), ylim=(len(table) - 0.5, -0.5))
     style.label(ax, f"Use of the action space's ends, {when(run, recent(run))}", "steps (%)")
     style.legend(ax)
@@ -277,9 +278,7 @@ def plot_forecast(
 def plot_best_lap(run: Run, *, ax: Axes | None = None) -> Axes:
     """The best possible lap on the track, coloured by measured speed."""
     lap = best_lap(run)
-    title = (
-        f"Best possible lap: {lap['time'].sum():.2f} s, against a usual {lap['usual'].sum():.2f} s"
-    )
+    title = f"Its good passes, joined into one lap: {lap['time'].sum():.2f} s"
     ax = maps.run_map(run, title, ax, run.track)
     pieces = [run.steps.iloc[p.first_row : p.last_row + 1] for p in lap.itertuples()]
     paths = [piece[["x", "y"]].to_numpy() for piece in pieces]

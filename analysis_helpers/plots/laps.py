@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from analysis_helpers.analyses import laps, measures
+from analysis_helpers.analyses.wording import counted
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.plots import base_map, maps, style
 from analysis_helpers.plots.episode import mark_lap, waypoint_ticks
@@ -35,7 +36,7 @@ def plot_lap_times(runs: Run | Sequence[Run], *, ax: Axes | None = None) -> Axes
     )
     bars = ax.barh(y, table["time"], color=[kinds[name] for name in kind], height=0.75)
     notes = [
-        f"{lap.time:.2f}" + (f", {n} reset{'s' * int(n > 1)}" if n else "")
+        f"{lap.time:.2f}" + (f", {counted(n, 'reset')}" if n else "")
         + ("" if lap.complete else f", ended at {lap.progress:.0f}%")
         for lap, n in zip(table.itertuples(), resets, strict=True)
     ]  # fmt: skip

@@ -13,6 +13,7 @@ from matplotlib.patches import Patch
 
 from analysis_helpers.analyses import learning
 from analysis_helpers.analyses.selection import Iterations, describe, select_episodes, thinned
+from analysis_helpers.analyses.wording import counted
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.plots import style
 from analysis_helpers.plots.outcomes import OUTCOMES, look_of
@@ -174,7 +175,7 @@ def _ridges(ax: Axes, values: np.ndarray, fifth: np.ndarray) -> None:
         ax.stairs(tops, edges, baseline=base, fill=True, color=FIFTH_COLOURS[part])
     ax.set_yticks(range(5), FIFTHS[::-1])
     ax.set_ylim(0, 5)
-    tallest = f"tallest bar: {counts.max():,} episode{'s' * int(counts.max() > 1)}"
+    tallest = f"tallest bar: {counted(counts.max(), 'episode')}"
     style.legend(ax, [Line2D([], [], linewidth=0, label=tallest)])
 
 

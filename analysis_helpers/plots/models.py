@@ -10,9 +10,9 @@ from matplotlib.lines import Line2D
 
 from analysis_helpers.analyses.answers.checkpoints import LAPS, PENALTY
 from analysis_helpers.analyses.answers.compare import model_names, section_gaps
-from analysis_helpers.analyses.answers.finding import counted
 from analysis_helpers.analyses.answers.forecast import race_forecast
 from analysis_helpers.analyses.answers.timeline import learning_timeline
+from analysis_helpers.analyses.wording import counted
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.plots import style
 from analysis_helpers.plots.answers import SECTION_AXIS, SECTIONS, rate_axis, section_axis, whiskers

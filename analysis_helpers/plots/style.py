@@ -19,10 +19,10 @@ from PIL import Image
 
 # Okabe and Ito's colours, which stay distinct with every common kind of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-PURPLE, SKY, YELLOW = "#CC79A7", "#56B4E9", "#F0E442"
+PURPLE, SKY = "#CC79A7", "#56B4E9"
 INK, GREY, PALE = "#222222", "#808080", "#E6E6E6"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK, GREY)
-SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
+SEQUENTIAL = "viridis"
 
 WIDTH = 10.0  # Inches, which DPI turns into the width of a notebook or report.
 DPI = 100

@@ -38,6 +38,8 @@ def test_every_view_follows_an_edited_file_with_one_replay(choice, tmp_path):
     assert "discount 0.9." in words(checks)
     assert bytes(charts[-1].image.value) != before
     assert loads.read_text() == "..."  # Once for each worker.
+    lab.discount.index = 0
+    assert lab.discount.label == "the run's own" and "discount 0.999." in words(checks)
 
 
 def test_replay_takes_a_function_as_its_cell_last_defined_it(choice):
