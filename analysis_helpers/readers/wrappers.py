@@ -75,7 +75,8 @@ def _service_lines(data: bytes) -> Iterator[Line]:
 
 def _cli_events(data: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
     try:
-        text, at, events = data.decode(errors="replace").strip(), 0, []
+        text, at = data.decode(errors="replace").strip(), 0
+        events: list[dict[str, Any]] = []
         while at < len(text):  # Pages may have been appended to one file.
             page, at = json.JSONDecoder().raw_decode(text, _SPACE.match(text, at).end())  # type: ignore[union-attr]
             events += page if isinstance(page, list) else page["events"]

@@ -1,6 +1,7 @@
 """Choose each episode's rows from the files that hold them, and put them in order."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +60,10 @@ def _spans(
     worker, is_log = stream.worker or 0, stream.type == "log"
     known: dict[str, tuple[int, np.ndarray]] = {}
     plain, untidy = [], []
+    spans_files = any(
+        is_log or (a["episode"][-1] == b["episode"][0] and not a["ended"][-1])
+        for a, b in pairwise(piece.facts["outline"] for piece in pieces)
+    )
     for piece in pieces:
         key, start, stop = piece.facts["rows"]
         if key not in known:
@@ -67,7 +72,7 @@ def _spans(
         table, disorder = known[key]
         named = piece.clues.iteration if not is_log and piece.clues.iteration is not None else -1
         in_order = not len(disorder) or not ((disorder > start) & (disorder < stop)).any()
-        if not in_order or (is_log and len(pieces) > 1):  # An episode can span a log's files.
+        if not in_order or spans_files:
             untidy.append((piece, trace.take(tables[key], slice(start, stop)), named))
             continue
         plain.append((table, start, named, piece.facts["outline"]))
@@ -81,7 +86,7 @@ def _spans(
         before = np.cumsum(steps) - steps
         first = starts + before - np.repeat(before[np.cumsum(counts) - counts], counts)
         yield _stack(homes, first, steps, worker, episode, numbers, is_log)
-    if is_log and untidy:
+    if untidy and (is_log or spans_files):
         untidy = [(pieces[0], trace.join([rows for _, rows, _ in untidy]), -1)]
     for piece, rows, named in untidy:
         cars = tidy.put_in_order(rows)

@@ -40,7 +40,9 @@ def sync_folder(
     problems, targets, stale = [], {}, []
     for file in listing.files:
         if (target := _target(folder, file.path)) is None:
-            problems.append(Problem(file.path, "Skipped: its key would lead outside the folder."))
+            problems.append(
+                Problem(file.path, "Skipped: its key is no valid path inside the folder.")
+            )
             continue
         targets[file.path] = target
         if not target.is_file() or record.get(file.path) != _stamp(file.version, target):
@@ -54,15 +56,21 @@ def sync_folder(
             elif target.is_dir() or any(parent.is_file() for parent in target.parents):
                 problems.append(Problem(file.path, "Skipped: a file and a folder share a name."))
             else:
-                with replacing(target) as scratch:
-                    scratch.write_bytes(data)
+                _write(target, data)
                 version = "" if file.path in listing.changed else file.version
                 record[file.path] = _stamp(version, target)
                 fetched += 1
     finally:  # An interrupted sync goes on where it stopped.
-        with replacing(folder / RECORD) as scratch:
-            scratch.write_text(json.dumps(record))
+        _write(folder / RECORD, json.dumps(record).encode())
     return Synced(fetched, len(targets) - len(stale), problems)
+
+
+def _write(target: Path, data: bytes) -> None:
+    try:
+        with replacing(target) as scratch:
+            scratch.write_bytes(data)
+    except OSError as error:
+        raise PitwallError(f"Cannot write {target}: {error.strerror}.") from error
 
 
 def _read_record(folder: Path) -> dict[str, str]:
@@ -81,7 +89,7 @@ def _target(folder: Path, key: str) -> Path | None:
     if os.name == "nt":  # DeepRacer on AWS puts colons in its names.
         key = re.sub(r'[:*?"<>|]', "_", key)
     parts = re.split(r"[/\\]", key)
-    if {"", ".", ".."} & set(parts) or "\0" in key:
+    if {"", ".", ".."} & set(parts) or "\0" in key or max(len(p.encode()) for p in parts) > 255:
         return None
     target = folder.joinpath(*parts)
     return target if target.resolve().is_relative_to(folder) else None

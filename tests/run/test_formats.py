@@ -110,6 +110,11 @@ FORMS = {
     "archive named model": {"model.tar.gz": tarred(CSVS)},
     "unpacked beside its archive": {"m.tar.gz": tarred(CSVS)}
     | {f"m/{name}": content for name, content in CSVS.items()},
+    "episode across two files": CSVS
+    | {
+        "training-simtrace/0-iteration.csv": csv_text([*DRIVEN[:3], DRIVEN[3][:-1]]),
+        "training-simtrace/1-iteration.csv": csv_text([DRIVEN[3][-1:], *DRIVEN[4:8]]),
+    },
     "zip": {"m.zip": zipped(CSVS | {"__MACOSX/._a": "x"})},
     "tar": {
         "m.tar": tarred({f"./id/2026-03-07T17:52:00.898Z/{n}": t for n, t in CSVS.items()}, "w")

@@ -140,7 +140,7 @@ def test_wrong_addresses_are_explained(bucket, s3_endpoint):
 
 def test_sync_fetches_changes_only_and_stays_in_its_folder(bucket, relay, tmp_path):
     files = model_files(drive())
-    strays = {"../../escaped.csv": "x", "a/..\\..\\b.csv": "x", "link/c.csv": "x", "v.mp4": "x"}
+    strays = {"../../escaped.csv": "x", "a/..\\..\\b.csv": "x", "link/c.csv": "x", "n" * 300: "x"}
     url = upload(bucket, "m", files | strays)
     target = tmp_path / "deep" / "copy"
     target.mkdir(parents=True)
