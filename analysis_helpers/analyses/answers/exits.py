@@ -125,8 +125,9 @@ def exits_finding(run: Run) -> Finding:
     if table["exits"].sum() < MIN_EXITS and not dangerous:
         where = listed((place(row) for _, row in ranked.iterrows()), 3)
         more = "Train on" if run.kind == "training" else "Drive 20 laps, or open the training run,"
-        times = counted(table["exits"].sum(), "time")
-        text = f"The car left the track {times} in {period}, at {where}. "
+        unplaced = round(count) - table["exits"].sum()  # On another track, or off the known road.
+        where += f", and {counted(unplaced, 'time')} where the track is unknown" * int(unplaced > 0)
+        text = f"The car left the track {counted(round(count), 'time')} in {period}, at {where}. "
         return Finding("unclear", f"{text}{more} to tell a weak spot from chance.", rate)
     size = f"{tally_of} ({rate.estimate:.0f}%, {rate.low:.0f}-{rate.high:.0f})"
     if not dangerous or dangerous[0]["section"] != worst["section"]:
