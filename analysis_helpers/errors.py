@@ -6,6 +6,10 @@ from typing import NamedTuple
 class PitwallError(Exception):
     """Says what was sought, where, and what to try."""
 
+    def _render_traceback_(self) -> list[str]:
+        """In a notebook, show the message alone."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class NoDataError(PitwallError):
     """The run is fine but cannot answer this question. Pickers show it as a sentence."""

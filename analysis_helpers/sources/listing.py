@@ -77,8 +77,8 @@ def read_all(files: Sequence[File]) -> Iterator[tuple[File, bytes | PitwallError
     options = {"unit": "B", "unit_scale": True, "delay": 1, "leave": False, "disable": None}
     with tqdm(desc="Reading", total=size, **options) as bar:
         for file, result in zip(files, results, strict=True):
-            yield file, result
             bar.update(file.size)
+            yield file, result
 
 
 def _read(file: File) -> bytes | PitwallError:

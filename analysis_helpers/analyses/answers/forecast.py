@@ -80,8 +80,8 @@ def forecast_finding(run: Run, laps: int, penalty: float) -> Finding:
         return Finding("unclear", f"{text} Drive at least three.", time)
     chance = "under 1%" if clean < 0.01 else "over 99%" if clean > 0.99 else f"about {clean:.0%}"
     text = (
-        f"{who} should take {time.estimate:.1f} s for {race} ({time.low:.1f}-{time.high:.1f} in "
-        f"8 races of 10), and race clean {chance} of the time. "
+        f"{who} should take a median {time.estimate:.1f} s for {race} "
+        f"({time.low:.1f}-{time.high:.1f} in 8 races of 10), and race clean {chance} of the time. "
     )
     cost = exits * (penalty + belief_of(run).pace.start)
     if run.kind != "training" and form["driven"].sum() < 10 and form["exits"].sum() < 5:
