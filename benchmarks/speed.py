@@ -1,6 +1,6 @@
 """Time Pitwall against deepracer-utils on the same files, and print the tables of docs/speed.md.
 
-Run `make bench` with PITWALL_SAMPLES set to the folder of real logs. It takes about 20 minutes
+Run `make bench` with PITWALL_SAMPLES set to the folder of real logs. It takes about 15 minutes
 and 6 GB of scratch disk, and runs on Linux and macOS.
 """
 
@@ -170,6 +170,8 @@ def main(folder: Path) -> None:
         try:
             against_the_peer(folder)
             scaling(folder)
+            sources = [SMALL, folder / "large", folder / "large.log"]
+            subprocess.run([sys.executable, HERE / "features.py", *sources], check=True)
         finally:
             server.kill()
 

@@ -73,8 +73,7 @@ def _tables(job: Job, shelf: Shelf, metrics: pd.DataFrame) -> Tables | None:
     if not shelf.has_rows(job.pieces()):
         return None
     skipped = leftovers(job)
-    merged = merge(job, shelf.tables, skipped)
-    shelf.release(job.pieces())
+    merged = merge(job, shelf.hand_over(job.pieces()), skipped)
     tables = make_tables(merged, metrics, job.kind, job.pieces()[0].path)
     reason = "Skipped. It is left over from an earlier job that used the same prefix."
     tables.problems.extend(sorted(Problem(piece.path, reason) for piece in skipped))

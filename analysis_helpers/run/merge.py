@@ -106,7 +106,7 @@ def _stack(*columns: Any) -> np.ndarray:
 
 
 def _gather(tables: list[Columns], spans: Columns) -> Columns:
-    """Copy the spans' rows end to end, neighbours in one slice."""
+    """Copy the spans' rows end to end, neighbours in one slice. Empties the tables."""
     if not len(spans["table"]):
         return trace.no_rows()
     table, first, stop = spans["table"], spans["first"], spans["first"] + spans["steps"]
@@ -118,6 +118,8 @@ def _gather(tables: list[Columns], spans: Columns) -> Columns:
     def column(name: str) -> tuple[str, np.ndarray]:
         slices = [tables[at][name][rows] for at, rows in parts]
         whole = tables[parts[0][0]][name]
+        for table in tables:  # So that a large run is never held twice.
+            table.pop(name, None)
         if len(slices) == 1 and len(slices[0]) == len(whole) and whole.flags.writeable:
             return name, whole  # A long log needs no second copy.
         return name, np.concatenate(slices)

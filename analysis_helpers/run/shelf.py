@@ -61,11 +61,13 @@ class Shelf:
             }
         return not lost
 
-    def release(self, pieces: Iterable[Piece]) -> None:
-        """Free the tables that no other piece needs, so that a run is not held twice."""
+    def hand_over(self, pieces: list[Piece]) -> dict[str, Columns]:
+        """The pieces' tables, for the caller to use up. Those that others need stay here too."""
         done = {piece.path for piece in pieces if piece.type == "csv"}
         needed = _tables(known for path, known in self.index.items() if path not in done)
+        handed = {key: dict(table) for key, table in self.tables.items()}
         self.tables = {key: table for key, table in self.tables.items() if key in needed}
+        return handed
 
     def can_keep(self) -> bool:
         """Whether results may be cached under the files' versions."""
