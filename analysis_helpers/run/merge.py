@@ -1,10 +1,12 @@
 """Choose each episode's rows from the files that hold them, and put them in order."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from analysis_helpers.errors import Problem
 from analysis_helpers.readers import trace
@@ -26,7 +28,8 @@ class Merged(NamedTuple):
 
 def merge(job: Job, tables: dict[str, Columns], skipped: set[Piece]) -> Merged:
     """Each episode once, from the file with most of its rows, and from a CSV on a tie."""
-    used: list[Columns] = []
+    used = list(tables.values())
+    known = {key: (at, tidy.disorder(tables[key])) for at, key in enumerate(tables)}
     problems: list[Problem] = []
     found = [np.empty((0, len(_SPAN)), int)]
     logs: dict[int | None, Stream] = {}  # One worker's log can come in overlapping parts.
@@ -35,7 +38,7 @@ def merge(job: Job, tables: dict[str, Columns], skipped: set[Piece]) -> Merged:
             logs.setdefault(stream.worker, Stream([], stream.worker)).pieces += stream.pieces
     for stream in [*(stream for stream in job.streams if stream.type == "csv"), *logs.values()]:
         pieces = [p for p in stream.pieces if "rows" in p.facts and p not in skipped]
-        found += _spans(stream, pieces, tables, used, problems)
+        found += _spans(stream, pieces, known, used, problems)
     spans = dict(zip(_SPAN, np.concatenate(found).T, strict=True))
     keys = spans["from_log"], -spans["steps"], spans["logged_episode"], spans["worker"]
     spans = trace.take(spans, np.lexsort(keys))
@@ -52,13 +55,15 @@ def merge(job: Job, tables: dict[str, Columns], skipped: set[Piece]) -> Merged:
 def _spans(
     stream: Stream,
     pieces: list[Piece],
-    tables: dict[str, Columns],
+    known: dict[str, tuple[int, np.ndarray]],
     used: list[Columns],
     problems: list[Problem],
 ) -> Iterator[np.ndarray]:
-    """Rows of `_SPAN` for each episode of a stream. Adds the tables they point into to `used`."""
+    """Rows of `_SPAN` for each episode of a stream.
+
+    `known` has each table's place in `used` and its rows out of order. Tidied rows are added there.
+    """
     worker, is_log = stream.worker or 0, stream.type == "log"
-    known: dict[str, tuple[int, np.ndarray]] = {}
     plain, untidy = [], []
     spans_files = any(
         is_log or (a["episode"][-1] == b["episode"][0] and not a["ended"][-1])
@@ -66,14 +71,11 @@ def _spans(
     )
     for piece in pieces:
         key, start, stop = piece.facts["rows"]
-        if key not in known:
-            used.append(tables[key])
-            known[key] = len(used) - 1, tidy.disorder(tables[key])
         table, disorder = known[key]
         named = piece.clues.iteration if not is_log and piece.clues.iteration is not None else -1
         in_order = not len(disorder) or not ((disorder > start) & (disorder < stop)).any()
         if not in_order or spans_files:
-            untidy.append((piece, trace.take(tables[key], slice(start, stop)), named))
+            untidy.append((piece, trace.take(used[table], slice(start, stop)), named))
             continue
         plain.append((table, start, named, piece.facts["outline"]))
     if plain:
@@ -106,22 +108,30 @@ def _stack(*columns: Any) -> np.ndarray:
 
 
 def _gather(tables: list[Columns], spans: Columns) -> Columns:
-    """Copy the spans' rows end to end, neighbours in one slice. Empties the tables."""
+    """Copy the spans' rows end to end, emptying each table so that no run is held twice."""
     if not len(spans["table"]):
         return trace.no_rows()
-    table, first, stop = spans["table"], spans["first"], spans["first"] + spans["steps"]
-    opens = np.flatnonzero(np.r_[True, (table[1:] != table[:-1]) | (first[1:] != stop[:-1])])
-    stops = stop[np.r_[opens[1:], len(table)] - 1]
-    parts = list(zip(table[opens].tolist(), map(slice, first[opens], stops), strict=True))
-    names = set.intersection(*(set(tables[at]) for at in np.unique(table))) - {"episode"}
+    table, first, steps = spans["table"], spans["first"], spans["steps"]
+    opens = np.flatnonzero(np.r_[True, (np.diff(table) != 0) | (np.diff(first) != steps[:-1])])
+    places, sizes = (np.cumsum(steps) - steps)[opens], np.add.reduceat(steps, opens)
+    moves = defaultdict(list)  # Neighbours go in one slice.
+    for at, start, place, size in np.column_stack(
+        [table[opens], first[opens], places, sizes]
+    ).tolist():
+        moves[at].append((slice(start, start + size), slice(place, place + size)))
+    names = set.intersection(*(set(tables[at]) for at in moves)) - {"episode"}
+    sample, total = tables[table[0]], steps.sum()
+    if len(opens) == 1 and total == len(sample["step"]):  # One long log needs no second copy.
+        return {name: np.require(sample[name], requirements="W") for name in names}
+    rows = {name: np.empty(total, sample[name].dtype) for name in names}
 
-    def column(name: str) -> tuple[str, np.ndarray]:
-        slices = [tables[at][name][rows] for at, rows in parts]
-        whole = tables[parts[0][0]][name]
-        for table in tables:  # So that a large run is never held twice.
-            table.pop(name, None)
-        if len(slices) == 1 and len(slices[0]) == len(whole) and whole.flags.writeable:
-            return name, whole  # A long log needs no second copy.
-        return name, np.concatenate(slices)
+    def copy(at: int) -> None:
+        for name in names:
+            for source, target in moves[at]:
+                rows[name][target] = tables[at][name][source]
+        tables[at].clear()
 
-    return dict(in_threads(column, names))
+    for done, _ in enumerate(in_threads(copy, moves), 1):
+        if done % 64 == 0:  # Arrow would otherwise keep the freed memory for a while.
+            pa.default_memory_pool().release_unused()
+    return rows

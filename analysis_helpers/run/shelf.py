@@ -38,7 +38,10 @@ class Shelf:
         """The pieces of these files, which are read now if they never were."""
         paths = list(paths)
         if new := [path for path in paths if path not in self.index]:
-            self._read(new)
+            # In the order of the run, so that assembling it can free them as it goes.
+            self._read(
+                sorted(new, key=lambda p: layout.clues(self.model.files[p][1]).iteration or 0)
+            )
         return [
             Piece(path, kind, facts, layout.clues(inner_path), file.modified)
             for path in paths
@@ -51,7 +54,7 @@ class Shelf:
 
     def has_rows(self, pieces: Iterable[Piece]) -> bool:
         """Load the pieces' tables. False if the cache lost one: ask for the pieces again."""
-        wanted = {piece.facts["rows"][0] for piece in pieces if "rows" in piece.facts}
+        wanted = _keys(pieces)
         for key in wanted - set(self.tables):
             if entry := cache.load(key):
                 self.tables[key] = entry[1]
@@ -65,7 +68,7 @@ class Shelf:
         """The pieces' tables, for the caller to use up. Those that others need stay here too."""
         done = {piece.path for piece in pieces if piece.type == "csv"}
         needed = _tables(known for path, known in self.index.items() if path not in done)
-        handed = {key: dict(table) for key, table in self.tables.items()}
+        handed = {key: dict(self.tables[key]) for key in _keys(pieces)}
         self.tables = {key: table for key, table in self.tables.items() if key in needed}
         return handed
 
@@ -112,6 +115,10 @@ class Shelf:
         for key, table in tables.items() if self.cached else ():
             cache.store(key, None, table)
         return [path for path, _ in files], batch, tables
+
+
+def _keys(pieces: Iterable[Piece]) -> set[str]:
+    return {piece.facts["rows"][0] for piece in pieces if "rows" in piece.facts}
 
 
 def _tables(entries: Iterable[dict[str, Any]]) -> set[str]:
