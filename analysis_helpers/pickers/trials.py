@@ -1,8 +1,8 @@
 """The controls of the experiments notebook: which trials, grouped how, showing what."""
 
-import os
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any
 
 import ipywidgets as widgets
@@ -202,7 +202,8 @@ def _brief(names: list[str]) -> list[str]:
     for noise in (r"_\d{4}-\d\d-\d\d[^/]*$", r"_[a-z_]+=[^/]*$"):
         shorter = [re.sub(noise, "", name) for name in names]
         names = shorter if len(set(shorter)) == len(names) else names
-    shared = re.sub(r"[^_/]*$", "", os.path.commonprefix(names))  # noqa: RUF071 (not paths)
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    shared = re.sub(r"[^_/]*$", "", "".join(letters[0] for letters in alike))
     return (
         [f"…{name.removeprefix(shared)}" for name in names]
         if len(shared) > 12 and len(names) > 1
