@@ -10,6 +10,7 @@ from analysis_helpers.errors import Problem
 from analysis_helpers.readers import log, wrappers
 from analysis_helpers.readers.text import to_utf8
 from analysis_helpers.run import layout, trainer
+from analysis_helpers.run.boundaries import size_by_files
 from analysis_helpers.run.episodes import Tables, episodes_frame, make_tables, steps_frame
 from analysis_helpers.run.jobs import Job
 from analysis_helpers.run.merge import merge
@@ -60,9 +61,7 @@ def assemble(job: Job, jobs: list[Job], shelf: Shelf) -> Run | None:
 def _tables(job: Job, shelf: Shelf, metrics: pd.DataFrame) -> Tables | None:
     # One entry per job, so that a run that is still training replaces its own.
     key = cache.make_key("run", shelf.key, job.name)
-    made_from = cache.make_key(
-        *(path + file.version for path, (file, _) in shelf.model.files.items())
-    )
+    made_from = cache.make_key(*shelf.model.versions())
     if shelf.cached and (entry := cache.load(key)) and entry[0]["made_from"] == made_from:
         steps, episodes = (
             {name[2:]: column for name, column in entry[1].items() if name[0] == table}
@@ -103,9 +102,8 @@ def _number_iterations(metrics: pd.DataFrame, episodes: pd.DataFrame) -> None:
         own, driven = workers == worker, traced["worker"] == worker
         known, numbers = traced["logged_episode"][driven], traced["iteration"][driven]
         if len(known) and numbers.max() > 0:
-            size = known[numbers == numbers.max()].min() // numbers.max()
             at = np.searchsorted(known, logged[own]).clip(max=len(known) - 1)
-            counted = logged[own] // max(size, 1)
+            counted = logged[own] // (size_by_files(known, numbers) or 1)
             iteration[own] = np.where(known[at] == logged[own], numbers[at], counted)
         elif worker and not iteration[own].any() and lead_size:
             iteration[own] = logged[own] // lead_size

@@ -22,7 +22,7 @@ def iterations(job: Job, episodes: Columns, problems: list[Problem]) -> np.ndarr
     for worker in np.unique(episodes["worker"][result < 0]):
         own = episodes["worker"] == worker
         logged, named = episodes["logged_episode"][own], result[own]
-        size = _size_by_files(logged, named) or _size(job, int(worker), int(workers.max()) + 1)
+        size = size_by_files(logged, named) or _size(job, int(worker), int(workers.max()) + 1)
         if not size:
             reason = "Nothing shows where iterations end, so all episodes are put in one."
             problems.append(Problem(job.streams[0].pieces[0].path, reason))
@@ -30,7 +30,8 @@ def iterations(job: Job, episodes: Columns, problems: list[Problem]) -> np.ndarr
     return result
 
 
-def _size_by_files(logged: np.ndarray, named: np.ndarray) -> int | None:
+def size_by_files(logged: np.ndarray, named: np.ndarray) -> int | None:
+    """One worker's episodes per iteration, from those whose iteration is known."""
     if not (named >= 0).any():
         return None
     last = named.max()

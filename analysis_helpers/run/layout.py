@@ -54,6 +54,10 @@ class Model:
     files: dict[str, tuple[File, str]] = field(default_factory=dict)
     checkpoints: dict[int, int] = field(default_factory=dict)  # Number to steps before the save.
 
+    def versions(self) -> list[str]:
+        """A text per file, which changes whenever the file does."""
+        return [path + file.version for path, (file, _) in self.files.items()]
+
 
 def is_needed(path: str) -> bool:
     """False for checkpoints, videos and the other files that no analysis reads."""

@@ -82,7 +82,7 @@ def fingerprint(
     """A text that changes whenever the files of the source, or of one of its models, do."""
     opened = Catalogue(source, profile, endpoint_url, True, model)
     models = opened.models if model is None else opened.of_model(model)
-    return make_key(*(path + file.version for m in models for path, (file, _) in m.files.items()))
+    return make_key(*(version for found in models for version in found.versions()))
 
 
 def _choose(jobs: list[Job], name: str | None, opened: Catalogue) -> list[Job]:
