@@ -1,13 +1,14 @@
 """The source called "demo": two simulated models, made once and kept in the cache."""
 
-import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-import xxhash
-
+from analysis_helpers.atomic import filling
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.errors import PitwallError
-from analysis_helpers.sources.cache import cache_folder
+from analysis_helpers.sources.cache import cache_folder, code_version
+
+_VERSION = code_version("demo")
 
 MODELS = [
     Scenario(
@@ -40,19 +41,17 @@ MODELS = [
 
 
 def demo_folder() -> Path:
-    """The folder of the demo's models. Any number of processes may ask for it at once."""
-    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    folder = cache_folder() / "demo" / xxhash.xxh32_hexdigest(code)
-    if folder.is_dir():
-        return folder
-    from analysis_helpers.demo.writing import write_model
+    """The folder of the demo's models."""
+    return made_once("models", _write_models)
 
+
+def made_once(name: str, write: Callable[[Path], None]) -> Path:
+    """A folder in the cache that `write` fills. Any number of processes may ask for it at once."""
+    folder = cache_folder() / "demo" / f"{name}-{_VERSION}"
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
-            for scenario in MODELS:
-                write_model(scenario, Path(scratch, "models"))
-            Path(scratch, "models").rename(folder)
+        if not folder.is_dir():
+            with filling(folder) as scratch:
+                write(scratch)
     except OSError as error:
         if not folder.is_dir():  # Otherwise another process finished first, with the same files.
             raise PitwallError(
@@ -60,3 +59,10 @@ def demo_folder() -> Path:
                 "Set PITWALL_CACHE to a folder that you can write to."
             ) from error
     return folder
+
+
+def _write_models(folder: Path) -> None:
+    from analysis_helpers.demo.writing import write_model
+
+    for scenario in MODELS:
+        write_model(scenario, folder)

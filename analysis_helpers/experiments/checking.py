@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-from analysis_helpers.atomic import replacing
+from analysis_helpers.atomic import write_files
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.experiments.regression import Comparison
 from analysis_helpers.experiments.suite import OUTPUT, Command, Finished, run_commands
@@ -132,5 +132,4 @@ def write_junit(path: Path, outcomes: list[Outcome], skipped: list[str]) -> None
             ElementTree.SubElement(element, "failure", message=lines[0]).text = "\n".join(lines)
     for name in skipped:
         ElementTree.SubElement(case(name, 0), "skipped", message="Stopped at the first failure.")
-    with replacing(path) as scratch:
-        ElementTree.ElementTree(root).write(scratch, "utf-8", xml_declaration=True)
+    write_files({path: ElementTree.tostring(root, "utf-8", xml_declaration=True)})

@@ -39,7 +39,7 @@ class Found:
 
 def list_experiments(source: Source, profile: str | None, endpoint_url: str | None) -> Listing:
     """List a source, with `results.zip` and other archives opened but not checkpoints."""
-    listing = list_files(source, archives=False, profile=profile, endpoint_url=endpoint_url)
+    listing = list_files(source, profile=profile, endpoint_url=endpoint_url)
     open_archives(listing, keep_shut=lambda path: bool(re.search(r"checkpoint[^/]*/", path)))
     return listing
 

@@ -2,9 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from functools import cache as once
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -131,13 +129,7 @@ def _load_all(found: list[Found], listing: Listing, cache: bool) -> Iterator[tup
 
 def _key(one: Found, listing: Listing) -> str:
     files = [f"{file.path}:{file.version}" for file in (*one.data, *one.extras, *one.events)]
-    return store.make_key(_code_version(), listing.location, one.name, *files)
-
-
-@once
-def _code_version() -> str:
-    files = sorted(Path(__file__).parent.glob("*.py"))
-    return store.make_key(*(file.read_text(encoding="utf-8") for file in files))
+    return store.make_key(listing.location, one.name, *files)
 
 
 def _packed(parts: Parts) -> tuple[str, Columns]:

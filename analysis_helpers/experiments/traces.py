@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from analysis_helpers.atomic import replacing
+from analysis_helpers.atomic import write_files
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.experiments.cells import csv_bytes
 from analysis_helpers.experiments.finding import find_trials, list_experiments
@@ -90,12 +90,8 @@ class Baselines:
             with s3.explained(place.location):
                 client = s3.connect(self.profile, self.endpoint_url)
                 client.put_object(Bucket=bucket, Key=key, Body=data)
-            return
-        try:
-            with replacing(place._path) as scratch:
-                scratch.write_bytes(data)
-        except OSError as error:
-            raise PitwallError(f"Cannot write {place.location}: {error.strerror}.") from error
+        else:
+            write_files({place._path: data})
 
 
 def demo_traces(source: Source, which: str) -> str:

@@ -2,8 +2,6 @@
 
 import io
 import os
-import shutil
-import uuid
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from analysis_helpers.atomic import filling
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.experiments.cells import to_numbers
 from analysis_helpers.experiments.model import Columns
@@ -22,22 +21,13 @@ from analysis_helpers.experiments.thinning import Packed
 
 def install(files: dict[str, bytes], target: Path, check: Callable[[Path], None]) -> None:
     """Write beside the target and check it there, so that a failure spoils nothing."""
-    scratch = target.with_name(f".partial-{uuid.uuid4().hex}")
-    scratch.mkdir()
-    try:
+    with filling(target) as scratch:
         for name, data in files.items():
             with (scratch / name).open("wb") as stream:
                 stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())  # The user may delete the source next.
         check(scratch)
-        if not target.exists():
-            scratch.rename(target)
-            return
-        for name in files:
-            (scratch / name).replace(target / name)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def verify(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from analysis_helpers.demo.sample import demo_folder
 from analysis_helpers.errors import PitwallError, Problem
 from analysis_helpers.run import layout
 from analysis_helpers.run.assemble import assemble
@@ -35,32 +36,32 @@ class Catalogue:
         cached: bool,
         hint: str | None = None,
     ) -> None:
-        self.is_demo = source == "demo"
-        if self.is_demo:
-            from analysis_helpers.demo.sample import demo_folder
-
-            source = demo_folder()
-        self.cached, self.has_jobs = cached, False
+        self.source, self.cached = source, cached
         access = {"profile": profile, "endpoint_url": endpoint_url}
         # Listing a whole league for each of its models would take the square of its size, so
         # a full listing notes where they are. A wrong note only leads to another full listing.
         key = cache.make_key("folders", str(source), str(access))
         folders = entry[0] if cached and hint and (entry := cache.load(key)) else {}
-        within = next((folders[name] for name in folders if _points_to(hint, name)), "")
-        if within:
-            self._list(source, within, access)
-        self.several = bool(within and self.named(hint))
-        if not self.several:
-            self._list(source, "", access)
-            self.several = len(self.models) > 1
-            if cached and (self.several or folders):
-                cache.store(key, self._folders())
+        self._list(next((folders[name] for name in folders if _points_to(hint, name)), ""), access)
+        if self.within and not self.named(hint):
+            self._list("", access)
+        if cached and not self.within and (self.several or folders):
+            cache.store(key, self._folders())
         self.problems: list[Problem] = list(self.listing.problems)
 
-    def _list(self, source: Source, within: str, access: dict[str, Any]) -> None:
-        self.listing = list_files(source, archives=False, within=within, **access)
+    @property
+    def several(self) -> bool:
+        """Whether the source holds several models, listed or not."""
+        return bool(self.within) or len(self.models) > 1
+
+    def _list(self, within: str, access: dict[str, Any]) -> None:
+        is_demo = self.source == "demo"
+        self.within = within
+        self.listing = list_files(
+            demo_folder() if is_demo else self.source, within=within, **access
+        )
         open_archives(self.listing, keep_shut=lambda p: not layout.is_needed(p), cached=self.cached)
-        self.listing.name = "demo" if self.is_demo else self.listing.name
+        self.listing.name = "demo" if is_demo else self.listing.name
         self.models = layout.split_models(self.listing)
 
     def _folders(self) -> dict[str, str]:
@@ -106,6 +107,8 @@ class Catalogue:
     def load(
         self, models: list[layout.Model], choose: Callable[[list[Job]], list[Job]], track: Any
     ) -> Iterator[Run]:
+        """The chosen runs of each model. Raises PitwallError if there is no job to choose from."""
+        found: list[Job] = []
         for model in models:
             shelf = Shelf(self.listing, model, self.cached)
             runs: list[Run | None] = [None]
@@ -113,15 +116,17 @@ class Catalogue:
                 jobs = self._group(shelf.pieces(model.files), model)
                 self.problems += shelf.problems()
                 runs = [assemble(job, jobs, shelf) for job in choose(jobs)]
+            found = found or jobs
             for run in filter(None, runs):
                 if track is not None and len(run.steps):
                     run = replace(run, given_track=track)
                     _ = run.placement  # A track that does not fit is an error now, not later.
                 yield run
+        if not found:
+            raise self.nothing_found()
 
     def _group(self, pieces: list[Piece], model: layout.Model) -> list[Job]:
         jobs = group_jobs(pieces, model.name)
-        self.has_jobs |= bool(jobs)
         for job in jobs if self.several else ():
             job.name = f"{model.name}/{job.name}"
         return jobs

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from analysis_helpers.demo.sample import MODELS
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.run.catalogue import Catalogue
 from analysis_helpers.run.jobs import KINDS, Job
@@ -35,16 +36,18 @@ def load_run(
     endpoint_url: str | None = None,
     cache: bool = True,
 ) -> Run:
-    """The one training job, or else the only job. `name` is a run's or a model's name."""
-    name = None if name is None or name == "" else str(name)
+    """The one training job, or else the only job. `name` is a run's or a model's name.
+
+    "demo" holds two models, and gives the one that the notebooks open on.
+    """
+    default = MODELS[0].name if source == "demo" else None
+    name = default if name in (None, "") else str(name)
     opened = Catalogue(source, profile, endpoint_url, cache, name)
     models = opened.named(name) or opened.models
     if len(models) > 1:  # Do not parse a whole league to find one run.
         chosen = _choose(opened.survey(models), name, opened)[0]
         models, name = opened.named(chosen.model), chosen.name
-    for run in opened.load(models, lambda jobs: _choose(jobs, name, opened), track):
-        return run
-    raise opened.nothing_found()
+    return next(opened.load(models, lambda jobs: _choose(jobs, name, opened), track))
 
 
 def load_runs(
@@ -66,10 +69,7 @@ def load_runs(
     def wanted(jobs: list[Job]) -> list[Job]:
         return [job for job in jobs if kind in (None, job.kind) and model in (None, job.model)]
 
-    runs = list(opened.load(models, wanted, track))
-    if not opened.has_jobs:
-        raise opened.nothing_found()
-    return runs
+    return list(opened.load(models, wanted, track))
 
 
 def fingerprint(

@@ -26,22 +26,22 @@ def cache_folder() -> Path:
     return Path(folder).expanduser()
 
 
+def code_version(*layers: str) -> str:
+    """A hash of these layers' code, so that nobody has to remember to raise a version number.
+
+    Call it at import: a `git pull` under a running kernel must not lend its version to old code.
+    """
+    package = Path(__file__).parents[1]
+    files = sorted(file for layer in layers for file in package.glob(f"{layer}/*.py"))
+    return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in files))
+
+
+_READERS = code_version("sources", "readers", "run", "experiments")
+
+
 def make_key(*parts: str) -> str:
     """A key for these parts and this version of the readers."""
-    return xxhash.xxh3_128_hexdigest("\0".join([_CODE_VERSION, *parts]).encode(errors="replace"))
-
-
-def _code_version() -> str:
-    # Hashing the code means that nobody has to remember to raise a version number.
-    package = Path(__file__).parents[1]
-    files = [
-        file for part in ("sources", "readers", "run") for file in package.glob(f"{part}/*.py")
-    ]
-    return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in sorted(files)))
-
-
-# Read at import: a `git pull` under a running kernel must not lend its version to the old code.
-_CODE_VERSION = _code_version()
+    return xxhash.xxh3_128_hexdigest("\0".join([_READERS, *parts]).encode(errors="replace"))
 
 
 def _path(key: str) -> Path:

@@ -18,13 +18,12 @@ MAX_FILE_BYTES = 4 * 2**30
 def list_files(
     source: Source,
     *,
-    wanted: Callable[[str], bool] | None = None,
-    archives: bool = True,
+    archives: bool = False,
     within: str = "",
     profile: str | None = None,
     endpoint_url: str | None = None,
 ) -> Listing:
-    """List a folder, file, archive or S3 prefix. `wanted` sees paths after archives are opened.
+    """List a folder, file, archive or S3 prefix. Archives stay shut.
 
     `within`, such as "models/oval/", lists only that folder of the source.
     """
@@ -34,9 +33,6 @@ def list_files(
         listing = s3.list_s3(str(source), profile, endpoint_url, within)
     else:
         listing = list_local(source, within)
-    if archives:
-        open_archives(listing)
-    listing.files = [file for file in listing.files if wanted is None or wanted(file.path)]
     listing.files.sort(key=lambda file: file.path)
     return listing
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from analysis_helpers.atomic import replacing
+from analysis_helpers.atomic import write_files
 from analysis_helpers.errors import PitwallError, Problem
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.listing import list_files, read_all
@@ -32,13 +32,11 @@ def sync_folder(
     """Fetch the wanted objects that are new or changed. Nothing local is ever deleted."""
     if not s3.is_s3(url):
         raise PitwallError(f"{url} is not an S3 address. It should look like s3://bucket/prefix.")
-    listing = list_files(
-        url, wanted=wanted, archives=False, profile=profile, endpoint_url=endpoint_url
-    )
+    listing = list_files(url, profile=profile, endpoint_url=endpoint_url)
     folder = folder.expanduser().resolve()
     record = _read_record(folder)
     problems, targets, stale = [], {}, []
-    for file in listing.files:
+    for file in (file for file in listing.files if wanted(file.path)):
         if (target := _target(folder, file.path)) is None:
             problems.append(
                 Problem(file.path, "Skipped: its key is no valid path inside the folder.")
@@ -56,21 +54,13 @@ def sync_folder(
             elif target.is_dir() or any(parent.is_file() for parent in target.parents):
                 problems.append(Problem(file.path, "Skipped: a file and a folder share a name."))
             else:
-                _write(target, data)
+                write_files({target: data})
                 version = "" if file.path in listing.changed else file.version
                 record[file.path] = _stamp(version, target)
                 fetched += 1
     finally:  # An interrupted sync goes on where it stopped.
-        _write(folder / RECORD, json.dumps(record).encode())
+        write_files({folder / RECORD: json.dumps(record).encode()})
     return Synced(fetched, len(targets) - len(stale), problems)
-
-
-def _write(target: Path, data: bytes) -> None:
-    try:
-        with replacing(target) as scratch:
-            scratch.write_bytes(data)
-    except OSError as error:
-        raise PitwallError(f"Cannot write {target}: {error.strerror}.") from error
 
 
 def _read_record(folder: Path) -> dict[str, str]:

@@ -6,7 +6,7 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.sources import archives
-from analysis_helpers.sources.listing import list_files
+from analysis_helpers.sources.listing import list_files, open_archives
 from tests.run.test_formats import tarred, zipped
 from tests.writers import drive, log_text, model_files, write
 
@@ -56,6 +56,7 @@ def test_member_names_stay_inside_and_links_are_not_followed(tmp_path):
         link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path / "m.tar")
         archive.addfile(link)
     listing = list_files(write(tmp_path, {"m.tar": stream.getvalue()}))
+    open_archives(listing)
     assert {f.path: f.read() for f in listing.files} == {
         "m.tar/up.csv": b"x",
         "m.tar/root.csv": b"y",
