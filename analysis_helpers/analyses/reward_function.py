@@ -6,9 +6,10 @@ import linecache
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
 from os import PathLike
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from analysis_helpers.analyses.reward_state import Memory
@@ -107,10 +108,10 @@ def _read(path: Path) -> bytes:
 
 
 def _run_file(source: bytes, path: Path) -> Function:
-    # Not importlib, which would write a .pyc beside the file and could miss a quick second edit.
-    module = sys.modules[MODULE] = ModuleType(MODULE)
-    module.__file__ = str(path)
+    spec: Any = spec_from_loader(MODULE, SourceFileLoader(MODULE, str(path)))
+    module = sys.modules[MODULE] = module_from_spec(spec)
     try:
+        # The loader itself would write a .pyc beside the file, and could miss a quick second edit.
         exec(compile(source, str(path), "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise RewardError(f"{path.name} cannot be imported. {describe(error)}") from error

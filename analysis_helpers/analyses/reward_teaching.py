@@ -10,7 +10,7 @@ from analysis_helpers.analyses.answers.alignment import WORTH, reward_alignment
 from analysis_helpers.analyses.reward_compare import Comparison
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run
-from analysis_helpers.stats.intervals import around, ratio, share_bounds
+from analysis_helpers.stats.intervals import Interval, around, ratio, share_bounds
 
 SPEED, SAFETY = "prefers speed to crawling", "prefers driving on to leaving"
 DRIVING_ON = 30  # Steps that must follow a step for it to count as driving on.
@@ -34,6 +34,8 @@ def speed_check(run: Run, rewards: pd.Series, discount: float) -> Check:
         f"A pass that is 10% quicker earns {gain.estimate:+.1f}% ({gain.low:+.1f} to "
         f"{gain.high:+.1f}) at discount {discount:g}."
     )
+    if verdict == "unclear" and gain.sign:
+        detail += f" {_slight(gain)}"
     return Check(SPEED, {"pays_fast": "pass", "pays_slow": "fail"}.get(verdict, verdict), detail)
 
 
@@ -104,4 +106,12 @@ def _faster(comparison: Comparison, discount: float) -> tuple[str | None, str]:
         f"From old to new, the gain of a 10% quicker pass changes by {change.estimate:+.1f} "
         f"percentage points (95% interval {change.low:+.1f} to {change.high:+.1f})."
     )
-    return (None, "new", "old")[change.sign * (abs(change.estimate) >= WORTH)], evidence
+    if change.sign and abs(change.estimate) < WORTH:
+        return None, f"{evidence} {_slight(change)}"
+    return (None, "new", "old")[change.sign], evidence
+
+
+def _slight(effect: Interval) -> str:
+    """Why an interval that leaves out zero gives no verdict."""
+    surely = max(map(abs, effect)) < WORTH
+    return f"That is more than chance, but {'is' if surely else 'may be'} too small to matter."

@@ -4,7 +4,7 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.analyses.reward_compare import Comparison, logged_reward, reproduction
-from analysis_helpers.analyses.reward_teaching import SAFETY, SPEED, preferred
+from analysis_helpers.analyses.reward_teaching import SAFETY, SPEED, preferred, speed_check
 from tests.analyses.circuit import circuit, drive, write_run
 
 
@@ -81,6 +81,18 @@ def test_the_better_reward_is_named(demo, function, words):
     assert preferred(compared(demo, function), 0.999)[0].startswith(words)
 
 
+def test_a_sure_but_tiny_effect_is_called_too_small(demo):
+    # Paying for distance alone is neutral on speed, and a little more for speed tips it.
+    def paid(tilt):
+        return demo.steps["speed"].fillna(0).where(logged_reward(demo).notna()) ** (1 + tilt)
+
+    check = speed_check(demo, paid(0.23), 0.999)
+    assert (check.result, "too small to matter" in check.detail) == ("unclear", True)
+    text, _ = preferred(Comparison(demo, paid(1), paid(1.03)), 0.999)
+    assert text.startswith("This run does not show")
+    assert text.endswith("more than chance, but is too small to matter.")
+
+
 def test_scaling_a_reward_does_not_make_it_better(demo):
     scaled = Comparison(demo, logged_reward(demo), 50 * logged_reward(demo))
     assert preferred(scaled, 0.999)[0].startswith("This run does not show")
@@ -110,3 +122,12 @@ def test_the_tables_hold_the_values_worked_out_by_hand(laps):
     corner = ah.sections(laps).query("start < end").iloc[1]
     inside = compared(laps, lambda p: corner.start <= p["projection_distance"] < corner.end)
     assert inside.by_section().query("new > 0")["section"].tolist() == [corner.section]
+
+
+@pytest.mark.filterwarnings("error")  # Python 3.15 warns of a traceback in a module with no loader.
+def test_a_fault_in_a_file_is_quoted_without_a_warning(laps, tmp_path):
+    path = tmp_path / "mine.py"
+    path.write_text("def reward_function(params):\n    return __spec__.loader.path / 0\n")
+    assert "TypeError" in (detail := ah.check_reward(laps, path)["detail"][0])
+    assert "at line 2 of mine.py: return __spec__" in detail
+    assert list(tmp_path.iterdir()) == [path]
