@@ -1,6 +1,7 @@
 """Laps replayed in real time, racing one another as ghosts."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -60,12 +61,13 @@ def _frames(racers: list[Lap]) -> Iterator[np.ndarray]:
         fontsize=8.5,
         borderaxespad=0,
     )
-    ax.set_title("", loc="left")
+    ax.set_title("", loc="left")  # A legend of several rows would run into it.
+    heading = partial(figure.text, y=1 - 0.22 / figure.get_figheight(), size=11, weight="bold")
+    heading(x=ax.get_position().x0, s="Replay:")
     figure.canvas.draw()
     behind = figure.canvas.copy_from_bbox(figure.bbox)
-    clock = figure.text(
-        0.07, 1 - 0.1 / figure.get_figheight(), "", size=11, weight="bold", va="top"
-    )
+    # Text is the slowest part of a frame, so only the number is drawn each time.
+    clock = heading(x=ax.get_position().x0 + 0.7 / style.WIDTH, s="")
     trails = [ax.plot([], [], color=colour, linewidth=2, alpha=0.6)[0] for colour in colours]
     cars = [add_car(ax, colour) for colour in colours]
 
@@ -74,7 +76,7 @@ def _frames(racers: list[Lap]) -> Iterator[np.ndarray]:
     poses = [_poses(steps, np.linspace(0, duration, count + 1)[1:]) for steps in traces]
     for frame in range(count):
         figure.canvas.restore_region(behind)
-        clock.set_text(f"Replay: {duration * (frame + 1) / count:.2f} s")
+        clock.set_text(f"{duration * (frame + 1) / count:.2f} s")
         for trail, car, pose in zip(trails, cars, poses, strict=True):
             trail.set_data(*pose[max(frame - int(TRAIL * FPS), 0) : frame + 1, :2].T)
             move_car(car, *pose[frame])

@@ -27,7 +27,7 @@ def write_video(frames: Iterable[np.ndarray], path: str | PathLike[str], fps: fl
         raise PitwallError(f"Cannot write {path}: the name must end in .gif or .mp4.")
     if not 0 < fps < math.inf:
         raise PitwallError(f"Frames per second must be above 0, not {fps}.")
-    checked = _as_rgb(frames)
+    checked = _as_rgba(frames)
     first = next(checked, None)
     if first is None:
         raise PitwallError(f"Cannot write {path}: there are no frames.")
@@ -36,7 +36,7 @@ def write_video(frames: Iterable[np.ndarray], path: str | PathLike[str], fps: fl
     return path
 
 
-def _as_rgb(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+def _as_rgba(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     shape = None
     for number, frame in enumerate(map(np.atleast_3d, frames)):
         shape = shape or frame.shape
@@ -45,8 +45,11 @@ def _as_rgb(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
                 f"Frame {number} is {frame.dtype} with shape {frame.shape}. Frames must be uint8 "
                 "and all of one size: height by width, or height by width by 3 or 4."
             )
-        # Always a copy, since renderers reuse their buffer.
-        yield frame.repeat(3, axis=2) if shape[2] == 1 else frame[..., :3].copy()
+        # Four bytes a pixel compare as one number. A copy, since renderers reuse their buffer.
+        rgba = np.empty((*shape[:2], 4), np.uint8)
+        rgba[..., : max(shape[2], 3)] = frame
+        rgba[..., 3] = 255
+        yield rgba
 
 
 def _write_gif(frames: Iterator[np.ndarray], size: tuple[int, ...], path: Path, fps: float) -> None:
@@ -71,12 +74,11 @@ def _changes(frame: np.ndarray, shown: np.ndarray | None) -> tuple[Image.Image, 
     """The pixels that differ from the frame on show, with the rest clear, and their top left."""
     changed = np.ones(frame.shape[:2], bool)
     if shown is not None:
-        differs = frame != shown
-        changed = differs[..., 0] | differs[..., 1] | differs[..., 2]
+        changed = (frame.view(np.uint32) != shown.view(np.uint32))[..., 0]
         changed[0, 0] |= not changed.any()
     rows, columns = np.flatnonzero(changed.any(axis=1)), np.flatnonzero(changed.any(axis=0))
     box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    pixels = frame[box][changed[box]]
+    pixels = frame.view(np.uint32)[box][changed[box]].view(np.uint8)[:, :3]
     # The quick method merges close shades, which would show as patches on a still background.
     exact = shown is None or len(pixels) < 20_000
     method = Image.Quantize.MEDIANCUT if exact else Image.Quantize.FASTOCTREE
@@ -93,17 +95,13 @@ def _write_mp4(frames: Iterator[np.ndarray], size: tuple[int, ...], path: Path, 
         import imageio_ffmpeg
     except ImportError:
         raise PitwallError(
-            "MP4 needs an encoder: pip install 'deepracer-pitwall[video]'. Or write a .gif."
+            "MP4 needs an encoder. Install it with `pip install imageio-ffmpeg`, or make a GIF."
         ) from None
-    even = [
-        "-vf",
-        "pad=ceil(iw/2)*2:ceil(ih/2)*2",
-        "-preset",
-        "veryfast",
-    ]  # H.264 needs even sides.
+    even = "pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white"  # H.264 needs even sides.
     writer = imageio_ffmpeg.write_frames(
-        str(path.absolute()), size, fps=fps, macro_block_size=1, quality=6, output_params=even
-    )
+        str(path.absolute()), size, pix_fmt_in="rgba", fps=fps, macro_block_size=1, quality=6,
+        output_params=["-vf", even, "-preset", "veryfast"],
+    )  # fmt: skip
     written = 0
     with closing(writer):
         writer.send(None)
