@@ -10,7 +10,7 @@ report: .venv/installed  ## Write report/index.html for SOURCE
 report: export SOURCE := $(SOURCE)
 
 lab: .venv/installed  ## Open the notebooks in JupyterLab
-	$(BIN)/jupyter lab --config=binder/jupyter_server_config.json
+	$(BIN)/jupyter lab --config=binder/jupyter_lab_config.json
 
 test: .venv/installed-dev  ## Run the tests
 	$(BIN)/pytest -q -n auto --dist worksteal

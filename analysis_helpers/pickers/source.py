@@ -8,6 +8,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from analysis_helpers.errors import PitwallError
+from analysis_helpers.pickers import uploads
 from analysis_helpers.pickers.picker import row
 from analysis_helpers.sources.files import Source
 
@@ -49,12 +50,14 @@ class SourceBar:
         self.refresh = widgets.Button(
             description="Refresh", icon="refresh", tooltip="Read what a running job has added"
         )
-        self.upload = widgets.FileUpload(
-            multiple=True,
-            tooltip="An archive or logs. A plain `jupyter lab` drops those over 10 MB: "
-            "drag them into the file browser, and type their path as the source.",
+        self.upload = widgets.FileUpload(multiple=True, tooltip="An archive, or several logs")
+        # The kernel never hears of an upload that is too large, so it can only say so beforehand.
+        self.limit = widgets.Label(
+            f"Upload takes up to {uploads.megabytes():,} MB. For more, drag the file into "
+            "the file browser and type its path as the source.",
+            style={"font_size": "12px", "text_color": "var(--jp-ui-font-color2)"},
         )
-        self.view = row(self.box, self.refresh, self.upload)
+        self.view = row(self.box, self.refresh, self.upload, self.limit)
         self._uploads: tempfile.TemporaryDirectory[str] | None = None
         self.box.observe(lambda _: guarded(load), "value")
         self.refresh.on_click(lambda _: guarded(load))
