@@ -31,7 +31,7 @@ DTYPES = {
     **dict.fromkeys(["x", "y", "heading", "steering", "throttle", "reward", "progress"], "f8"),
     **{"time": "f8", "track_length": "f4", "done": "?", "on_track": "?"},
 }
-_LARGEST = {"reward": 1e100, "action": 32000, "waypoint": 32000, "time": 1e11}
+_LARGEST = {"action": 32000, "waypoint": 32000, "time": 1e11}
 _TYPES = {
     "done": pa.bool_(),
     "on_track": pa.bool_(),
@@ -42,7 +42,10 @@ _TYPES |= dict.fromkeys(_PAIR, pa.utf8())
 _FLAG = "(?:True|False|TRUE|FALSE|true|false|0|1)"
 _PATTERNS = {"done": _FLAG, "on_track": _FLAG, "status": r"[A-Za-z_ ]+", "": r"[^,\r]*"}
 _PATTERNS |= {"pair": r"\[[ -+\--~]+", "pair_end": r"[ -+\--~]+\]"}  # ASCII but the comma.
-_NUMBER = r"-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
+_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
+# A reward function can return anything, and its step was driven all the same.
+_NO_NUMBER = r"(?i:[-+]?(?:nan|inf|infinity)|none|null|n/?a|#[a-z/0]+[!?]?|)"
+_PATTERNS["reward"] = f"(?:{_NUMBER}|{_FLAG}|{_NO_NUMBER})"
 
 Layout = tuple[str, ...]  # Our name for each field of a row; "" for one that is not needed.
 
@@ -75,7 +78,7 @@ def logged_layout(line: bytes) -> Layout | None:
 def parse_block(block: bytes, layout: Layout) -> Columns | None:
     """The columns of a block of rows, or None unless every line of it is sound."""
     try:
-        rows, sound = _parse(block, layout)
+        rows, sound = _parse(block, layout, _TYPES)
     except pa.ArrowInvalid:
         return None
     return rows if sound.all() else None
@@ -91,12 +94,15 @@ def parse_lines(lines: list[bytes], layout: Layout) -> Parsed:
     good = fits.to_numpy(zero_copy_only=False).copy()
     if not good.any():
         return Parsed(no_rows(), np.arange(len(lines)))
-    rows, sound = _parse(b"\n".join(lines[at] for at in np.flatnonzero(good)) + b"\n", layout)
+    block = b"\n".join(lines[at] for at in np.flatnonzero(good)) + b"\n"
+    rows, sound = _parse(block, layout, _TYPES | {"reward": pa.utf8()})
     good[good] = sound
     return Parsed(take(rows, sound), np.flatnonzero(~good))
 
 
-def _parse(block: bytes, layout: Layout) -> tuple[Columns, np.ndarray]:
+def _parse(
+    block: bytes, layout: Layout, types: dict[str, pa.DataType]
+) -> tuple[Columns, np.ndarray]:
     used = [name for name in layout if name]
     table = csv.read_csv(
         pa.BufferReader(block),
@@ -107,7 +113,7 @@ def _parse(block: bytes, layout: Layout) -> tuple[Columns, np.ndarray]:
         ),
         csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
         csv.ConvertOptions(
-            column_types={name: _TYPES.get(name, pa.float64()) for name in used},
+            column_types={name: types.get(name, pa.float64()) for name in used},
             include_columns=used,
             null_values=[],
         ),
@@ -120,6 +126,9 @@ def _parse(block: bytes, layout: Layout) -> tuple[Columns, np.ndarray]:
             codes = np.array([_status_code(word) for word in column.dictionary.to_pylist()], "i1")
             rows[name] = codes[column.indices.to_numpy()]
             sound &= rows[name] != -2
+            continue
+        if name == "reward":
+            rows |= _rewards(column)
             continue
         values = column.to_numpy(zero_copy_only=False)
         if name not in _TYPES and name != "wall_clock":
@@ -136,6 +145,20 @@ def _parse(block: bytes, layout: Layout) -> tuple[Columns, np.ndarray]:
         sound &= (rows["time"] > 1e9) | (np.median(rows["time"]) < 1e9)
     _derive_status(rows)
     return rows, sound
+
+
+def _rewards(cells: pa.Array) -> Columns:
+    """True is 1, as to Python. `odd_reward` marks the cells that were no finite number."""
+    flags = False
+    if cells.type == pa.utf8():
+        text = pc.replace_substring(pc.ascii_lower(cells), "true", "1")
+        text = pc.replace_substring(text, "false", "0")
+        flags = pc.match_substring_regex(cells, "(?i)true|false").to_numpy(zero_copy_only=False)
+        cells = pc.replace_substring_regex(text, f"^{_NO_NUMBER}$", "nan").cast(pa.float64())
+    values = cells.to_numpy()
+    missing = ~(np.abs(values) < 1e100)
+    values = np.where(missing, np.nan, values) if missing.any() else values
+    return {"reward": values, "odd_reward": missing | flags}
 
 
 def _status_code(word: str) -> int:

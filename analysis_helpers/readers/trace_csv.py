@@ -1,7 +1,9 @@
 """Trace CSVs, as the simulator writes them and as spreadsheets save them again."""
 
+import codecs
 import csv
 import re
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,6 +23,12 @@ class Body(NamedTuple):
     rows: memoryview
 
 
+class Lines(NamedTuple):
+    parsed: trace.Parsed
+    numbers: list[int]  # The file's number for each line that was tried.
+    headers: list[int]  # And for each repeat of the header.
+
+
 def plain_body(data: bytes) -> Body | None:
     """The rows of a file that looks untouched, ready to be parsed in bulk with others."""
     if not (data.startswith(_PLAIN_START) and data.endswith(b"\n")):
@@ -38,40 +46,50 @@ def is_trace_csv(data: bytes) -> bool:
     )
 
 
-def read_trace_csv(data: bytes) -> tuple[trace.Parsed, list[int]]:
-    """Read one file line by line. Also gives the file's line number of each line tried."""
+def read_trace_csv(data: bytes) -> Lines:
+    """Read one file line by line."""
+    lines = data.replace(codecs.BOM_UTF8, b"").splitlines()  # Joined files each bring a mark.
     if _BARE_ROW.match(data):
-        lines = data.splitlines()
         layout = trace.logged_layout(lines[0])
         if layout is None:
             raise UnreadableError("Its first row is cut short.")
-        return trace.parse_lines(lines, layout), list(range(1, len(lines) + 1))
-    text = [line.decode(errors="replace") for line in data.splitlines()]
-    top = next(at for at, line in enumerate(text) if _HEADER.search(line[:4096].encode()))
-    delimiter = _delimiter(text[top]) or ","
-    names = _names(text[top], delimiter)
+        rows = {number: line for number, line in enumerate(lines, 1) if line.strip(b", ")}
+        return Lines(trace.parse_lines(list(rows.values()), layout), list(rows), [])
+    top = next(at for at, line in enumerate(lines) if _HEADER.search(line[:4096]))
+    headers = [number for number, line in enumerate(lines, 1) if line == lines[top]][1:]
+    rows = {n: line for n, line in enumerate(lines[top:], top + 1) if line and line != lines[top]}
+    if body := plain_body(data):
+        parsed = trace.parse_lines(list(rows.values()), body.layout)
+        if not len(parsed.bad):
+            return Lines(parsed, list(rows), headers)
+    return Lines(*_read_resaved(lines[top].decode(errors="replace"), rows), headers)
+
+
+def _read_resaved(header: str, lines: dict[int, bytes]) -> tuple[trace.Parsed, list[int]]:
+    delimiter = _delimiter(header) or ","
+    names = _names(header, delimiter)
     if missing := [field for field in _REQUIRED if trace.FIELDS[field] not in names]:
         raise UnreadableError(f"It has no column {', '.join(missing)}.")
-    if twice := {name for name in names if name and names.count(name) > 1}:
+    if twice := {name for name, count in Counter(names).items() if name and count > 1}:
         raise UnreadableError(f"It has more than one column for {', '.join(sorted(twice))}.")
     rows = {
         number: cells
-        for number, line in enumerate(text[top + 1 :], top + 2)
-        if line != text[top] and any(cells := _cells(line, delimiter))
+        for number, line in lines.items()
+        if any(cells := _cells(line.decode(errors="replace"), delimiter))
     }
     if not rows:
         return trace.Parsed(trace.no_rows(), np.empty(0, int)), []
     sample = sorted(list(rows.values())[:5], key=len)[min(len(rows), 5) // 2]
     layout = trace.layout_of(names, sample + [""] * (len(names) - len(sample)))
-    width = max(at for at, name in enumerate(layout) if name) + 1
     if not _is_whole(layout):
         raise UnreadableError("Its rows do not fit its header.")
+    width = max(at for at, name in enumerate(layout) if name) + 1
     # A row with more cells than the others may have shifted, so it keeps them and is refused.
-    lines = [
+    plain = [
         ",".join(cells if any(cells[len(layout) :]) else cells[:width]).encode()
         for cells in rows.values()
     ]
-    return trace.parse_lines(lines, layout[:width]), list(rows)
+    return trace.parse_lines(plain, layout[:width]), list(rows)
 
 
 def _is_whole(layout: trace.Layout) -> bool:

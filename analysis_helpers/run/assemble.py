@@ -71,11 +71,10 @@ def _tables(job: Job, shelf: Shelf, metrics: pd.DataFrame) -> Tables | None:
     entry = None
     if not shelf.has_rows(job.pieces()):
         return None
-    skipped = leftovers(job)
+    skipped, problems = leftovers(job)
     merged = merge(job, shelf.hand_over(job.pieces()), skipped)
     tables = make_tables(merged, metrics, job.kind, job.pieces()[0].path)
-    reason = "Skipped. It is left over from an earlier job that used the same prefix."
-    tables.problems.extend(sorted(Problem(piece.path, reason) for piece in skipped))
+    tables.problems.extend(problems)
     if shelf.can_keep():
         columns = {f"s.{name}": column for name, column in tables.steps.items()}
         columns |= {f"e.{name}": column for name, column in tables.episodes.items()}

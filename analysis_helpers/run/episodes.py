@@ -58,7 +58,7 @@ def make_tables(merged: Merged, metrics: pd.DataFrame, kind: str, file: str) -> 
         "end": end,
         "time": end - began,
         "progress": rows["progress"][last],
-        "reward": _total(rows["reward"], first),
+        "reward": _rewards(rows["reward"], first),
         "speed": _total(rows["speed"], first) / _count(~is_held(rows["status"]), first).clip(1),
         "start_waypoint": rows["waypoint"][np.minimum(first + standing, last)].astype(int),
         "end_waypoint": rows["waypoint"][last].astype(int),
@@ -67,7 +67,9 @@ def make_tables(merged: Merged, metrics: pd.DataFrame, kind: str, file: str) -> 
         "wall_start": _wall_clock(rows, first),
         "wall_end": _wall_clock(rows, last),
     }
-    leapt = _leapt(rows, first, last)
+    leaps = _leaps(rows, first, last)
+    leapt = leaps > 0
+    episodes["progress"] = (episodes["progress"] - leaps).clip(min=np.where(leapt, 0, -np.inf))
     episodes |= _outcomes(rows, first, last, leapt)
     official = official_times(episodes, metrics, kind)
     episodes["official"] = (official >= 0) & ~leapt
@@ -96,6 +98,11 @@ def _total(values: np.ndarray, first: np.ndarray) -> np.ndarray:
     return np.add.reduceat(values, first).astype(float) if len(first) else np.empty(0)
 
 
+def _rewards(rewards: np.ndarray, first: np.ndarray) -> np.ndarray:
+    totals = _total(rewards, first)
+    return _total(np.nan_to_num(rewards), first) if np.isnan(totals).any() else totals
+
+
 def _count(mask: np.ndarray, first: np.ndarray) -> np.ndarray:
     return np.diff(np.searchsorted(np.flatnonzero(mask), np.r_[first, len(mask)]))
 
@@ -105,17 +112,20 @@ def _wall_clock(rows: Columns, at: np.ndarray) -> np.ndarray:
     return np.where(clock > 1e9, clock, np.nan)
 
 
-def _leapt(rows: Columns, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """Finished laps that were not driven: a spliced log, or a start line crossed backwards."""
+def _leaps(rows: Columns, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """The progress of each finished lap that was not driven.
+
+    The causes are a spliced log, or a start line crossed backwards.
+    """
     progress, step = rows["progress"], rows["step"]
     finished = progress[last] >= 100
     if not finished.any():
-        return finished
+        return np.zeros(len(first))
     jumps = np.flatnonzero(progress[1:] > progress[:-1] + _LEAP) + 1
     jumps = jumps[(step[jumps] == step[jumps - 1] + 1) & ~is_held(rows["status"][jumps - 1])]
-    leapt = np.zeros(len(first), bool)
-    leapt[np.searchsorted(last, np.setdiff1d(jumps, first))] = True
-    return leapt & finished
+    jumps = np.setdiff1d(jumps, first)
+    gained = progress[jumps] - progress[jumps - 1]
+    return np.bincount(np.searchsorted(last, jumps), gained, len(first)) * finished
 
 
 def _outcomes(rows: Columns, first: np.ndarray, last: np.ndarray, leapt: np.ndarray) -> Columns:

@@ -173,6 +173,8 @@ def _side_by_side(a: Stream, b: Stream, per_iteration: Any) -> bool:
         return True
     if a.type != "csv" or b.type != "csv" or not _same_track(a, b):
         return False
+    if a.pieces[0].path == b.pieces[0].path:  # Someone joined them into one file.
+        return True
     if isinstance(per_iteration, int):  # Workers share an iteration's episodes.
         return len(a.outlines[0]["episode"]) + len(b.outlines[0]["episode"]) <= per_iteration
     # Workers wait for each other at every iteration, so their clocks keep roughly in step.

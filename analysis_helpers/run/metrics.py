@@ -80,6 +80,8 @@ def _columns(metrics: dict[str, list[Any]], worker: int) -> dict[str, np.ndarray
     episode, traced = _traced_entries(metrics)
     # `trial` starts again with each iteration, but only on a worker that also evaluates.
     restarts = traced & (columns["trial"] == 1) & (episode > 0)
+    if columns["reward"][traced].any() and not columns["reward"][~traced].any():
+        columns["reward"][~traced] = np.nan  # In 2020, evaluations between iterations got no score.
     return columns | {
         "worker": np.full(len(episode), worker),
         "iteration": np.cumsum(restarts),

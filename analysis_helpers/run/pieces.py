@@ -1,9 +1,10 @@
 """Recognise each file by its content and read it into pieces."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from analysis_helpers.errors import PitwallError, Problem
 from analysis_helpers.readers import documents, log, trace, trace_csv, wrappers
 from analysis_helpers.readers.text import to_utf8
+from analysis_helpers.run import joined, tidy
 from analysis_helpers.run.layout import Clues
 from analysis_helpers.sources.cache import Columns
 from analysis_helpers.sources.files import UnreadableError
@@ -23,7 +25,7 @@ class Piece:
     """A trace CSV, one launch in a log, or a document: the unit that is sorted into jobs.
 
     `type` is "csv", "log", "metrics" or "settings". With rows, `facts` has their `outline` and
-    their place in a batch: `rows`, as [batch, start, stop].
+    their place in a batch: `rows`, as [batch, start, stop]. The parts of a joined CSV have a `car`.
     """
 
     path: str
@@ -48,6 +50,16 @@ class Batch:
         ):
             if count:
                 piece.facts |= {"rows": [len(self.tables), stop - count, stop], "outline": outline}
+        odd = np.flatnonzero(rows.pop("odd_reward", []))
+        for path, own in groupby(odd, lambda at: pieces[bisect_right(stops, at)].path):
+            first, *others = own
+            more = f" and {len(others):,} more" if others else ""
+            reason = (
+                f"The reward is no finite number at step {rows['step'][first]} of its episode"
+                f" {rows['episode'][first]}{more}. True counts as 1 and False as 0. Any other is"
+                " missing, and left out of sums."
+            )
+            self.problems.append(Problem(path, reason))
         self.pieces += pieces
         self.tables.append(rows)
 
@@ -76,7 +88,8 @@ def read_batch(files: list[tuple[str, bytes | PitwallError]]) -> Batch:
 def _read_plain(batch: Batch, layout: trace.Layout, group: list[Any]) -> None:
     rows = trace.parse_block(b"".join(body for _, _, body in group), layout)
     counts = [int(np.count_nonzero(np.frombuffer(body, "u1") == 10)) for _, _, body in group]
-    if rows is not None and len(rows["step"]) == sum(counts):
+    whole = rows is not None and len(rows["step"]) == sum(counts)
+    if rows and whole and set(tidy.disorder(rows).tolist()) <= set(accumulate(counts)):
         batch.add([Piece(path, "csv", {}) for path, _, _ in group], rows, counts)
     elif len(group) > 1:  # Only the faulty file should pay for being read line by line.
         _read_plain(batch, layout, group[: len(group) // 2])
@@ -97,17 +110,7 @@ def _recognise(batch: Batch, path: str, data: bytes) -> None:
     if not data or data.isspace():
         raise UnreadableError("It is empty.")
     if log.MARKER not in data[:100_000] and trace_csv.is_trace_csv(data):
-        (rows, bad), numbers = trace_csv.read_trace_csv(data)
-        if len(bad) > max(2, len(numbers) / 10):  # What is left would be a biased sample.
-            line = data.splitlines()[numbers[bad[0]] - 1][:300].decode(errors="replace")
-            raise UnreadableError(
-                f"{len(bad):,} of its {len(numbers):,} rows have a cell that is empty or not a"
-                f" plain number. The first is line {numbers[bad[0]]}: {line}"
-            )
-        batch.skip_lines(path, [numbers[at] for at in bad])
-        if not len(rows["step"]):
-            raise UnreadableError("It has a header but no steps.")
-        batch.add([Piece(path, "csv", {})], rows, [len(rows["step"])])
+        _read_csv(batch, path, data)
         return
     streams, bad_lines = wrappers.unwrap(data)
     wrapped = not streams or streams[0].numbers is not None
@@ -125,6 +128,26 @@ def _recognise(batch: Batch, path: str, data: bytes) -> None:
     batch.skip_lines(path, sorted(bad_lines))
     if not known and not bad_lines:
         raise UnreadableError("It is not a DeepRacer trace, log, metrics or settings file.")
+
+
+def _read_csv(batch: Batch, path: str, data: bytes) -> None:
+    (rows, bad), numbers, headers = trace_csv.read_trace_csv(data)
+    if len(bad) > max(2, len(numbers) / 10):  # What is left would be a biased sample.
+        line = data.splitlines()[numbers[bad[0]] - 1][:300].decode(errors="replace")
+        raise UnreadableError(
+            f"{len(bad):,} of its {len(numbers):,} rows have a cell that is empty or not a"
+            f" plain number. The first is line {numbers[bad[0]]}: {line}"
+        )
+    batch.skip_lines(path, [numbers[at] for at in bad])
+    if not len(rows["step"]):
+        raise UnreadableError("It has a header but no steps.")
+    firsts = np.searchsorted(np.delete(numbers, bad), headers)
+    if parts := joined.take_apart(rows, firsts[firsts < len(rows["step"])].tolist()):
+        rows = trace.take(rows, np.concatenate([part for _, part in parts]))
+        pieces = [Piece(path, "csv", {"car": car}) for car, _ in parts]
+        batch.add(pieces, rows, [len(part) for _, part in parts])
+    else:
+        batch.add([Piece(path, "csv", {})], rows, [len(rows["step"])])
 
 
 def _is_digest(rows: Columns) -> bool:
@@ -153,6 +176,7 @@ def _outlines(rows: Columns, stops: list[int]) -> Iterator[dict[str, Any]]:
     raced = np.logical_or.reduceat(racing, first).tolist()
     starts = rows["waypoint"][np.minimum(first + 1, last)].tolist()
     lengths = rows["track_length"][first].tolist()
+    wall = np.nan_to_num(rows.get("wall_clock", rows["time"])[first]).tolist()
     edges = np.searchsorted(first, [0, *stops]).tolist()
     for a, b in zip(edges, edges[1:], strict=False):  # noqa: RUF007
         if a == b:
@@ -163,4 +187,5 @@ def _outlines(rows: Columns, stops: list[int]) -> Iterator[dict[str, Any]]:
         looks = "evaluation" if any(raced[a:b]) or few_laps else "training"
         surely = any(raced[a:b]) or (b - a >= 10 and len(set(starts[a:b])) > 4)
         outline = {name: values[a:b] for name, values in columns.items()}
+        outline["wall"] = wall[a] if wall[a] > 1e9 else None
         yield outline | {"length": round(lengths[a], 2), "looks": looks, "surely": surely}

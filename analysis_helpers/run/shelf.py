@@ -66,7 +66,7 @@ class Shelf:
 
     def hand_over(self, pieces: list[Piece]) -> dict[str, Columns]:
         """The pieces' tables, for the caller to use up. Those that others need stay here too."""
-        done = {piece.path for piece in pieces if piece.type == "csv"}
+        done = {piece.path for piece in pieces if piece.type == "csv" and "car" not in piece.facts}
         needed = _tables(known for path, known in self.index.items() if path not in done)
         handed = {key: dict(self.tables[key]) for key in _keys(pieces)}
         self.tables = {key: table for key, table in self.tables.items() if key in needed}

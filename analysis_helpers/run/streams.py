@@ -87,7 +87,7 @@ def make_streams(pieces: list[Piece], metrics: list[Stream]) -> list[Stream]:
         if piece.type == "log":
             logs[_container(piece)].append(piece)
         elif piece.type == "csv" and piece.clues.in_trace_folder:
-            folders[piece.path.rpartition("/")[0]].append(piece)
+            folders[piece.path.rpartition("/")[0], piece.facts.get("car", 0)].append(piece)
         elif piece.type == "csv":
             loose.append(piece)
     streams = [
@@ -160,7 +160,7 @@ def _chains(pieces: list[Piece], metrics: list[Stream]) -> list[list[Piece]]:
     return chains
 
 
-def _link_cost(before: Piece, after: Piece) -> tuple[int, bool, bool, float] | None:
+def _link_cost(before: Piece, after: Piece) -> tuple[int, bool, bool, bool, float] | None:
     a, b = before.facts["outline"], after.facts["outline"]
     skipped, pause = b["episode"][0] - a["episode"][-1] - 1, b["start"][0] - a["end"][-1]
     if (
@@ -170,10 +170,11 @@ def _link_cost(before: Piece, after: Piece) -> tuple[int, bool, bool, float] | N
         or before.clues[:4] != after.clues[:4]
     ):
         return None
-    if skipped and a["looks"] == "evaluation":
+    other_car = before.facts.get("car") != after.facts.get("car")
+    if (skipped and a["looks"] == "evaluation") or (other_car and before.path == after.path):
         return None
     names = {re.sub(r"\d+-iteration", "", piece.path) for piece in (before, after)}
-    return skipped, len(names) > 1, len(a["episode"]) != len(b["episode"]), pause
+    return skipped, other_car, len(names) > 1, len(a["episode"]) != len(b["episode"]), pause
 
 
 def describer(stream: Stream, metrics: list[Stream]) -> Stream | None:

@@ -70,7 +70,8 @@ def test_damaged_files_load_or_give_a_clear_error(files):
             assert run.episodes["episode"].is_unique
             assert run.episodes["episode"].is_monotonic_increasing
             assert run.episodes["steps"].sum() == len(run.steps) == run.iterations["steps"].sum()
-            assert np.isfinite(run.steps[["x", "y", "time", "speed", "reward"]]).all(axis=None)
+            assert np.isfinite(run.steps[["x", "y", "time", "speed"]]).all(axis=None)
+            assert np.isfinite(run.episodes["reward"]).all()
             assert set(ah.launch_check(run)["verdict"]) <= {"ok", "failed", "stalled"}
 
 

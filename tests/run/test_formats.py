@@ -236,3 +236,25 @@ def test_a_garbled_row_of_a_wrapped_log_is_reported_at_the_files_own_line(tmp_pa
 def test_prints_belong_to_the_step_after_them(tmp_path):
     run = ah.load_run(write(tmp_path, FORMS["fluentd"]))
     assert run.prints(3)[7] == "bonus at step 7"
+
+
+@pytest.mark.parametrize("form", ["a.csv", "a.log"])
+@pytest.mark.parametrize(
+    ("logged", "read"),
+    [
+        *((word, np.nan) for word in ("nan", "inf", "-inf", "None", "", "#NUM!", "1e400")),
+        *(("True", 1), ("False", 0)),
+    ],
+)
+def test_a_step_whose_reward_is_no_number_is_kept(tmp_path, form, logged, read):
+    driven = drive()
+    for row in driven[2][4:]:
+        row[8] = 0.123
+    content = csv_text(driven) if form == "a.csv" else log_text(driven)
+    run = ah.load_run(write(tmp_path, {form: re.sub(r",0\.1230?,", f",{logged},", content)}))
+    rewards = [read if row[8] == 0.123 else row[8] for rows in driven for row in rows]
+    np.testing.assert_array_equal(run.steps["reward"], rewards)
+    assert run.episodes["reward"][2] == 3 + (len(driven[2]) - 4) * (read == 1)
+    assert run.episodes["outcome"][2] == driven[2][-1][15]
+    ((file, reason, _),) = run.load_problems
+    assert file == form and f"step 5 of its episode 2 and {len(driven[2]) - 5} more" in reason

@@ -1,5 +1,6 @@
 """Which files are one job, one worker and one lap."""
 
+import json
 import os
 
 import numpy as np
@@ -252,3 +253,104 @@ def test_the_demo_opens_on_its_first_model_but_a_folder_of_models_must_be_named(
         write(tmp_path / name, model_files(drive()))
     with pytest.raises(ah.PitwallError, match="several runs"):
         ah.load_run(tmp_path)
+
+
+def lexical(files):
+    return [files[name] for name in sorted(files)]
+
+
+JOINS = {
+    "by worker": lambda cars: [text for files in cars for text in files.values()],
+    "as a shell sorts": lambda cars: [text for files in cars for text in lexical(files)],
+    "by iteration": lambda cars: [
+        files[name] for name in cars[1] for files in cars if name in files
+    ],
+    "one twice": lambda cars: [text for files in [*cars, cars[0]] for text in files.values()],
+}
+
+
+@pytest.mark.parametrize("headers", [True, False])
+@pytest.mark.parametrize("join", JOINS)
+def test_workers_files_joined_into_one_keep_their_cars(tmp_path, join, headers):
+    cars = [drive(48, seed=seed) for seed in range(3)]
+    texts = JOINS[join]([model_files(car, metrics=False) for car in cars])
+    texts[1:] = [text if headers else text.partition("\n")[2] for text in texts[1:]]
+    run = ah.load_run(write(tmp_path, {"all.csv": "".join(texts)}), cache=False)
+    assert steps_by_worker(run) == planted(*cars)
+    assert run.iterations["episodes"].tolist() == [12] * 12
+    for worker, car in enumerate(cars):
+        write(tmp_path, {f"m{worker}.json": metrics_text(car)})
+    assert ah.load_run(tmp_path).episodes["official"].all()
+
+
+def test_a_joined_worker_that_stops_early_takes_no_other_workers_episodes(tmp_path):
+    cars = [drive(count, seed=seed) for seed, count in enumerate([4, 12, 8])]
+    texts = JOINS["by worker"]([model_files(car, metrics=False) for car in cars])
+    run = ah.load_run(write(tmp_path, {"all.csv": "".join(texts)}))
+    assert steps_by_worker(run) == planted(*cars)
+
+
+def test_joined_evaluations_are_runs_of_their_own(tmp_path):
+    laps = [drive(3, seed=seed) for seed in range(3)]
+    write(tmp_path, {"evaluations.csv": "".join(map(csv_text, laps))})
+    runs = ah.load_runs(tmp_path, cache=False)
+    assert [steps_by_worker(run) for run in runs] == [planted(driven) for driven in laps]
+
+
+def restarted(leap=0.0):
+    """Two jobs, the first `leap` seconds ahead of the second where that one's files end."""
+    old, new = drive(24, seed=1), drive(10, seed=2)
+    shift = new[8][0][14] - old[8][0][14] + leap
+    for row in (row for rows in old for row in rows):
+        row[14] += shift
+    return old, new, model_files(old, metrics=False) | model_files(new[:8], metrics=False)
+
+
+def age_leftovers(folder):
+    for path in folder.rglob("[2-5]-iteration.csv"):
+        os.utime(path, (1e9, 1e9))
+
+
+def test_a_restart_without_metrics_shows_by_older_files_after_a_leap_of_the_clock(tmp_path):
+    _, new, files = restarted(leap=30)
+    assert len(ah.load_run(write(tmp_path, files)).episodes) == 24
+    age_leftovers(tmp_path)
+    assert steps_by_worker(ah.load_run(tmp_path)) == planted(new[:8])
+
+
+def test_older_files_alone_are_doubted_but_kept(tmp_path):
+    age_leftovers(write(tmp_path, restarted()[2]))
+    run = ah.load_run(tmp_path)
+    assert len(run.episodes) == 24
+    assert [p.file for p in run.load_problems] == ["training-simtrace/2-iteration.csv"]
+
+
+def test_a_restart_shows_by_the_new_jobs_log(tmp_path):
+    _, new, files = restarted()
+    run = ah.load_run(write(tmp_path, files | {"logs/a.log": log_text(new)}))
+    assert steps_by_worker(run) == planted(new)
+
+
+def test_a_restart_shows_by_the_wall_clock(tmp_path):
+    old, new, _ = restarted()
+    for began, driven in ((1.7e9, old), (1.8e9, new[:8])):
+        clocked = [[[*row, 0, began + row[14]] for row in rows] for rows in driven]
+        for name, text in model_files(clocked, metrics=False).items():
+            write(tmp_path, {name: text.replace("\n", ",obstacle_crash_counter,wall_clock\n", 1)})
+    assert steps_by_worker(ah.load_run(tmp_path)) == planted(new[:8])
+
+
+def test_a_lap_that_leaps_to_the_finish_keeps_only_the_progress_it_drove(tmp_path):
+    (rows,) = driven = drive(1, seed=1)
+    rows[-1][11], rows[-1][15] = 100, "lap_complete"
+    episodes = ah.load_run(write(tmp_path, {"a.csv": csv_text(driven)})).episodes
+    assert episodes["progress"].tolist() == pytest.approx([rows[-2][11]])
+    assert episodes["outcome"].tolist() == ["unfinished"]
+
+
+@pytest.mark.parametrize(("scores", "read"), [([0, 0], [np.nan, np.nan]), ([0, 5], [0, 5])])
+def test_evaluations_that_the_simulator_never_scored_have_no_reward(tmp_path, scores, read):
+    entries = json.loads(metrics_text(drive(4)))["metrics"]
+    entries += [entries[-1] | {"phase": "evaluation", "reward_score": score} for score in scores]
+    run = ah.load_run(write(tmp_path, {"m.json": json.dumps({"metrics": entries})}))
+    np.testing.assert_array_equal(run.metrics["reward"][4:], read)
