@@ -24,6 +24,9 @@ def step_intervals(run: Run) -> np.ndarray:
     first = _episodes(run)["first_row"].to_numpy()
     intervals[np.r_[first, first + 1].clip(max=len(time) - 1)] = np.nan  # Those time the reset.
     intervals[1:][np.diff(run.steps["step"].to_numpy()) != 1] = np.nan
+    # Half a lap in one step is a cut in the log, whose time is no stall.
+    late, progress = np.flatnonzero(intervals > STALL_SECONDS), run.steps["progress"].to_numpy()
+    intervals[late[progress[late] - progress[late - 1] > 50]] = np.nan
     return intervals
 
 

@@ -12,7 +12,7 @@ from analysis_helpers.analyses.wording import counted
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.episodes import STEP_SECONDS
 from analysis_helpers.run.model import Run, driving
-from analysis_helpers.track.geometry import Track
+from analysis_helpers.track.geometry import SAME_ROAD, Track
 
 SPACING = 0.05  # Metres between the points at which laps are compared.
 SAME_START = 0.5  # Metres.
@@ -107,15 +107,13 @@ def check_same_track(laps: Sequence[Lap], *, same_way: bool) -> None:
     """Raise NoDataError unless all these laps went round one road."""
     first = laps[0]
     for lap in laps[1:]:
-        same = abs(lap.row["track_length"] - first.row["track_length"]) < 0.15
         a, b = first.track, lap.track
-        if same and a is not None and b is not None:
-            points = b.center[~np.isnan(b.center[:, 0])]
-            same = a.partial or np.median(np.abs(a.project(*points.T).offset)) < 0.1
-            if same and same_way and not (a.partial or b.partial) and a.clockwise != b.clockwise:
-                raise NoDataError("These laps went round the track in opposite directions.")
-        if not same:
+        same = abs(lap.row["track_length"] - first.row["track_length"]) < SAME_ROAD
+        direction = a.direction_on(b) if a and b else int(same)
+        if not direction:
             raise NoDataError("These laps were driven on different tracks.")
+        if same_way and direction < 0:
+            raise NoDataError("These laps went round the track in opposite directions.")
 
 
 def compare_laps(first: LapLike, second: LapLike) -> pd.DataFrame:

@@ -49,16 +49,27 @@ def iteration_spread(run: Run, value: str) -> pd.DataFrame:
 
 @per_run
 def training_episodes(run: Run) -> pd.DataFrame:
-    """The episodes that ended, from the traces, and from the metrics for iterations with none."""
+    """The episodes that ended, from the traces, and from the metrics for iterations with none.
+
+    A last iteration that was barely begun is left out: its few episodes would look like a leap
+    or a collapse.
+    """
     columns = ["iteration", "progress", "reward", "time", "complete"]
     # An episode that the log cuts short would drag the last iteration down.
     traced = run.episodes.loc[run.episodes["outcome"] != "unfinished", [*columns, "speed"]]
     untraced = ~run.metrics["iteration"].isin(traced["iteration"])
     scored = run.metrics.loc[untraced & (run.metrics["phase"] == "training"), columns]
     if parts := [part for part in (traced, scored) if len(part)]:
-        return pd.concat(parts, ignore_index=True)
+        episodes = pd.concat(parts, ignore_index=True)
+        sizes = episodes["iteration"].value_counts().sort_index()
+        return episodes[episodes["iteration"] <= sizes.index[-1] - ends_short(sizes)]
     select_episodes(run)  # Has the better sentence for a job with no steps.
     raise NoDataError("No episode has ended yet.")
+
+
+def ends_short(sizes: pd.Series) -> bool:
+    """Whether the last of these iterations has under half the episodes of the others."""
+    return bool(sizes.iloc[-1] < sizes.iloc[:-1].median() / 2)
 
 
 def pooling(run: Run) -> int:

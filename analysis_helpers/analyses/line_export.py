@@ -1,7 +1,6 @@
 """The files with which to train on a racing line."""
 
 import json
-from contextlib import ExitStack
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
@@ -10,7 +9,7 @@ import jinja2
 
 from analysis_helpers.analyses.ideal_lap import RacingLine
 from analysis_helpers.analyses.line_actions import model_metadata
-from analysis_helpers.atomic import replacing
+from analysis_helpers.atomic import write_files
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.track.racing_line import SPACING
 
@@ -48,15 +47,10 @@ def export_line(
         folder / "model_metadata.json": json.dumps(metadata, indent=2) + "\n",
         folder / "reward_function.py": reward_source(line),
     }
-    try:
-        if not overwrite and (taken := [path.name for path in texts if path.exists()]):
-            raise PitwallError(
-                f"{folder} already has {', '.join(taken)}, so nothing was written. "
-                "Choose another folder, or ask to overwrite."
-            )
-        with ExitStack() as pending:  # None takes its place until all are written.
-            for path, text in texts.items():
-                pending.enter_context(replacing(path)).write_bytes(text.encode())
-    except OSError as error:
-        raise PitwallError(f"Cannot write to {folder}: {error.strerror}.") from error
+    if not overwrite and (taken := [path.name for path in texts if path.exists()]):
+        raise PitwallError(
+            f"{folder} already has {', '.join(taken)}, so nothing was written. "
+            "Choose another folder, or ask to overwrite."
+        )
+    write_files({path: text.encode() for path, text in texts.items()})
     return list(texts)

@@ -14,7 +14,6 @@ from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.readers import trace
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.track.corners import section_at
-from analysis_helpers.track.geometry import Track
 
 Iterations = int | tuple[int, int] | range | None  # One, or first and last, or all.
 Filter = str | int | Iterable[int]  # One of `filters(run)`, or episode numbers.
@@ -147,16 +146,11 @@ def _at_corner(run: Run, verb: str, name: str) -> np.ndarray:
     return (driven >= to_exit) | (complete & ~np.isnan(start))
 
 
-def same_road(a: Track, b: Track) -> bool:
-    """For two tracks of one run. Names will not do alone: unnamed rebuilt tracks share one."""
-    return a.name == b.name and abs(a.length - b.length) < 0.15
-
-
 def on_main_road(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     """Those episodes that belong on a map of `run.track`, whichever way they drove round it."""
     if run.track is None:
         return chosen
-    same = [n for n, track in enumerate(run.placement.tracks) if same_road(track, run.track)]
+    same = [n for n, track in enumerate(run.placement.tracks) if track.direction_on(run.track)]
     kept = chosen[np.isin(run.placement.track_of[chosen.index], same)]
     if kept.empty:
         raise NoDataError(f"These episodes were not driven on {run.track.name}.")

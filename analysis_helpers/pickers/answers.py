@@ -7,10 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from analysis_helpers.analyses.answers.best_lap import best_lap
+from analysis_helpers.analyses.answers.best_lap import lap_words
 from analysis_helpers.analyses.answers.checkpoints import LAPS, PENALTY
 from analysis_helpers.analyses.answers.findings import by_urgency, findings
-from analysis_helpers.analyses.answers.form import pace_estimate
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.pickers import markup
 from analysis_helpers.plots import answers as plots
@@ -87,7 +86,7 @@ def answer(run: Run, topic: str, *, laps: int = LAPS, penalty: float = PENALTY) 
     if topic not in charts:
         raise PitwallError(f"No topic called {topic!r}. Choose from {', '.join(charts)}.")
     if topic == "best_lap":
-        shown: list[Any] = [markup.sentence(_lap_words(run))]
+        shown: list[Any] = [markup.sentence(lap_words(run))]
     else:
         table = findings(run, laps=laps, penalty=penalty)
         wanted = (
@@ -99,25 +98,3 @@ def answer(run: Run, topic: str, *, laps: int = LAPS, penalty: float = PENALTY) 
     with suppress(NoDataError):  # The words already say why.
         shown.append(charts[topic](run))
     return shown
-
-
-def _lap_words(run: Run) -> str:
-    try:
-        pace = pace_estimate(run)
-    except NoDataError as error:
-        return str(error)
-    words = (
-        f"At its recent pace a clean flying lap takes {pace['flying_lap']:.2f} s "
-        f"({pace['low']:.2f}-{pace['high']:.2f}), "
-        f"or {pace['standing_lap']:.2f} s from a standing start."
-    )
-    try:
-        lap = best_lap(run)
-    except NoDataError as error:
-        return f"{words} {error}"
-    start = "" if lap["flying"].all() else ", from a standing start"
-    total, best = lap["time"].sum(), run.episodes["time"][run.episodes["complete"]].min()
-    words += f" Its recent good passes, joined end to end, make {total:.2f} s{start}"
-    if best <= total:
-        return f"{words}. That is no limit: it has driven a whole lap in {best:.2f} s."
-    return f"{words}: a limit to aim for, which no one lap is likely to reach."

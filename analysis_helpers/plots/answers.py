@@ -12,10 +12,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from analysis_helpers.analyses.answers import trends
-from analysis_helpers.analyses.answers.actions import action_limits
+from analysis_helpers.analyses.answers.actions import action_limits, limit_name
 from analysis_helpers.analyses.answers.alignment import reward_alignment
 from analysis_helpers.analyses.answers.best_lap import best_lap
-from analysis_helpers.analyses.answers.checkpoints import LAPS, PENALTY, checkpoint_table
+from analysis_helpers.analyses.answers.checkpoints import (
+    LAPS,
+    PENALTY,
+    check_raceable,
+    checkpoint_table,
+)
 from analysis_helpers.analyses.answers.exits import exit_table
 from analysis_helpers.analyses.answers.finding import recent, when
 from analysis_helpers.analyses.answers.forecast import race_forecast
@@ -31,7 +36,7 @@ LOW = (style.WIDTH, 3.2)
 def plot_trends(run: Run) -> Figure:
     """Exits per lap and flying lap time by iteration, each with the trend that was judged."""
     table = trends.trend_table(run)
-    figure, (left, right) = style.new_figure(1, 2, size=LOW, sharex=True)
+    figure, (left, right) = style.new_figure(1, 2, size=LOW)
     _trend(left, run, table, "exits_per_lap", trends.exits_trend, "Exits", "exits per lap driven")
     _trend(right, run, table, "lap_time", trends.lap_time_trend, "Pace", "flying lap (s)")
     rate_axis(left, table["exits_per_lap"])
@@ -52,8 +57,7 @@ def _trend(
 ) -> None:
     if table[column].isna().all():
         style.label(ax, title)
-        ax.text(0.5, 0.5, "Too little of the lap was driven", transform=ax.transAxes, ha="center")
-        ax.set_yticks([])
+        style.note(ax, "Too little of the lap was driven.")
         return
     ax.plot(table["iteration"], table[column], "o", ms=4, color=style.BLUE, label="exploring")
     verdict = "too early to tell"
@@ -63,7 +67,11 @@ def _trend(
         ax.plot(
             points["iteration"], points["fitted"], color=style.ORANGE, lw=2.5, label="recent trend"
         )
-    style.label(ax, f"{title}: {verdict}", "iteration", unit)
+    first, last = table["first"].min(), table["last"].max()
+    pad = max(0.04 * (last - first), 0.5)
+    ax.set_xlim(first - pad, last + pad)
+    pooled = (table["last"] > table["first"]).mean() > 0.5
+    style.label(ax, f"{title}: {verdict}", "iteration" + " (pooled)" * int(pooled), unit)
     style.whole_numbers(ax)
     style.legend(ax)
 
@@ -86,8 +94,7 @@ def plot_checkpoints(
 ) -> Axes:
     """Each checkpoint's expected race time, with the advised one and the simulator's marked."""
     table = checkpoint_table(run, laps=laps, penalty=penalty)
-    if table["race_time"].isna().all():
-        raise NoDataError("No checkpoint has driven enough of the lap to be given a race time.")
+    check_raceable(run, table)
     ax = style.new_axes(ax, size=LOW)
     x, y = table["checkpoint"], table["race_time"]
     band: dict[str, Any] = {"color": style.SKY, "alpha": 0.35, "lw": 0, "label": "80% interval"}
@@ -114,7 +121,7 @@ def plot_checkpoints(
     )
     style.whole_numbers(ax)
     ax.ticklabel_format(axis="x", useOffset=False)
-    style.legend(ax)
+    style.legend(ax, markerscale=0.65)
     return ax
 
 
@@ -215,9 +222,10 @@ def plot_reward_alignment(
     passes, ax = found.passes, style.new_axes(ax, size=LOW)
     dots = passes.iloc[:: len(passes) // 1200 + 1]
     ax.plot(dots["quicker"], dots["earns"], ".", ms=3, color=style.GREY, alpha=0.4, label="a pass")
-    tenths = (
-        passes[["quicker", "earns"]].groupby(passes["quicker"].rank() * 9.999 // len(passes)).mean()
-    )
+    # Weighted as in the fit, or the jitter of the shortest sections would hide it.
+    sums = passes[["quicker", "earns"]].assign(all=1).mul(passes["weight"], axis=0)
+    sums = sums.groupby(passes["quicker"].rank() * 9.999 // len(passes)).sum()
+    tenths = sums.div(sums["all"], axis=0)
     ax.plot(
         tenths["quicker"], tenths["earns"], "o", color=style.BLUE, label="mean of a tenth of them"
     )
@@ -239,10 +247,7 @@ def plot_action_limits(run: Run, *, ax: Axes | None = None) -> Axes:
     """How much the car uses the ends of its action space."""
     table = action_limits(run)
     ax = style.new_axes(ax, size=(style.WIDTH, 2.3), margins=(1.7, 0.25, 0.62, 0.55))
-    units = np.where(table["limit"] == "full lock", "°", " m/s")
-    names = [
-        f"{r.limit} ({r.value:.3g}{u})" for r, u in zip(table.itertuples(), units, strict=True)
-    ]
+    names = [limit_name(limit) for _, limit in table.iterrows()]
     ax.barh(names, table["share"], 0.6, color=style.SKY, label="used")
     ax.hlines(names, table["low"], table["high"], color=style.INK, label="95% interval")
     ax.plot(table["even"], names, "D", color=style.RED, label="if all were used alike")

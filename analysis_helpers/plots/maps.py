@@ -30,7 +30,7 @@ SHADES = 32  # Paths are drawn as one line per shade, which is far quicker than 
 def run_map(run: Run, title: str, ax: Axes | None, track: Track | None, run_off: float = 0) -> Axes:
     """`track`, which is one of the run's or None, with its corners named `run_off` metres out."""
     ax = base_map.track_axes(track, title, points=measures.bounds(run), run_off=run_off, ax=ax)
-    if track is not None and selection.same_road(track, track_of(run)):
+    if track is not None and track.direction_on(track_of(run)):
         # Corners keep their names when the car goes round the other way.
         base_map.label_corners(ax, track_of(run), sections(run), run_off=run_off)
     elif track is not None:

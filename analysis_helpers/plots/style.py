@@ -98,14 +98,14 @@ def label(ax: Axes, title: str, x: str = "", y: str = "", *, grid: bool = True) 
         ax.grid(color=PALE, linewidth=0.6)
 
 
-def legend(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
+def legend(ax: Axes, handles: Sequence[Artist] | None = None, **options: Any) -> None:
     """One row between the title and the chart. Pass labels from logs through `plain` first."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     if handles:
         ax.legend(
             handles=handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=len(handles),
             frameon=False, fontsize=8.5, borderaxespad=0.1, borderpad=0.2,
-            handlelength=1.4, handletextpad=0.5, columnspacing=1.2,
+            handlelength=1.4, handletextpad=0.5, columnspacing=1.2, **options,
         )  # fmt: skip
 
 

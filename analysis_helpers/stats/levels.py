@@ -28,6 +28,9 @@ def level_draws(
     `prior` is the mean and standard deviation of the first level.
     """
     known = np.isfinite(values + variance)
+    if not known.any():  # A walk would only make the later points look more doubtful.
+        level = rng.normal(*prior, count)
+        return level + scale * rng.choice(SCATTER, count) * rng.normal(size=(len(known), count))
     y = np.where(known, values - prior[0], 0)[:, None]
     variance = np.where(known, variance, UNKNOWN)[:, None]
     drift, scatter = (scale * DRIFT) ** 2, (scale * SCATTER) ** 2

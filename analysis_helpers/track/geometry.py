@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis_helpers.atomic import replacing
+from analysis_helpers.atomic import write_files
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.track.polyline import Polyline, Projection
 
 MAX_WAYPOINTS = 20_000
 MAX_BYTES = MAX_WAYPOINTS * 6 * 8 + 4096
 MAX_METRES = 2000
+SAME_ROAD = 0.15  # Metres by which two files of one track may differ, in length or in place.
 NOSE = 0.14  # Metres from the car's origin to the logged position.
 
 
@@ -77,6 +78,19 @@ class Track:
         """Distance along the lap, signed offset (left is positive) and segment of each point."""
         return self.line.project(x, y)
 
+    def direction_on(self, other: "Track") -> int:
+        """1 if both are one road driven one way, -1 if opposite ways, and 0 if different roads."""
+        if other is self:
+            return 1
+        known, full = sorted((self, other), key=lambda t: -np.isnan(t.center).mean())
+        points = known.center[~np.isnan(known.center[:, 0])]
+        found = full.project(*points[:: len(points) // 100 + 1].T)
+        near = np.abs(found.offset) < SAME_ROAD
+        if abs(self.length - other.length) > SAME_ROAD or near.mean() < 0.5:
+            return 0
+        moves = np.diff(found.distance[near]) % full.length
+        return 1 if np.median(moves) < full.length / 2 else -1
+
     def point_at(self, distance: np.ndarray | float, offset: float = 0.0) -> np.ndarray:
         """The (x, y) that lies `distance` along the lap and `offset` to the left of the centre."""
 
@@ -104,11 +118,8 @@ class Track:
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a .npy file in the simulator's layout, which `track=` accepts."""
         path = Path(path).expanduser()
-        try:
-            with replacing(path) as scratch, scratch.open("wb") as stream:
-                np.save(stream, np.hstack([self.center, self.inner, self.outer]))
-        except OSError as error:
-            raise PitwallError(f"Cannot write {path}: {error.strerror}.") from error
+        np.save(data := io.BytesIO(), np.hstack([self.center, self.inner, self.outer]))
+        write_files({path: data.getvalue()})
         return path
 
     def __repr__(self) -> str:

@@ -40,3 +40,8 @@ def test_metrics_alone_give_the_same_trend(tmp_path):
         learning.iteration_spread(ah.load_run(s), "completion") for s in (model, tmp_path)
     )
     assert scored["mean"].tolist() == pytest.approx(traced["mean"].tolist())
+
+
+def test_a_last_iteration_barely_begun_is_not_drawn_as_a_collapse(tmp_path):
+    run = steady_run(tmp_path, [Drive()] * 4, [Drive()] * 4, [Drive(share=0.1)])
+    assert learning.iteration_spread(run, "completion")["mean"].tolist() == [100, 100]

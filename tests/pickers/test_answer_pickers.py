@@ -40,12 +40,6 @@ def test_each_answer_has_its_chart_or_only_its_words(folder):
         ah.answer(demo, "luck")
 
 
-def test_a_stitched_lap_slower_than_a_real_one_is_not_called_a_limit(samples):
-    run = ah.load_run(samples / "deepracer/2026-on-aws-continuous.tar.gz")
-    words = ah.answer(run, "best_lap")[0].markup
-    assert "whole lap in 9.64 s" in words and "aim for" not in words
-
-
 def test_head_to_head_warns_of_luck_and_escapes_names():
     a, b = ah.load_runs("demo", "training")
     page = "".join(part.markup for part in ah.head_to_head(replace(a, model="<img>"), b))

@@ -1,5 +1,6 @@
 import io
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -72,3 +73,16 @@ def test_width_is_straight_across_when_rows_lie_askew(samples):
     # 26 inches of road. The border points of a row are 1.16 m apart.
     tokyo = read_track(samples / "tracks" / "Tokyo_Training_track.npy")
     assert tokyo.width == pytest.approx(0.66, abs=0.01)
+
+
+def test_one_road_is_known_either_way_round_and_from_a_part_of_it():
+    def shifted(metres):
+        return replace(RING, center=RING.center + metres)
+
+    half = np.where(
+        np.arange(len(RING.center))[:, None] < len(RING.center) / 3, RING.center, np.nan
+    )
+    part = replace(RING, center=half, logged_length=RING.length)
+    tracks = [shifted(0.02), RING.reversed(), part, shifted(1), circuit((2.1, 360))]
+    assert [RING.direction_on(track) for track in tracks] == [1, -1, 1, 0, 0]
+    assert [track.direction_on(RING.reversed()) for track in tracks] == [-1, 1, -1, 0, 0]

@@ -5,6 +5,7 @@ import pandas as pd
 
 from analysis_helpers.analyses.action_use import IDLE, action_rows, action_space, is_binned
 from analysis_helpers.analyses.answers.finding import Finding, groups_of, recent, when
+from analysis_helpers.analyses.answers.form import check_traced
 from analysis_helpers.analyses.selection import steps_of
 from analysis_helpers.analyses.wording import counted, listed
 from analysis_helpers.errors import NoDataError
@@ -78,8 +79,15 @@ def _use(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
     return limits, space.join(pd.DataFrame(shares, columns=["share", "low", "high"]))
 
 
+def limit_name(limit: pd.Series) -> str:
+    """Such as "top speed (2 m/s)", for a row of `action_limits`."""
+    unit = "°" if limit["limit"] == "full lock" else " m/s"
+    return f"{limit['limit']} ({limit['value']:.3g}{unit})"
+
+
 def actions_finding(run: Run) -> Finding:
     """The estimate is a percentage of steps: at the limit, or with the least used action."""
+    check_traced(run)
     (limits, actions), period = _use(run), when(run, recent(run))
     even = 100 / len(actions)
     idle = actions[actions["high"] < IDLE * even].sort_values("share")
@@ -89,14 +97,13 @@ def actions_finding(run: Run) -> Finding:
         limit = limits[limits["saturated"]].iloc[0]
         used = Interval(*limit[["share", "low", "high"]])
         also = f", and {unused}" if len(idle) else ""
-        value = f"{limit['value']:g}{'°' if limit['limit'] == 'full lock' else ' m/s'}"
         text = (
-            f"The car asks for {limit['limit']} ({value}) on {used.estimate:.0f}% of steps "
+            f"The car asks for {limit_name(limit)} on {used.estimate:.0f}% of steps "
             f"({used.low:.0f}-{used.high:.0f}) in {period}{also}. "
         )
         cure = _CURES[limit["limit"]][bool(recent(run)["complete"].tail(60).mean() >= 0.25)]
         return Finding("saturated", f"{text}In a clone, {cure}.", used)
-    least, most = (actions.loc[at] for at in (actions["share"].idxmin(), actions["share"].idxmax()))
+    least = actions.loc[actions["share"].idxmin()]
     used = Interval(*least[["share", "low", "high"]])
     if len(idle):
         cure = "A clone must keep the number of actions, so move idle ones nearer those it uses."
@@ -106,11 +113,12 @@ def actions_finding(run: Run) -> Finding:
             f"{unused} in {period} (under {IDLE * even:.1f}% of steps): {listed(idle['label'], 4)}."
         )
         return Finding("idle", f"{text} {cure}", used)
-    spread = (
-        f"from {least['share']:.1f}% ({least['label']}) to {most['share']:.1f}% ({most['label']})"
+    most = limits.loc[(limits["share"] - limits["even"]).idxmax()]
+    text = (
+        f"No action is clearly idle or saturated in {period}: the least used, {least['label']}, "
+        f"gets {least['share']:.1f}% of steps, and the most favoured limit, {limit_name(most)}, "
+        f"gets {most['share']:.0f}% where chance would give {most['even']:.0f}%. "
     )
     if not recent(run)["complete"].any():
-        text = f"No action is idle or saturated yet: use runs {spread}. "
         return Finding("unclear", text + "Judge the action space once it finishes laps.", used)
-    text = f"No action is clearly idle or saturated in {period}: use runs {spread}. "
     return Finding("balanced", text + "Keep the action space.", used)

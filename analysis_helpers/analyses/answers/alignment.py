@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.answers.finding import Finding, groups_of
+from analysis_helpers.analyses.answers.form import check_traced
 from analysis_helpers.analyses.answers.passes import Stints, passes_of, recent_stints
 from analysis_helpers.analyses.measures import discount_for, discounted, run_discount
 from analysis_helpers.analyses.sections import sections
-from analysis_helpers.analyses.wording import counted
+from analysis_helpers.analyses.wording import between, counted
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval, around, ratio
@@ -29,7 +30,8 @@ class Alignment(NamedTuple):
     verdict: str  # pays_fast, pays_slow or unclear.
     gain: Interval  # Percent of a section's reward that a pass 10% quicker earns on top.
     discount: float
-    passes: pd.DataFrame  # `section`, `episode`, `iteration`, and `quicker` and `earns` in percent.
+    # `section`, `episode`, `iteration`, `quicker` and `earns` in percent, and `weight` in the fit.
+    passes: pd.DataFrame
     # A row per independent group. The gain is the sum of `top` over the sum of `bottom`, and
     # `bottom` is the same for any reward, so two rewards can be compared group by group.
     groups: pd.DataFrame
@@ -111,7 +113,7 @@ def reward_alignment(
     gain = around(*ratio(groups["top"].to_numpy(), groups["bottom"].to_numpy()), len(groups) - 1)
     sign = gain.sign * (abs(gain.estimate) >= WORTH and min(map(abs, gain)) >= WORTH / 3)
     table = passes[["section", "episode", "iteration"]].assign(
-        quicker=100 * saved / usual, earns=100 * earned / (rate * usual)
+        quicker=100 * saved / usual, earns=100 * earned / (rate * usual), weight=usual**2
     )
     return Alignment(("unclear", "pays_fast", "pays_slow")[sign], gain, factor, table, groups)
 
@@ -128,10 +130,15 @@ def _fortunes(run: Run, stints: Stints) -> list[np.ndarray]:
 
 def alignment_finding(run: Run) -> Finding:
     """The estimate is the percent of a section's reward gained by a pass that is 10% quicker."""
-    found = reward_alignment(run)
+    try:
+        found = reward_alignment(run)
+    except NoDataError:
+        check_traced(run)  # Early traces will do, as the reward is the same, if they are enough.
+        raise
     gain, factor = found.gain, f"at discount {found.discount:g}"
-    size = f"{abs(gain.estimate):.1f}% {'more' if gain.estimate > 0 else 'less'}"
-    text = f"A pass that is 10% quicker earns {size} ({gain.low:+.1f} to {gain.high:+.1f}) {factor}"
+    span = between(*sorted(np.array(gain[1:]) * (np.sign(gain.estimate) or 1)))
+    size = f"{abs(gain.estimate):.1f}% {'more' if gain.estimate > 0 else 'less'} ({span})"
+    text = f"A pass that is 10% quicker earns {size} {factor}"
     if run_discount(run) is None and found.verdict != "unclear":
         if reward_alignment(run, discount=LOW_DISCOUNT).verdict != found.verdict:
             text += f", but not at {LOW_DISCOUNT}, and the source does not give the run's own. "
@@ -144,6 +151,9 @@ def alignment_finding(run: Run) -> Finding:
         text += "step survived, and try it in the reward_lab notebook."
     elif max(-gain.low, gain.high) < 2 * WORTH:
         text += ", so the reward hardly cares about speed. To go faster, add a term that does."
+    elif gain.sign:
+        text += f", so the reward leans to {'speed' if gain.sign > 0 else 'slow driving'}, perhaps "
+        text += "by too little to matter. Look again after twice the training."
     else:
         text += ", which does not settle what it favours. Look again after twice the training."
     return Finding(found.verdict, text, gain)

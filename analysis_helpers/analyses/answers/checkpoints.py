@@ -19,6 +19,9 @@ LAPS, PENALTY = 3, 3.0
 # How a checkpoint races compared with how it explores, until its own evaluations say otherwise:
 # the mean and standard deviation of the logarithm. Real models race safer, and often slower.
 RACING_EXITS, RACING_PACE = (np.log(0.45), 0.7), (0.02, 0.07)
+# Within a run, racing sheds its exits sooner than exploring does: when exploring's halve, the
+# ratio of the two falls by 2 to this power. The mean and standard deviation.
+RACING_LEAD = (0.4, 0.3)
 MOST_EXITS = 60  # Per lap.
 CLEAR = 0.6  # The chance of being best that settles it.
 
@@ -59,7 +62,7 @@ def belief_of(run: Run) -> Belief:
         form[["exits", "driven", "lap_time", "variance"]].to_numpy().T
     )
     if run.kind != "training":
-        rate = rng.gamma(exits.sum() + 0.3, 1 / driven.sum(), (1, count))
+        rate = rng.gamma(exits.sum() + 0.5, 1 / driven.sum(), (1, count))
         # With few laps the spread is itself in doubt.
         error = np.sqrt(variance[0]) * rng.standard_t(driven.sum() + 2, (1, count))
         return Belief(lap_time[0] * np.exp(error), np.minimum(rate, MOST_EXITS), pace)
@@ -67,8 +70,9 @@ def belief_of(run: Run) -> Belief:
     tests = _tests(run)
     opening = np.log((exits[:3].sum() + 0.5) / driven[:3].sum())
     rate = np.exp(rate_draws(exits, driven, (opening, 1.5), 0.35, rng, count))
-    expected = tests["driven"].to_numpy() * rate.mean(axis=1)
-    rate *= np.exp(rate_draws(tests["exits"].to_numpy(), expected, RACING_EXITS, 0.2, rng, count))
+    seen, tried = tests[["exits", "driven"]].to_numpy().T
+    rate *= _lead(seen, tried, rate.mean(axis=1))[:, None]
+    rate *= np.exp(rate_draws(seen, tried * rate.mean(axis=1), RACING_EXITS, 0.2, rng, count))
 
     tested = (tests["time"] - pace.line_start).where(tests["time"] > 2 * pace.line_start).to_numpy()
     tested_variance = pace.noise / (tested * tests["finished"].to_numpy())
@@ -80,6 +84,19 @@ def belief_of(run: Run) -> Belief:
         gap, doubt = np.log(tested) - level.mean(axis=1), tested_variance + level.var(axis=1)
         lap = np.exp(level + level_draws(gap, doubt, RACING_PACE, 0.012, rng, count))
     return Belief(lap, np.minimum(rate, MOST_EXITS), pace)
+
+
+def _lead(exits: np.ndarray, driven: np.ndarray, exploring: np.ndarray) -> np.ndarray:
+    """The factor by which racing departs from a fixed ratio to `exploring`, by its evaluations."""
+    if not exits.any():
+        return np.ones(len(exits))
+    level = np.log(exploring) - np.average(np.log(exploring), weights=driven * exploring)
+    powers = np.linspace(-0.5, 1.3, 37)[:, None]
+    share = driven * exploring * np.exp(powers * level)
+    fit = powers[:, 0] * (exits @ level) - exits.sum() * np.log(share.sum(axis=1))
+    # A checkpoint repeats its own exits, so they count as half as many independent ones.
+    odds = fit / 2 - ((powers[:, 0] - RACING_LEAD[0]) / RACING_LEAD[1]) ** 2 / 2
+    return np.exp(powers[odds.argmax()] * level)
 
 
 def checkpoint_table(run: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> pd.DataFrame:
@@ -140,27 +157,34 @@ def _simulator_choice(run: Run) -> float:
     return means[::-1].idxmax() + first if len(means) else np.nan
 
 
+def check_raceable(run: Run, table: pd.DataFrame) -> None:
+    """Raise NoDataError if no checkpoint of `checkpoint_table` can be expected to get round."""
+    best = table[table["advised"]].iloc[0]
+    finished = form_of(run)["finished"].sum() + table["eval_laps"].sum()
+    if np.isnan(best["race_time"]) or (not finished and best["exits_per_lap"] > 1):
+        furthest = np.nanmax(np.r_[run.episodes["progress"], run.metrics["progress"]])
+        raise NoDataError(
+            f"No checkpoint has driven a clean lap, and the furthest episode got {furthest:.0f}% "
+            "round. Choose one to race once they finish laps."
+        )
+
+
 def checkpoint_finding(run: Run, laps: int, penalty: float) -> Finding:
     """The estimate is a checkpoint's number, in a range that is 80% sure to hold the best."""
     table = checkpoint_table(run, laps=laps, penalty=penalty)
     if len(table) == 1:
         raise NoDataError("Only one checkpoint has driven so far. Train more iterations.")
+    check_raceable(run, table)
     best = table[table["advised"]].iloc[0]
     share = np.round(1000 * table["chance_best"]).astype(int)
     likely = of_draws(best["checkpoint"], np.repeat(table["checkpoint"].to_numpy(), share), 0.8)
     number = Interval(likely.estimate, np.floor(likely.low), np.ceil(likely.high))
-    name = f"checkpoint {best['checkpoint']}"
+    name = f"Checkpoint {best['checkpoint']}"
     if run.settings.first_checkpoint is None:
-        name += " (counted from 0: add the first number if this is a clone)"
-    finished = form_of(run)["finished"].sum() + table["eval_laps"].sum()
-    if np.isnan(best["race_time"]) or (not finished and best["exits_per_lap"] > 1):
-        text = f"No checkpoint has finished a lap; {name} looks the steadiest so far, at about "
-        text += f"{best['exits_per_lap']:.0f} exits a lap. Train on before you race any."
-        return Finding("unclear", text, number)
-
+        name += " (counting this run's first as 0)"
     verdict = "clear" if best["chance_best"] >= CLEAR else "close"
     text = (
-        f"{name[0].upper()}{name[1:]} is the best bet for {race_words(laps, penalty)}: "
+        f"{name} is the best bet for {race_words(laps, penalty)}: "
         f"{best['race_time']:.1f} s on average ({best['low']:.1f}-{best['high']:.1f}), and "
         f"{best['chance_best']:.0%} likely to be the best{_against_simulator(table, best)}. "
     )
@@ -186,8 +210,8 @@ def _what_to_do(table: pd.DataFrame, best: pd.Series, verdict: str) -> str:
             f"It is no longer on disk: of {listed(sorted(kept['checkpoint']))}, which are, "
             f"race {second['checkpoint']} ({second['race_time']:.1f} s)."
         )
-    where = "It is on disk" if told else "The source does not show if it is still on disk"
+    race = "It is on disk: race it" if told else "Race it if it is still on disk"
     rivals = kept["checkpoint"].iloc[1:3]
     if verdict == "clear" or rivals.empty:
-        return f"{where}: race it."
-    return f"{where}: race it, or evaluate it against {listed(rivals)} first."
+        return f"{race}."
+    return f"{race}, or evaluate it against {listed(rivals)} first."

@@ -41,13 +41,7 @@ def check_comparable(a: Run, b: Run) -> None:
         lengths = [run.episodes["track_length"].median() for run in (a, b)]
         same = len(worlds - {None}) < 2 and (None not in worlds or np.ptp(lengths) < 0.02)
     else:
-        along = np.linspace(0, a.track.length, 60)[1:-1]
-        points = a.track.point_at(along)
-        found = b.track.project(points[:, 0], points[:, 1])
-        onward = np.diff(found.distance) % b.track.length < b.track.length / 2
-        near = np.abs(found.offset) < 0.3
-        same = abs(a.track.length / b.track.length - 1) < 0.02 and near.mean() > 0.6
-        same = same and onward[near[1:] & near[:-1]].mean() > 0.5
+        same = a.track.direction_on(b.track) > 0
     if not same:
         raise NoDataError(
             "These two did not drive the same track the same way round, as far as their logs "

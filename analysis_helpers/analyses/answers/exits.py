@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.answers.finding import Finding, groups_of, place, recent, when
-from analysis_helpers.analyses.answers.form import tally
+from analysis_helpers.analyses.answers.form import check_traced, tally
 from analysis_helpers.analyses.answers.passes import passes_of, recent_stints
-from analysis_helpers.analyses.answers.trends import WILD
+from analysis_helpers.analyses.answers.trends import WILD, exits_trend, verdict_of
 from analysis_helpers.analyses.motion import dynamics
 from analysis_helpers.analyses.sections import sections
 from analysis_helpers.analyses.wording import counted, listed
@@ -16,7 +16,8 @@ from analysis_helpers.stats.intervals import Interval, around, share_bounds
 
 RUN_OUT = 0.6  # Metres after a corner in which an exit is still the corner's.
 WARNING = 1.0  # Metres before the usual exit point at which passes are compared.
-MIN_EXITS = 8
+MIN_EXITS = 20  # Fewer cannot show that they are spread.
+MOSTLY = 0.75
 
 
 def exit_table(run: Run) -> pd.DataFrame:
@@ -103,6 +104,7 @@ def _contrast(values: np.ndarray, failed: np.ndarray) -> tuple[float, ...]:
 
 def exits_finding(run: Run) -> Finding:
     """The estimate is the exits per 100 passes of the most dangerous section."""
+    check_traced(run)
     period, (count, driven) = when(run, recent(run)), tally(recent(run))[["exits", "driven"]].sum()
     if not count:
         text = f"The car never left the track in {period}"
@@ -120,39 +122,61 @@ def exits_finding(run: Run) -> Finding:
         raise NoDataError("Its exits were on another track or off the known road. Pass track=.")
     worst = ranked.iloc[0]
     rate = Interval(*worst[["rate", "low", "high"]])
-    tally_of = f"{worst['exits']} of {counted(worst['passes'], 'pass')}"
-    dangerous = [row for _, row in ranked.head(3).iterrows() if _stands_out(table, row)]
-    if table["exits"].sum() < MIN_EXITS and not dangerous:
-        where = listed((place(row) for _, row in ranked.iterrows()), 3)
-        more = "Train on" if run.kind == "training" else "Drive 20 laps, or open the training run,"
-        unplaced = round(count) - table["exits"].sum()  # On another track, or off the known road.
-        where += f", and {counted(unplaced, 'time')} where the track is unknown" * int(unplaced > 0)
-        text = f"The car left the track {counted(round(count), 'time')} in {period}, at {where}. "
-        return Finding("unclear", f"{text}{more} to tell a weak spot from chance.", rate)
-    size = f"{tally_of} ({rate.estimate:.0f}%, {rate.low:.0f}-{rate.high:.0f})"
-    if not dangerous or dangerous[0]["section"] != worst["section"]:
-        then = f", then {listed(ranked['section'].iloc[1:3])}" if len(ranked) > 1 else ""
-        opening, cure = (
-            "No one place clearly causes",
-            "Work on the whole lap: train on, or slow it down.",
-        )
+    if _stands_out(table, worst):
+        return Finding("found", _danger(run, ranked, period), rate)
+    if table["exits"].sum() >= MIN_EXITS:
         if count > WILD * driven:
-            opening, cure = (
-                "It goes off all round the lap, so no one place explains",
-                "Get it round before you tune a corner.",
-            )
-        text = (
-            f"{opening} the {counted(table['exits'].sum(), 'exit')} of {period}: {place(worst)} is "
-        )
-        return Finding("spread", f"{text}among the worst, with {size}{then}. {cure}", rate)
-    rest = table.drop(worst.name)
-    text = (
-        f"{place(worst)} ends {size} in {period}, against "
-        f"{rest['exits'].sum() / rest['passes'].sum():.0%} elsewhere"
+            return Finding("spread", _everywhere(run, worst, period), rate)
+        top = ranked.head(3).sort_values("rate", ascending=False, kind="stable")
+        rate = Interval(*top.iloc[0][["rate", "low", "high"]])
+        return Finding("spread", _spread(run, top, f"{count:,.0f} exits in {period}"), rate)
+    where = listed((place(row) for _, row in ranked.iterrows()), 3)
+    more = "Train on" if run.kind == "training" else "Drive 20 laps, or open the training run,"
+    unplaced = round(count) - table["exits"].sum()  # On another track, or off the known road.
+    where += f", and {counted(unplaced, 'time')} where the track is unknown" * int(unplaced > 0)
+    text = f"The car left the track {counted(round(count), 'time')} in {period}, at {where}. "
+    return Finding("unclear", f"{text}{more} to tell a weak spot from chance.", rate)
+
+
+def _share(section: pd.Series) -> str:
+    """Such as "11 of 49 passes (22%, 13-36)"."""
+    interval = f"{section['rate']:.0f}%, {section['low']:.0f}-{section['high']:.0f}"
+    return f"{section['exits']} of {counted(section['passes'], 'pass')} ({interval})"
+
+
+def _everywhere(run: Run, worst: pd.Series, period: str) -> str:
+    exits, reach = _table(run)["exits"], recent(run)["progress"].mean()
+    text = f"It went off in {(exits > 0).sum()} of the lap's {len(exits)} sections in {period}"
+    if run.kind == "training":  # A race goes on after an exit.
+        text += f", after {reach:.0f}% of a lap on average"
+    if worst["passes"] >= 10:
+        text += f"; {place(worst)} ended {_share(worst)}"
+    return f"{text}. Get it round before you tune a corner."
+
+
+def _spread(run: Run, top: pd.DataFrame, exits: str) -> str:
+    rest = listed(f"{row.section} ({row.rate:.0f}%)" for row in top.iloc[1:].itertuples())
+    cure = "Lower its speeds, or reward staying on the track all round the lap."
+    if verdict_of(exits_trend, run) == "improving":
+        cure = "They are still falling, so train on before you tune a corner."
+    return (
+        f"No one place stands out among its {exits}: {place(top.iloc[0])} ends "
+        f"{_share(top.iloc[0])}{f', then come {rest}' if rest else ''}. {cure}"
     )
-    also = [f"{row['section']} ({row['rate']:.0f}%)" for row in dangerous[1:]]
+
+
+def _danger(run: Run, ranked: pd.DataFrame, period: str) -> str:
+    table, worst = _table(run), ranked.iloc[0]
+    rest, (manner, cure) = table.drop(worst.name), _manner(run, worst)
+    text = f"{place(worst)} ends {_share(worst)} in {period}{manner}, against "
+    text += f"{rest['exits'].sum() / max(rest['passes'].sum(), 1):.0%} elsewhere"
+    also = [
+        f"{row['section']} ({row['rate']:.0f}%)"
+        for _, row in ranked.iloc[1:3].iterrows()
+        if _stands_out(table, row)
+    ]
     text += f"; next come{'s' * (len(also) == 1)} {listed(also)}. " if also else ". "
-    return Finding("found", text + _advice(run, worst), rate)
+    return text + (_warning_signs(run, worst) or cure)
 
 
 def _stands_out(table: pd.DataFrame, row: pd.Series) -> bool:
@@ -163,6 +187,8 @@ def _stands_out(table: pd.DataFrame, row: pd.Series) -> bool:
     # A long section has more room to fail in, so it is held to the higher of two yardsticks.
     corners = others[others["kind"] == "corner"]
     others = corners if corners["passes"].sum() >= 10 else others
+    if row["exits"] >= 3 and row["exits"] == table["exits"].sum() and row["rate"] >= 100 * MOSTLY:
+        return True  # A wall, beyond which there may be no passes to compare with.
     if row["exits"] < 4 or others["passes"].sum() < 10:
         return False
     longer = 1 if row["kind"] == "corner" else max(row["length"] / others["length"].mean(), 1)
@@ -172,14 +198,29 @@ def _stands_out(table: pd.DataFrame, row: pd.Series) -> bool:
     return bool(chance < 0.05 / len(table) and here / share >= 1.5 * elsewhere / (1 - share))
 
 
-def _advice(run: Run, section: pd.Series) -> str:
-    plain = "Reward a slower entry there, and start more episodes just before it."
-    if run.settings.race_type not in (None, "TIME_TRIAL"):
-        plain = "Check for an obstacle there, and start more episodes just before it."
+def _manner(run: Run, section: pd.Series) -> tuple[str, str]:
+    """How most of the section's exits happen, and what to do about that."""
+    stints = recent_stints(run)
+    ends = stints.last[stints.exits]
+    here = (stints.along[ends] - section["start"]) % stints.length < section["length"]
+    steps, practise = stints.steps.iloc[ends[here]], "and start more episodes just before it."
+    status = run.steps["status"].iloc[steps["row"]].to_numpy()
+    if (status == "crashed").mean() >= MOSTLY:
+        return ", mostly in a crash", f"Reward keeping clear of what it hits there, {practise}"
+    inward = steps["offset"] * {"left": 1, "right": -1}.get(section["direction"], 0)
+    if ((status == "off_track") & (inward < 0)).mean() >= MOSTLY:
+        return ", mostly by running wide", f"Reward an earlier or slower turn, {practise}"
+    if ((status == "off_track") & (inward > 0)).mean() >= MOSTLY:
+        return ", mostly by cutting inside", f"Reward keeping off the inside edge, {practise}"
+    return "", f"Check what the reward pays there, {practise}"
+
+
+def _warning_signs(run: Run, section: pd.Series) -> str:
+    """Advice from `exit_signs`, if they show anything."""
     try:
         signs = exit_signs(run, section["section"]).set_index("sign")
     except NoDataError:
-        return plain
+        return ""
     speed, offset, slip = signs["difference"].where((signs["low"] > 0) | (signs["high"] < 0))
     side, ways = "left" if offset > 0 else "right", []
     if abs(speed) >= 0.03:
@@ -189,7 +230,7 @@ def _advice(run: Run, section: pd.Series) -> str:
     if slip >= 1:
         ways.append(f"sliding {slip:.0f}° more")
     if not ways:
-        return plain
+        return ""
     cures = ["a slower entry"] * bool(speed >= 0.03)
     cures += [f"a line further {'right' if offset > 0 else 'left'}"] * bool(abs(offset) >= 0.02)
     cure = f"rewarding {listed(cures)}" if cures else "starting more episodes just before it"

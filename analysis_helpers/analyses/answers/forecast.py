@@ -72,21 +72,24 @@ def forecast_finding(run: Run, laps: int, penalty: float) -> Finding:
     if not finished and exits > laps:
         text = (
             f"No lap was finished, so {time.low:.0f}-{time.high:.0f} s for {race} is a guess from "
-            f"part laps, with about {exits:.0f} exits. Train until it finishes laps."
+            f"part laps, with about {exits:.0f} exits. Look again once it finishes laps."
         )
         return Finding("unclear", text, time)
     if form["driven"].sum() < 2:
-        text = f"On under two laps, {time.low:.0f}-{time.high:.0f} s for {race} is a guess."
-        return Finding("unclear", f"{text} Drive at least three.", time)
+        guess = f"{time.low:.0f}-{time.high:.0f} s for {race} is a guess"
+        text = f"It drove under two laps in all, so {guess}. Evaluate it for longer."
+        return Finding("unclear", text, time)
     chance = "under 1%" if clean < 0.01 else "over 99%" if clean > 0.99 else f"about {clean:.0%}"
     text = (
         f"{who} should take a median {time.estimate:.1f} s for {race} "
-        f"({time.low:.1f}-{time.high:.1f} in 8 races of 10), and race clean {chance} of the time. "
+        f"({time.low:.1f}-{time.high:.1f} in 8 races of 10)"
     )
-    cost = exits * (penalty + belief_of(run).pace.start)
     if run.kind != "training" and form["driven"].sum() < 10 and form["exits"].sum() < 5:
-        text += "So few laps say little about exits: evaluate 20 before you count on it."
-    elif cost > 0.05 * time.estimate:
+        text += ". So few laps say little about exits: evaluate 20 before you count on it."
+        return Finding("estimated", text, time)
+    text += f", and race clean {chance} of the time. "
+    cost = exits * (penalty + belief_of(run).pace.start)
+    if cost > 0.05 * time.estimate:
         text += f"Exits cost {cost:.1f} s a race: cut those first"
         text += ", and enter more than once." if 0.05 < clean < 0.7 else "."
     else:

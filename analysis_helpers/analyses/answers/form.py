@@ -5,6 +5,7 @@ import pandas as pd
 
 from analysis_helpers.analyses.answers.finding import recent
 from analysis_helpers.analyses.answers.pace import USUAL_NOISE, USUAL_START, Pace, pace_of
+from analysis_helpers.analyses.learning import ends_short
 from analysis_helpers.analyses.selection import INCIDENTS
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, per_run
@@ -12,7 +13,7 @@ from analysis_helpers.run.model import Run, per_run
 MAX_BLOCKS = 24
 BLOCK_EPISODES = 8
 TOO_LITTLE = (
-    "The car has not yet driven most of the lap at speed, so it has no pace to measure. "
+    "The car has not driven most of the lap at speed, so it has no pace to measure. "
     "Look again once it gets further round."
 )
 
@@ -69,12 +70,24 @@ def form_of(run: Run) -> pd.DataFrame:
     return pd.concat(parts).rename_axis("iteration").reset_index()
 
 
+def check_traced(run: Run) -> None:
+    """Raise NoDataError if the traces show only the first half of what the metrics do."""
+    form = form_of(run)
+    if 0 < form["traced"].mean() < 0.5:
+        traced, last = form["iteration"][form["traced"]].max(), form["iteration"].max()
+        raise NoDataError(
+            f"The traces stop at iteration {traced} of {last}, too early to show how it drives "
+            "now. Add the later traces to the source."
+        )
+
+
 def blocks_of(form: pd.DataFrame, most: int = MAX_BLOCKS) -> pd.DataFrame:
     """Pool neighbouring rows of `form_of` into at most `most`, each with enough episodes."""
     size = max(np.ceil(len(form) / most), np.ceil(BLOCK_EPISODES / form["episodes"].median()))
     weight = (1 / form["variance"]).where(form["lap_time"].notna(), 0)
     parts = form.assign(weight=weight, level=weight * np.log(form["lap_time"]))
-    groups = parts.groupby((np.arange(len(form)) - len(form)) // size)
+    whole = len(form) - ends_short(form["episodes"])
+    groups = parts.groupby((np.arange(len(form)) - whole).clip(max=-1) // size)
     table = groups[["episodes", "exits", "driven", "finished", "weight", "level"]].sum()
     table["first"], table["last"] = groups["iteration"].min(), groups["iteration"].max()
     weight = table.pop("weight").replace(0, np.nan)

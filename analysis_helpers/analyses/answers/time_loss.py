@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.analyses.answers.finding import Finding, groups_of, place, recent, when
+from analysis_helpers.analyses.answers.form import check_traced
 from analysis_helpers.analyses.answers.passes import section_passes
 from analysis_helpers.analyses.sections import sections
 from analysis_helpers.analyses.wording import between, counted, listed
@@ -39,7 +40,7 @@ def _table(run: Run) -> pd.DataFrame:
     passes = passes[passes["survived"]]
     if passes.empty:
         raise NoDataError(
-            "The car has not yet passed a corner at speed and stayed on, so nothing can be timed. "
+            "The car has not passed a corner at speed and stayed on, so nothing can be timed. "
             "Look again once it gets further round."
         )
     # A quicker checkpoint is quicker everywhere, which says nothing of any one corner.
@@ -109,6 +110,7 @@ def _causes(passes: pd.DataFrame, loss: float) -> dict[str, float]:
 
 def time_loss_finding(run: Run) -> Finding:
     """The estimate is the seconds a lap lost in the costliest corner."""
+    check_traced(run)
     table = _table(run)
     rivals = _rivals(table).sort_values("loss", ascending=False)
     corners = table[table["kind"] == rivals["kind"].iloc[0]] if len(rivals) else table
@@ -118,7 +120,7 @@ def time_loss_finding(run: Run) -> Finding:
         raise NoDataError(
             f"A typical section has {counted(has, 'clean pass')} in {when(run, recent(run))}, "
             f"and ranking them takes {MIN_PASSES} each. "
-            + ("Train until it gets round more often." if run.kind == "training" else more)
+            + ("Look again once it gets round more often." if run.kind == "training" else more)
         )
     # A long corner can lead by a nose on its length alone.
     near = rivals[rivals["stands_out"] & (rivals["high"] >= rivals["loss"].max())]
@@ -132,7 +134,7 @@ def time_loss_finding(run: Run) -> Finding:
     if len(near):
         habit, cure = _habit(worst)
         text = f"{place(worst)} costs {cost} against the car's own good passes{habit}. "
-        return Finding("found", f"{text}{_opening(table, worst)}{cure}", loss)
+        return Finding("found", f"{text}{_advice(table, worst, cure)}", loss)
     known = table[table["low"].notna()]
     total, most = known["loss"].sum(), known.loc[known["loss"].idxmax()]
     rest = f", then {listed(rivals['section'].iloc[1:3])}" if len(rivals) > 1 else ""
@@ -160,12 +162,17 @@ def _habit(section: pd.Series) -> tuple[str, str]:
     by_line = section["from_path"] > section["from_speed"]
     habit = f", which {'take a shorter line' if by_line else 'carry more speed'}"
     habit += f" and enter it {listed(ways)}" if ways else ""
-    return habit, f"reward {'that line' if by_line else 'speed'} there."
+    return habit, f"reward {'that line' if by_line else 'speed'}"
 
 
-def _opening(table: pd.DataFrame, worst: pd.Series) -> str:
-    """Open the advice, with a word on any section that clearly costs more."""
-    worse = table[table["low"] > worst["high"]].sort_values("loss")
-    if worse.empty:
-        return "In a clone, "
-    return f"The longer {place(worse.iloc[-1])} costs {worse['loss'].iloc[-1]:.2f} s, but first "
+def _advice(table: pd.DataFrame, worst: pd.Series, cure: str) -> str:
+    """With a word on any section that costs as much, since the chart will show it."""
+    others = table[table["low"].notna()].drop(worst.name).sort_values("loss", ascending=False)
+    worse, alike = others[others["low"] > worst["high"]], others["loss"] > 0.9 * worst["loss"]
+    first = f"but first {cure} at {worst['section']}."
+    if len(worse):
+        return f"The longer {place(worse.iloc[0])} costs {worse['loss'].iloc[0]:.2f} s, {first}"
+    if alike.any():
+        names = listed(others["section"][alike], 3)
+        return f"{names} cost{'s' * int(alike.sum() == 1)} about as much, {first}"
+    return f"In a clone, {cure} there."

@@ -183,7 +183,7 @@ def completion_finding(run: Run) -> Finding:
         text = f"Exits per lap fell {moved}, but not in the later half of those. {_more(trend)}"
     else:
         text = f"Exits, at {_rate(rate)} a lap, show no clear trend {trend.period} ({size}). "
-        text += _more(trend)
+        text += _more(trend, "stop if they have not fallen" if rate > WILD else "look again")
     return Finding(trend.verdict, text, change)
 
 
@@ -206,9 +206,7 @@ def pace_finding(run: Run) -> Finding:
         text = f"{moved}. It is still getting faster: keep training"
         text += ", but watch its exits." if verdict_of(exits_trend, run) == "worsening" else "."
     elif trend.verdict == "worsening":
-        cure = (
-            "Race the checkpoint advised, not the last, and check that the reward pays for speed."
-        )
+        cure = "Check that the reward pays for speed, and race the checkpoint advised."
         if not trend.points["finished"].any():
             cure = "That is no fault before it can finish a lap: judge it by its exits for now."
         text = f"{moved}. {cure}"
@@ -235,10 +233,10 @@ def _rate(rate: float) -> str:
     return f"{rate:.2f}" if rate < 1 else f"{rate:.1f}"
 
 
-def _more(trend: Trend) -> str:
+def _more(trend: Trend, then: str = "look again") -> str:
     """A window half as long again nearly halves the doubt about its slope."""
     span = trend.points["last"].max() - trend.points["first"].min() + 1
-    return f"Train about {5 * np.ceil(span / 10):.0f} more iterations and look again."
+    return f"Train about {5 * np.ceil(span / 10):.0f} more iterations, and {then}."
 
 
 def _cure(run: Run, otherwise: str) -> str:

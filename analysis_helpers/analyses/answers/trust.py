@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 
 from analysis_helpers.analyses import health
 from analysis_helpers.analyses.answers.finding import NO_NUMBER, Finding
@@ -40,8 +41,10 @@ def health_finding(run: Run) -> Finding:
     track = "was rebuilt from the logs" if run.track and run.track.rebuilt else "fits"
     whole = ", no iteration is missing," if run.kind == "training" else ""
     text = f"Steps came {timing}{whole} and the track {track}. "
-    if count := len(run.problems):
-        return Finding("ok", f"{text}Glance at its list of problems ({count}).", number)
+    # A rebuilt track is listed as a problem too, and has just been said.
+    if count := len(run.problems) - bool(run.track and run.track.rebuilt):
+        advice = f"Read the {counted(count, 'problem')} listed for its files."
+        return Finding("ok", text + advice, number)
     return Finding("ok", text + "Nothing needs fixing.", number)
 
 
@@ -50,19 +53,13 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
     timing = health.step_timing(run)
     slow = timing[(timing["median_ms"] > SLOW_MEDIAN) | (timing["p95_ms"] > SLOW_TAIL)]
     if len(slow):
-        worst = slow.loc[slow["p95_ms"].idxmax()]
-        yield (
-            f"steps came late{_on(run, slow['worker'])} "
-            f"(usually {worst['median_ms']:.0f} ms apart, "
-            f"but over {worst['p95_ms']:.0f} ms one time in 20; 67 is on time)",
-            "The car then steers less often than in a race: give the simulator more CPU",
-        )
+        yield _late_steps(run, slow)
     form = form_of(run)
     if not form["traced"].all():
         traced, last = form["iteration"][form["traced"]].max(), form["iteration"].max()
         yield (
             f"the traces stop at iteration {traced}, and the metrics go on to {last}",
-            "Findings on corners, reward and actions describe only the start: add the later traces",
+            "Corners, reward and actions are judged from traces alone: add the later ones",
         )
     gaps = health.missing_iterations(run)
     if len(gaps):
@@ -76,9 +73,10 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
         starts = health.start_coverage(run)
         stuck = starts[(starts["share"] > 0.8) & (starts["episodes"] >= 20)]
         if len(stuck) and run.kind == "training":
+            places = stuck["waypoint"].unique()
             yield (
-                f"nearly every episode{_on(run, stuck['worker'], 'of')} starts at waypoint "
-                f"{listed(stuck['waypoint'].unique())}",
+                f"nearly every episode{_on(run, stuck['worker'], 'of')} starts at the same "
+                f"place (waypoint{'s' * (len(places) > 1)} {listed(places)})",
                 "To practise the whole lap evenly, set CHANGE_START_POSITION and a small "
                 "ROUND_ROBIN_ADVANCE_DIST",
             )
@@ -92,6 +90,18 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
         yield "no track fits or can be rebuilt", "Pass track= with the track's .npy file"
     elif run.track.partial:
         yield "the track is only partly rebuilt", "Pass track= with the track's .npy file"
+
+
+def _late_steps(run: Run, slow: pd.DataFrame) -> tuple[str, str]:
+    usual, tail = slow["median_ms"].max(), slow["p95_ms"].max()
+    how = f"usually {usual:.0f}" if usual > SLOW_MEDIAN else f"one in 20 over {tail:.0f}"
+    fault = f"steps came late{_on(run, slow['worker'])} ({how} ms apart, where 67 is on time)"
+    if run.episodes["start"].min() > 1e9:  # Unix time, as before 2021.
+        return fault, (
+            "These logs keep real time, so a slow simulator makes the car look slow too: "
+            "compare its times and speeds only within this run"
+        )
+    return fault, "The car then steers less often than in a race: give the simulator more CPU"
 
 
 def _on(run: Run, workers: np.ndarray, word: str = "on") -> str:

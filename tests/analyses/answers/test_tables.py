@@ -7,6 +7,7 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.analyses.answers.best_lap import _cheapest_loop
+from analysis_helpers.analyses.answers.checkpoints import _lead
 from analysis_helpers.analyses.answers.finding import recent
 
 
@@ -153,3 +154,16 @@ def test_the_real_simulators_choice_ignores_speed(samples):
     table = ah.checkpoint_table(ah.load_run(samples / "deepracer" / "2022-drfc-1-worker"))
     theirs, ours = (table[table[name]].iloc[0] for name in ("simulator_choice", "advised"))
     assert theirs["checkpoint"] == 26 and ours["lap_time"] < theirs["lap_time"] - 0.4
+
+
+def test_without_evaluations_late_checkpoints_are_not_marked_down(simulated):
+    run = simulated(iterations=100, learns=False, exits=3, eval_episodes=0)
+    exits = ah.checkpoint_table(run)["exits_per_lap"]
+    assert exits.tail(10).mean() == pytest.approx(exits.head(10).mean(), rel=0.1)
+
+
+@pytest.mark.parametrize("power", [0, 1])
+def test_evaluations_show_how_much_sooner_racing_sheds_its_exits(power):
+    exploring, driven = np.geomspace(8, 0.5, 30), np.full(30, 50)
+    factor = _lead(driven * 0.3 * exploring ** (1 + power), driven, exploring)
+    assert np.log(factor[0] / factor[-1]) / np.log(16) == pytest.approx(power, abs=0.06)

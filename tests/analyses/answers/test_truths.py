@@ -19,7 +19,7 @@ def test_planted_truths_are_found(study):
 
 
 def test_the_advice_beats_the_simulators_rule_and_forecasts_hold():
-    lines = {line.what: line.value for line in studies.racing(range(8))}
+    lines = {line.what: line.value for line in studies.racing(range(16))}
     assert lines["Their ratio"] < 1  # It takes far more runs to show that it is under a half.
     assert 0.6 <= lines["Races inside the 80% forecast"] < 1
 
