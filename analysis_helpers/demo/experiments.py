@@ -2,15 +2,11 @@
 
 import csv
 import json
-import shutil
-import uuid
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
-from analysis_helpers.sources.cache import cache_folder
+from analysis_helpers.demo.sample import made_once
 
 # For each learning rate, the return that it reaches and the iterations to get half way there.
 SWEEP = {0.0001: (330, 55), 0.0003: (460, 30), 0.001: (300, 14)}
@@ -20,21 +16,15 @@ DIVERGES_AT = 37
 
 def experiments_folder() -> Path:
     """The folder that holds `simulated-sweep` and `simulated-traces`, written on first use."""
-    version = xxhash.xxh3_64_hexdigest(Path(__file__).read_bytes())[:8]
-    folder = cache_folder() / f"demo-experiments-{version}"
-    if not folder.is_dir():
-        scratch = folder.with_name(f".partial-{uuid.uuid4().hex}")
-        try:
-            write_sweep(scratch / "simulated-sweep")
-            for side in ("golden", "new"):
-                for seed, name in enumerate(("Acrobot_DQN", "CartPole_DQN", "CartPole_PPO")):
-                    changed = side == "new" and name == "CartPole_DQN"
-                    _write_trace(scratch / "simulated-traces" / side / name, seed, changed)
-            with suppress(OSError):  # Another process was quicker.
-                scratch.rename(folder)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
-    return folder
+    return made_once("experiments", _write_experiments)
+
+
+def _write_experiments(folder: Path) -> None:
+    write_sweep(folder / "simulated-sweep")
+    for side in ("golden", "new"):
+        for seed, name in enumerate(("Acrobot_DQN", "CartPole_DQN", "CartPole_PPO")):
+            changed = side == "new" and name == "CartPole_DQN"
+            _write_trace(folder / "simulated-traces" / side / name, seed, changed)
 
 
 def write_sweep(folder: Path, seeds: int = SEEDS, iterations: int = 120) -> None:

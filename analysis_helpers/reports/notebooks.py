@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 
 from analysis_helpers import errors
-from analysis_helpers.atomic import replacing
+from analysis_helpers.atomic import write_files
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds the notebooks inside the package, and a checkout beside it.
@@ -87,11 +86,6 @@ def hand_out(folder: Path) -> dict[str, bool]:
             notebook = jupytext.read(original.with_suffix(".py"))
             # A jupytext.toml would also pair the user's other notebooks in the folder.
             notebook.metadata["jupytext"] = {"formats": ",".join(pair)}
-            try:
-                with ExitStack() as moves:  # Half a pair would be kept as the user's own.
-                    for form, path in pair.items():
-                        text = jupytext.writes(notebook, form)
-                        moves.enter_context(replacing(path)).write_bytes(text.encode())
-            except OSError as error:
-                raise errors.PitwallError(f"Cannot write {path}: {error.strerror}.") from error
+            # Both or neither, as half a pair would be kept as the user's own.
+            write_files({pair[form]: jupytext.writes(notebook, form).encode() for form in pair})
     return written

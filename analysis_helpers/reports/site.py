@@ -3,10 +3,9 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
-from analysis_helpers.atomic import replacing
+from analysis_helpers.atomic import write_files
 from analysis_helpers.errors import PitwallError
 from analysis_helpers.experiments.finding import holds_experiments
 from analysis_helpers.reports.model import Request, index_files, make_pages, page_of, report_model
@@ -77,16 +76,12 @@ def folder_name(shown: str, model: str) -> str:
 
 
 def publish(files: Mapping[str, str], folder: Path) -> None:
-    """Write every file beside its place, then move them all in, so a full disk loses nothing."""
-    with ExitStack() as moves:
-        # The first to enter is the last to move: no index links to a page that is not there yet.
-        for name in sorted(files, key=lambda name: name != "index.html"):
-            path, data = folder / name, files[name].encode(errors="replace")
-            # An untouched file keeps a report that lies inside its source from waking --watch.
-            if not (path.is_file() and path.read_bytes() == data):
-                try:
-                    moves.enter_context(replacing(path)).write_bytes(data)
-                except OSError as error:
-                    raise PitwallError(
-                        f"Cannot write {path}: {error.strerror}. Any earlier report is as it was."
-                    ) from error
+    """Write all of the files or, as on a full disk, none."""
+    changed = {}
+    # The first is moved in last, so no index links to a page that is not there yet.
+    for name in sorted(files, key=lambda name: name != "index.html"):
+        path, data = folder / name, files[name].encode(errors="replace")
+        # An untouched file keeps a report that lies inside its source from waking --watch.
+        if not (path.is_file() and path.read_bytes() == data):
+            changed[path] = data
+    write_files(changed)

@@ -42,5 +42,5 @@ def follow(
 def _state(request: Request) -> object:
     if not holds_experiments(request.source, **request.access):
         return fingerprint(request.source, **request.access)
-    listing = list_files(request.source, archives=False, **request.access)
+    listing = list_files(request.source, **request.access)
     return [(file.path, file.version) for file in listing.files if not file.name.endswith(".html")]
