@@ -10,6 +10,7 @@ report: .venv/installed  ## Write report/index.html for SOURCE
 report: export SOURCE := $(SOURCE)
 
 lab: .venv/installed  ## Open the notebooks in JupyterLab
+	cp analysis_helpers/pickers/pitwall-uploads.json .venv/etc/jupyter/jupyter_server_config.d/
 	$(BIN)/jupyter lab --config=binder/jupyter_lab_config.json
 
 test: .venv/installed-dev  ## Run the tests
