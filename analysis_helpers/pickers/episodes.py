@@ -27,6 +27,7 @@ class EpisodeChoice:
             widgets.Button(icon=icon, tooltip=f"{word} episode", layout={"width": "36px"})
             for icon, word in (("step-backward", "Previous"), ("step-forward", "Next"))
         )
+        self.filter.layout.margin = "2px 14px"
         self.caption = widgets.Label(layout={"margin": "2px 14px 2px 0"})
         self.iteration = Control(None, self.iteration_slider)
         self.episode_row = row(

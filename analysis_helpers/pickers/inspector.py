@@ -67,16 +67,18 @@ def inspect_episode(choice: Choice) -> Picker:
         printed = None if step is None else prints(run, episode).get(number)
         return [
             drawn.frame(place),
-            _facts(drawn.steps, place),
+            _facts(drawn.steps, place, run.kind),
             _prints(printed) if printed else None,
         ]
 
     return choice.show(draw, "episode", colour=choice.measures("speed"), step=step)
 
 
-def _facts(steps: pd.DataFrame, place: int) -> markup.Html:
+def _facts(steps: pd.DataFrame, place: int, kind: str) -> markup.Html:
     """The step in view, marked, among its neighbours."""
-    known = steps[list(FACTS)].dropna(axis=1, how="all").rename(columns=FACTS)
+    # Evaluations and races log a built-in reward, which would be taken for the racer's own.
+    columns = [name for name in FACTS if name != "reward" or kind == "training"]
+    known = steps[columns].dropna(axis=1, how="all").rename(columns=FACTS)
     known.insert(0, "", np.where(np.arange(len(known)) == place, "▶", ""))
     first = max(min(place - 2, len(known) - 5), 0)
     return markup.table(known.iloc[first : first + 5].round(2))

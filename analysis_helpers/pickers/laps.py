@@ -9,7 +9,7 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from analysis_helpers.analyses.laps import Lap, LapLike, as_lap, check_same_track, lap_names
+from analysis_helpers.analyses.laps import Lap, LapLike, check_same_track, lap_names
 from analysis_helpers.analyses.selection import select_episodes
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.pickers import markup
@@ -69,23 +69,23 @@ def pick_replay(choice: Choice) -> Picker:
     order = Control(None, row(choice.place.episode_row, ghost, form, button))
 
     def press(_button: Any) -> None:
-        button.disabled = True
+        button.disabled, button.description, button.icon = True, "Making it…", "spinner spin"
         order.value = None
         order.value = (choice.episode, ghost.value, form.value)
-        button.disabled = False
+        button.disabled, button.description, button.icon = False, "Make replay", "play"
 
     def draw(run: Run, order: tuple[int, Callable[[Lap], list[LapLike]], str] | None) -> Any:
-        lap = as_lap((run, order and order[0]))  # type: ignore[arg-type]
+        select_episodes(run)  # Raises the sentence for a job that never drove.
         if order is None:
             return "Choose a lap and a ghost, and press “Make replay”. It takes a few seconds."
-        _, find_ghosts, suffix = order
+        episode, find_ghosts, suffix = order
+        lap = Lap(run, episode)
+        name = f"replay-{lap.name.replace(' ', '-')}.{suffix}"
         with tempfile.TemporaryDirectory() as folder:
-            data = save_replay(
-                [lap, *find_ghosts(lap)], Path(folder, f"replay.{suffix}")
-            ).read_bytes()
+            data = save_replay([lap, *find_ghosts(lap)], Path(folder, name)).read_bytes()
         kind = "image/gif" if suffix == "gif" else "video/mp4"
         address = f"data:{kind};base64,{base64.b64encode(data).decode()}"
-        link = markup.Html(f'<a download="replay.{suffix}" href="{address}"><u>Download</u></a>')
+        link = markup.Html(f'<a download="{name}" href="{address}"><u>Download {name}</u></a>')
         player = (
             f'<video controls autoplay loop muted style="max-width:100%" src="{address}"></video>'
         )
@@ -103,7 +103,7 @@ def _ghosts(choice: Choice, run: Run) -> dict[str, Callable[[Lap], list[LapLike]
         ghosts["the first iteration"] = _first_iteration
     else:
         ghosts["this job's other laps"] = _other_laps
-    ghosts["this job's best lap"] = lambda lap: [lap.run]
+    ghosts["this job's best other lap"] = lambda lap: _other_laps(lap)[:1]
     for model in choice.table.loc[choice.table["kind"] == run.kind, "model"].unique():
         if model != run.model:
             ghosts[f"the best lap of {model}"] = partial(_other_model, choice, model)
@@ -112,7 +112,8 @@ def _ghosts(choice: Choice, run: Run) -> dict[str, Callable[[Lap], list[LapLike]
 
 def _first_iteration(lap: Lap) -> list[LapLike]:
     early = select_episodes(lap.run, "best", iteration=lap.run.episodes["iteration"].min())
-    return [_beside(lap, lap.run, early)]
+    others = early[early["episode"] != lap.episode]
+    return [_beside(lap, lap.run, others)] if len(others) else []
 
 
 def _other_laps(lap: Lap) -> list[LapLike]:

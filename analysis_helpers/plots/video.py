@@ -95,7 +95,8 @@ def _write_mp4(frames: Iterator[np.ndarray], size: tuple[int, ...], path: Path, 
         import imageio_ffmpeg
     except ImportError:
         raise PitwallError(
-            "MP4 needs an encoder. Install it with `pip install imageio-ffmpeg`, or make a GIF."
+            "MP4 needs an encoder: run `pip install imageio-ffmpeg` (in a notebook, `%pip`). "
+            "Or make a GIF."
         ) from None
     even = "pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white"  # H.264 needs even sides.
     writer = imageio_ffmpeg.write_frames(
