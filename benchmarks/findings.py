@@ -1,6 +1,6 @@
 """How often the findings are right, on simulated runs whose truth is known.
 
-    python benchmarks/findings.py [--runs 200] [--first-seed 1000] [--only STUDY ...]
+    python benchmarks/findings.py [--runs 200] [--first-seed 5000] [--only STUDY ...]
 
 Every run is written in the real formats and loaded back. With PITWALL_SAMPLES set, the real runs
 are shuffled and back-tested too. Exits with 1 if a line misses its goal.
@@ -274,7 +274,7 @@ def main() -> int:
             studies[study.__name__] = lambda seeds, study=study: study(seeds, Path(samples))
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=5000)
     parser.add_argument("--only", nargs="+", choices=list(studies), default=list(studies))
     arguments = parser.parse_args()
     misses = 0

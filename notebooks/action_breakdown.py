@@ -12,8 +12,7 @@
 # %% [markdown] tags=["interactive"]
 # Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
 # press Enter, or set `SOURCE`: a model folder, a folder of models, a downloaded archive, a log or
-# `s3://bucket/prefix`. Every chart follows the choice. You can also upload an archive: of up to
-# 10 MB in a plain `jupyter lab`, and larger under `make lab` or on Binder.
+# `s3://bucket/prefix`. Every chart follows the choice. You can also upload an archive.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.

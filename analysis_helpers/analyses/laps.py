@@ -45,7 +45,7 @@ class Lap(NamedTuple):
         row = self.row
         if not row["complete"]:
             ending = str(row["outcome"]).replace("_", " ").replace("unfinished", "log ends")
-            return f"{ending} at {row['progress']:.0f}%"
+            return f"{ending} at {max(row['progress'], 0):.0f}%"
         resets = f", {counted(row['resets'], 'reset')}" if row["resets"] else ""
         return (f"{row['time']:.2f} s" if pd.notna(row["time"]) else "start not logged") + resets
 

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from analysis_helpers.analyses.answers import trends
 from analysis_helpers.analyses.answers.actions import action_limits, limit_name
 from analysis_helpers.analyses.answers.alignment import reward_alignment
-from analysis_helpers.analyses.answers.best_lap import best_lap
+from analysis_helpers.analyses.answers.best_lap import best_lap, is_one_lap
 from analysis_helpers.analyses.answers.checkpoints import (
     LAPS,
     PENALTY,
@@ -284,6 +284,9 @@ def plot_best_lap(run: Run, *, ax: Axes | None = None) -> Axes:
     """The best possible lap on the track, coloured by measured speed."""
     lap = best_lap(run)
     title = f"Its good passes, joined into one lap: {lap['time'].sum():.2f} s"
+    whole = is_one_lap(run, lap)
+    if whole:
+        title = "Its fastest recent lap, which no joined passes beat"
     ax = maps.run_map(run, title, ax, run.track)
     pieces = [run.steps.iloc[p.first_row : p.last_row + 1] for p in lap.itertuples()]
     paths = [piece[["x", "y"]].to_numpy() for piece in pieces]
@@ -299,7 +302,7 @@ def plot_best_lap(run: Run, *, ax: Axes | None = None) -> Axes:
         (lap["joins"], "o", "two passes join"),
         (~lap["joins"], "X", "rough join"),
     ):
-        if chosen.any():
+        if chosen.any() and not whole:
             ax.plot(
                 *joins[chosen].T, marker, color="white", mec=style.INK, ms=6, zorder=5, label=name
             )

@@ -37,7 +37,7 @@ def plot_lap_times(runs: Run | Sequence[Run], *, ax: Axes | None = None) -> Axes
     bars = ax.barh(y, table["time"], color=[kinds[name] for name in kind], height=0.75)
     notes = [
         f"{lap.time:.2f}" + (f", {counted(n, 'reset')}" if n else "")
-        + ("" if lap.complete else f", ended at {lap.progress:.0f}%")
+        + ("" if lap.complete else f", ended at {max(lap.progress, 0):.0f}%")
         for lap, n in zip(table.itertuples(), resets, strict=True)
     ]  # fmt: skip
     ax.bar_label(bars, notes, padding=3, size=8.5)

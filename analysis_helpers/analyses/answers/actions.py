@@ -117,8 +117,9 @@ def actions_finding(run: Run) -> Finding:
     text = (
         f"No action is clearly idle or saturated in {period}: the least used, {least['label']}, "
         f"gets {least['share']:.1f}% of steps, and the most favoured limit, {limit_name(most)}, "
-        f"gets {most['share']:.0f}% where chance would give {most['even']:.0f}%. "
+        f"gets {most['share']:.0f}% where chance would give {most['even']:.0f}%"
     )
+    text += ", but under half. " if most["even"] + 100 * PRESSED < most["share"] < 50 else ". "
     if not recent(run)["complete"].any():
         return Finding("unclear", text + "Judge the action space once it finishes laps.", used)
     return Finding("balanced", text + "Keep the action space.", used)

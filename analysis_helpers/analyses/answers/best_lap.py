@@ -128,6 +128,12 @@ def _cheapest_loop(costs: list[np.ndarray]) -> list[int]:
     return [first, *picks[:0:-1]]
 
 
+def is_one_lap(run: Run, lap: pd.DataFrame) -> bool:
+    """Whether `best_lap` is simply a lap that the car drove."""
+    driven = run.episodes.query("complete and resets == 0")["episode"]
+    return lap["episode"].nunique() == 1 and lap["episode"].isin(driven).all()
+
+
 def lap_words(run: Run) -> str:
     """The recent pace and the best possible lap, or why they are unknown."""
     try:
@@ -145,7 +151,7 @@ def lap_words(run: Run) -> str:
     except NoDataError as error:
         return f"{words} {error}"
     total, real = lap["time"].sum(), recent(run).query("complete and resets == 0")["time"].min()
-    if total >= real - STEP_SECONDS or (lap["episode"].nunique() == 1 and real > 0):
+    if total >= real - STEP_SECONDS or (is_one_lap(run, lap) and real > 0):
         return f"{words} No passes that join up beat its fastest recent lap, {real:.2f} s."
     words += f" Its good passes join into a lap of {total:.2f} s"
     words += "" if lap["flying"].all() else " from a standing start"

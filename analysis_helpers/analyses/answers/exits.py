@@ -5,7 +5,7 @@ import pandas as pd
 
 from analysis_helpers.analyses.answers.finding import Finding, groups_of, place, recent, when
 from analysis_helpers.analyses.answers.form import check_traced, tally
-from analysis_helpers.analyses.answers.passes import passes_of, recent_stints
+from analysis_helpers.analyses.answers.passes import RUN_OUT, passes_of, recent_stints
 from analysis_helpers.analyses.answers.trends import WILD, exits_trend, verdict_of
 from analysis_helpers.analyses.motion import dynamics
 from analysis_helpers.analyses.sections import sections
@@ -14,7 +14,6 @@ from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.run.model import Run, per_run
 from analysis_helpers.stats.intervals import Interval, around, share_bounds
 
-RUN_OUT = 0.6  # Metres after a corner in which an exit is still the corner's.
 WARNING = 1.0  # Metres before the usual exit point at which passes are compared.
 MIN_EXITS = 20  # Fewer cannot show that they are spread.
 MOSTLY = 0.75
@@ -32,12 +31,11 @@ def exit_table(run: Run) -> pd.DataFrame:
 @per_run
 def _table(run: Run) -> pd.DataFrame:
     table, stints = sections(run), recent_stints(run)
-    follows = np.isclose(
-        (table["start"] - np.roll(table["end"], 1) + 1) % stints.length, 1, atol=0.01
-    )
-    lent = np.minimum(RUN_OUT, table["length"] / 2) * (follows & (table["kind"] == "straight"))
+    unknown = (table["start"] - np.roll(table["end"], 1) + 1) % stints.length - 1  # Road before it.
+    lends = (unknown < 0.01) & (table["kind"] == "straight")
+    lent = np.minimum(RUN_OUT, table["length"] / 2) * lends
     table["start"] += lent
-    table["length"] += np.roll(lent, -1) - lent
+    table["length"] += np.roll(lent + np.minimum(unknown, RUN_OUT).round(2), -1) - lent
     passes = passes_of(stints, table["start"], table["length"])
     group = groups_of(passes)
     cell, size = group * len(table) + passes["stretch"], (group.max(initial=0) + 1) * len(table)

@@ -14,6 +14,7 @@ from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, driving, per_run
 from analysis_helpers.track.corners import Sectors
 
+RUN_OUT = 0.6  # Metres after a corner, or the known road, in which an exit still belongs to it.
 LOOK_AHEAD = 4.0  # Metres. An exit further on than this is not the fault of a pass.
 
 
@@ -47,7 +48,7 @@ def stints_of(run: Run, episodes: pd.DataFrame) -> Stints:
     for name in "episode", "iteration", "time", "x", "y", "speed":
         table[name] = steps[name].to_numpy()[kept]
     distance = where["distance"].to_numpy(float)[kept]
-    incident = steps["status"].isin(INCIDENTS).to_numpy()[kept]
+    incident = _incidents(steps, kept)
     rolling = np.repeat(~episodes["standing_start"].to_numpy(), episodes["steps"])[kept]
 
     move, interval = np.diff(distance), np.diff(table["time"])
@@ -78,6 +79,17 @@ def stints_of(run: Run, episodes: pd.DataFrame) -> Stints:
     table["time"] = clock
     along = np.maximum.accumulate(along) + 1e-9 * np.arange(len(along))
     return Stints(pd.DataFrame(table), along, first, last, incident[last], track.length)
+
+
+def _incidents(steps: pd.DataFrame, kept: np.ndarray) -> np.ndarray:
+    """Per kept step: it is an exit, or the last before one just off the end of a rebuilt road."""
+    exits = np.flatnonzero(steps["status"].isin(INCIDENTS))
+    before = np.maximum(np.searchsorted(kept, exits, "right") - 1, 0)
+    episode, x, y = (steps[name].to_numpy() for name in ("episode", "x", "y"))
+    near = np.hypot(x[exits] - x[kept[before]], y[exits] - y[kept[before]]) < RUN_OUT
+    found = np.zeros(len(kept), bool)
+    found[before[near & (episode[exits] == episode[kept[before]])]] = True
+    return found
 
 
 @per_run

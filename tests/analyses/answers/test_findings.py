@@ -150,9 +150,3 @@ def test_a_straight_that_loses_more_than_any_corner_is_named(simulated):
     found = answers(simulated(learns=False, exits=0))
     assert found["verdict"]["time_loss"] == "spread"
     assert "the straight S1" in found["text"]["time_loss"]  # It is twice as long as any corner.
-
-
-def test_an_exit_beyond_a_partly_rebuilt_track_is_still_counted(samples):
-    log = samples / "deepracer" / "2019-evaluation-logs" / "deepracer-eval-sim-ggk3wzd57650.log"
-    text = ah.findings(ah.load_run(log)).set_index("topic")["text"]["exits"]
-    assert "left the track 3 times in these 3 trials" in text

@@ -57,6 +57,7 @@ def test_a_cut_in_a_log_is_no_stall_and_real_time_is_no_fault_of_the_car(real):
         ("2022-drfc-obstacles-log", 0, "mostly in a crash"),
         ("2020-console-loose-logs", 0, "mostly by running wide"),
         ("2019-evaluation-logs", 1, "3 of 3 passes"),  # No trial got past it.
+        ("2019-evaluation-logs", 2, "3 of 3 passes"),  # One ends just beyond the rebuilt road.
     ],
 )
 def test_a_dangerous_corner_is_named_with_how_it_goes_wrong(real, name, job, manner):
