@@ -1,7 +1,7 @@
 """The look that all charts share. Nothing here changes matplotlib's global settings."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -29,6 +29,8 @@ DPI = 100
 # Inches round each panel: left, right, top (title and legend) and bottom.
 MARGINS = (0.75, 0.25, 0.62, 0.55)
 
+# Applied to all text in charts. A report's kernels add one that hides what is private.
+filters: list[Callable[[str], str]] = []
 _offscreen = ContextVar("offscreen", default=False)
 
 
@@ -138,6 +140,8 @@ def note(ax: Axes, text: str) -> None:
 def plain(text: object, limit: int = 80) -> str:
     """Text that matplotlib draws as written: no mathematics, no missing glyphs, not too long."""
     text = str(text)
+    for change in filters:
+        text = change(text)
     if len(text) > limit:  # Names of runs tend to differ at the end.
         text = f"{text[: limit // 2]}…{text[-((limit - 1) // 2) :]}"
     if not (text.isascii() and text.isprintable()):

@@ -161,7 +161,8 @@ def make_pages(
     links = [Link("index.html", "Index"), *(page.link for page in pages)]
 
     def make(page: Page) -> str:
-        executed = notebooks.execute(page.notebook, request.parameters | page.parameters)
+        parameters = request.parameters | page.parameters
+        executed = notebooks.execute(page.notebook, parameters, request.secrets)
         return notebook_page(executed, subject, links, request.secrets)
 
     with ThreadPoolExecutor(max(min(kernels, os.cpu_count() or 1), 1)) as pool:

@@ -11,6 +11,7 @@ from jupyter_client.manager import AsyncKernelManager
 
 from analysis_helpers import errors
 from analysis_helpers.atomic import write_files
+from analysis_helpers.reports import privacy
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds the notebooks inside the package, and a checkout beside it.
@@ -32,10 +33,10 @@ class OwnKernel(AsyncKernelManager):
         return KernelSpec(argv=launch + quiet, language="python")
 
 
-def execute(name: str, parameters: Mapping[str, Any]) -> nbformat.NotebookNode:
+def execute(name: str, parameters: Mapping[str, Any], secrets: list[str]) -> nbformat.NotebookNode:
     """Run a notebook through papermill with those of the parameters that it declares.
 
-    Cells tagged `interactive` are left out.
+    Cells tagged `interactive` are left out, and so are `secrets` from charts.
     """
     import papermill
     from nbclient.exceptions import DeadKernelError
@@ -43,6 +44,8 @@ def execute(name: str, parameters: Mapping[str, Any]) -> nbformat.NotebookNode:
 
     notebook = nbformat.read(FOLDER / f"{name}.ipynb", as_version=4)
     notebook.cells = [cell for cell in notebook.cells if "interactive" not in _tags(cell)]
+    hide = f"from {privacy.__name__} import redact_charts; redact_charts({secrets!r})"
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(hide))
     cell = next(cell for cell in notebook.cells if "parameters" in _tags(cell))
     declared = [parameter.name for parameter in PythonTranslator.inspect(cell)]
     try:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from html import escape
 
 HIDDEN = "[hidden]"
@@ -30,3 +31,10 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
         return match["picture"] or "".join(match.groups("")) + HIDDEN
 
     return re.sub(_PRIVATE.pattern + known, hide, text)
+
+
+def redact_charts(secrets: list[str]) -> None:
+    """Hide the same in every chart that this process draws, as a picture cannot be mended later."""
+    from analysis_helpers.plots import style
+
+    style.filters.append(partial(redact, secrets=secrets))

@@ -1,5 +1,8 @@
 import pytest
 
+from analysis_helpers.demo.scenario import Scenario
+from analysis_helpers.demo.writing import write_model
+from analysis_helpers.reports.notebooks import execute
 from analysis_helpers.reports.privacy import redact
 
 
@@ -42,3 +45,17 @@ def test_the_rest_is_kept(text):
 
 def test_a_known_name_is_hidden_wherever_it_stands():
     assert redact("<td>racers holds nothing</td>", ["racers"]) == "<td>[hidden] holds nothing</td>"
+
+
+def test_charts_look_the_same_whatever_the_private_names_are(tmp_path):
+    def pictures(*names, secrets):
+        folder = tmp_path / str(len(list(tmp_path.iterdir())))
+        for seed, name in enumerate(names):
+            write_model(Scenario(name, seed=seed, iterations=4, episodes_per_iteration=8), folder)
+        cells = execute("compare_models", {"SOURCE": str(folder)}, secrets).cells
+        data = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+        return [shown["image/png"] for shown in data if "image/png" in shown]
+
+    first = pictures("a 111111111111", "b our-bucket", secrets=["our-bucket"])
+    assert first == pictures("a 222222222222", "b my-bucket", secrets=["my-bucket"])
+    assert first != pictures("a 222222222222", "b my-bucket", secrets=[])

@@ -28,7 +28,7 @@ def asked(monkeypatch):
     """Records which notebooks are run, in place of running them."""
     calls = []
 
-    def execute(name, parameters):
+    def execute(name, parameters, secrets):
         calls.append((name, parameters))
         return nbformat.v4.new_notebook()
 
