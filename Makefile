@@ -10,11 +10,12 @@ report: .venv/installed  ## Write report/index.html for SOURCE
 report: export SOURCE := $(SOURCE)
 
 lab: .venv/installed  ## Open the notebooks in JupyterLab
+	mkdir -p .venv/etc/jupyter/jupyter_server_config.d
 	cp analysis_helpers/pickers/pitwall-uploads.json .venv/etc/jupyter/jupyter_server_config.d/
-	$(BIN)/jupyter lab --config=binder/jupyter_lab_config.json
+	$(BIN)/python -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/training_analysis.ipynb
 
 test: .venv/installed-dev  ## Run the tests
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
 lint: .venv/installed-dev  ## Check style, types and layers
 	$(BIN)/ruff check .

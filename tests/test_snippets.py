@@ -1,0 +1,160 @@
+"""Every block in the manual runs as written, page by page and in order.
+
+`python` and `sh` blocks run in a folder of a racer's own files, and `console` blocks in a clone.
+A `yaml` block is a file named by its first line, and a `text` block is earlier output.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import time
+import venv
+from contextlib import ExitStack
+from pathlib import Path
+
+import boto3
+import matplotlib
+import pytest
+
+from analysis_helpers.demo.scenario import Scenario
+from analysis_helpers.demo.writing import write_model
+from tests.test_docs import PAGES, ROOT
+
+pytestmark = pytest.mark.skipif(
+    os.name != "posix" or not all(map(shutil.which, ["bash", "git", "make"])),
+    reason="the commands are for a POSIX shell with git and make",
+)
+
+BLOCKS = {
+    page: blocks
+    for page, text in PAGES.items()
+    if (blocks := re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+}
+# The benchmarks take a quarter of an hour, and one downloads its rival. These only start them.
+SHORTER = {
+    "benchmarks/findings.py": "benchmarks/findings.py --runs 1 --only planted",
+    "make bench": "make bench 2>&1 | grep 'set PITWALL_SAMPLES'",
+}
+TRAIN = """
+import analysis_helpers as ah
+with ah.SignalLogger("simulated", {}) as log:
+    log.episode(1.0, steps=10)
+"""
+
+
+def shell(code, folder):
+    code = code.replace("# Exits with 1.", "&& exit 9 || test $? = 1")
+    command = ["bash", "-ec", code]
+    done = subprocess.run(command, cwd=folder, text=True, capture_output=True, timeout=600)
+    assert done.returncode == 0, f"{code}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    return write_model(
+        Scenario(iterations=13, episodes_per_iteration=4), tmp_path_factory.mktemp("model")
+    )
+
+
+@pytest.fixture(scope="session")
+def minio(model, s3_endpoint):
+    """DeepRacer-for-Cloud's bucket and a club's, on a stand-in for MinIO."""
+    s3 = boto3.resource("s3", endpoint_url=s3_endpoint)
+    for name, prefix in ("bucket", "rl-deepracer-sagemaker"), ("club-bucket", "oval-v2"):
+        bucket = s3.create_bucket(Bucket=name)
+        for path in filter(Path.is_file, model.rglob("*")):
+            bucket.upload_file(str(path), f"{prefix}/{path.relative_to(model).as_posix()}")
+    return s3_endpoint
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch, model, minio):
+    """A racer's home folder, with models, an AWS profile and a clone named pitwall."""
+    litter = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "report")
+    shutil.copytree(ROOT, tmp_path / "pitwall", ignore=litter)
+    for folder in tmp_path, tmp_path / "pitwall":
+        shutil.copytree(model, folder / "path" / "to" / "model")
+    (tmp_path / "train.py").write_text(TRAIN)
+    (tmp_path / "aws").write_text("[minio]\naws_access_key_id=a\naws_secret_access_key=b\n")
+    # JupyterLab gets as far as opening a browser, and this one stops it.
+    server = {"browser": "sh -c 'sleep 1; kill $PPID' %s", "allow_root": True, "ip": "127.0.0.1"}
+    (tmp_path / ".jupyter").mkdir()
+    (tmp_path / ".jupyter" / "jupyter_server_config.json").write_text(
+        json.dumps({"ServerApp": server, "LabApp": {"extension_manager": "readonly"}})
+    )
+    for name, value in {
+        "HOME": tmp_path,
+        "JUPYTER_CONFIG_DIR": tmp_path / ".jupyter",
+        "JUPYTER_DATA_DIR": tmp_path / "jupyter-data",
+        "AWS_SHARED_CREDENTIALS_FILE": tmp_path / "aws",
+        "AWS_ENDPOINT_URL": minio,
+        "MPLBACKEND": "agg",
+        "MPLCONFIGDIR": matplotlib.get_cachedir(),  # Its font cache is slow to build.
+        "PYTEST_ADDOPTS": "tests/stats",  # Not this test again.
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def offline_pip(home, monkeypatch):
+    """An active, empty environment whose pip finds Pitwall's needs here and not on the network."""
+    venv.create(home / "environment", with_pip=True)
+    monkeypatch.setenv("PATH", str(home / "environment" / "bin"), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", sysconfig.get_path("purelib"))
+    monkeypatch.setenv("JUPYTERLAB_DIR", str(Path(sys.prefix, "share", "jupyter", "lab")))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_NO_BUILD_ISOLATION", "0")  # pip reads this one backwards.
+    commit = "git -c user.name=test -c user.email=test@localhost commit -qm test"
+    shell(f"git init -q && git add . && {commit}", home / "pitwall")
+
+
+@pytest.mark.parametrize("page", BLOCKS)
+def test_every_block_runs(page, home, minio, request, capsys):
+    whole = "".join(code for _, code in BLOCKS[page])
+    yours = SHORTER | {
+        "http://localhost:9000": minio,
+        "URL-OF-THIS-REPOSITORY": f"file://localhost{home}/pitwall",
+        "/workspace/analysis": str(home / "path"),
+    }
+    if re.search(r"\b(pip|make) ", whole):
+        request.getfixturevalue("offline_pip")
+    with ExitStack() as running:
+        if "--scheduler" in whole:
+            cluster = pytest.importorskip("distributed").LocalCluster(
+                host="127.0.0.1", dashboard_address=None, n_workers=1, threads_per_worker=1
+            )
+            yours["tcp://dask.example:8786"] = running.enter_context(cluster).scheduler_address
+        names, printed = {}, ""
+        for language, code in BLOCKS[page]:
+            for placeholder, value in yours.items():
+                code = code.replace(placeholder, value)
+            if language == "python":
+                exec(compile(code, page, "exec"), names)
+                printed += capsys.readouterr().out
+            elif language == "yaml":
+                (home / code.split()[1]).write_text(code)
+            elif language == "text":
+                assert code in printed
+            else:
+                printed += shell(code, {"sh": home, "console": home / "pitwall"}[language])
+
+
+@pytest.mark.skipif(Path("/home/ec2-user").exists(), reason="it would use the real volume")
+def test_the_lifecycle_script_registers_a_kernel_in_studio(home, offline_pip):
+    shell("bash pitwall/docs/sagemaker-on-start.sh", home)
+    kernel = home / "jupyter-data" / "kernels" / "pitwall" / "kernel.json"
+    log = home / "pitwall-setup.log"
+    for _ in range(1200):
+        if log.exists() and "is ready" in log.read_text():
+            break
+        time.sleep(0.1)
+    assert kernel.exists(), log.read_text()
+    assert json.loads(kernel.read_text())["argv"][0] == str(home / "pitwall/.venv/bin/python")
