@@ -47,8 +47,9 @@ def make_tables(merged: Merged, metrics: pd.DataFrame, kind: str, file: str) -> 
     end = rows["time"][last - _count(rows["status"] == CODE["park"], first).clip(max=count - 1)]
     # The official clock starts about one step before the first row.
     began = np.where(runs_on, rows["time"][before], rows["time"][first] - STEP_SECONDS)
+    as_logged = (np.diff(worker) == 0).all() and (np.diff(logged) > 0).all()
     episodes = {
-        "episode": logged if len(np.unique(worker)) == 1 else np.arange(len(first)),
+        "episode": logged if as_logged else np.arange(len(first)),
         "iteration": spans["iteration"],
         "worker": worker,
         "logged_episode": logged,

@@ -258,3 +258,12 @@ def test_a_step_whose_reward_is_no_number_is_kept(tmp_path, form, logged, read):
     assert run.episodes["outcome"][2] == driven[2][-1][15]
     ((file, reason, _),) = run.load_problems
     assert file == form and f"step 5 of its episode 2 and {len(driven[2]) - 5} more" in reason
+
+
+def test_a_cut_episode_number_leaves_the_episodes_in_order(tmp_path):
+    driven = drive(24)[12:]
+    driven[8][5][0] = 2  # Of 20.
+    run = ah.load_run(write(tmp_path, model_files(driven, metrics=False)))
+    assert run.episodes["logged_episode"].tolist() == [*range(12, 20), 2, *range(20, 24)]
+    assert run.episodes["episode"].tolist() == list(range(13))
+    assert len(ah.motion(run, [3, 9])) == len(driven[3]) + len(driven[8]) - 1
