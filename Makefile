@@ -32,7 +32,7 @@ bench: .venv/installed-dev  ## Time Pitwall against deepracer-utils
 	$(BIN)/python benchmarks/speed.py
 
 .venv/installed: pyproject.toml requirements.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable ".[video]"
 	touch $@
 
 .venv/installed-dev: pyproject.toml requirements.txt | $(BIN)/python

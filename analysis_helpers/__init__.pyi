@@ -70,10 +70,8 @@ from .plots.action_use import plot_corner_actions as plot_corner_actions
 from .plots.answers import plot_action_limits as plot_action_limits
 from .plots.answers import plot_best_lap as plot_best_lap
 from .plots.answers import plot_checkpoints as plot_checkpoints
-from .plots.answers import plot_exit_rates as plot_exit_rates
 from .plots.answers import plot_forecast as plot_forecast
 from .plots.answers import plot_reward_alignment as plot_reward_alignment
-from .plots.answers import plot_time_loss as plot_time_loss
 from .plots.answers import plot_trends as plot_trends
 from .plots.curves import plot_curves as plot_curves
 from .plots.divergence import plot_divergence as plot_divergence
@@ -100,6 +98,8 @@ from .plots.models import plot_section_gaps as plot_section_gaps
 from .plots.models import plot_timeline as plot_timeline
 from .plots.racing_line import plot_racing_line as plot_racing_line
 from .plots.replay import save_replay as save_replay
+from .plots.sections import plot_exit_rates as plot_exit_rates
+from .plots.sections import plot_time_loss as plot_time_loss
 from .run.loading import find_runs as find_runs
 from .run.loading import load_run as load_run
 from .run.loading import load_runs as load_runs

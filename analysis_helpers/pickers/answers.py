@@ -15,6 +15,7 @@ from analysis_helpers.pickers import markup
 from analysis_helpers.plots import answers as plots
 from analysis_helpers.plots import style
 from analysis_helpers.plots.health import plot_step_timing
+from analysis_helpers.plots.sections import plot_exit_rates, plot_time_loss
 from analysis_helpers.run.model import Run
 
 QUESTIONS = {
@@ -76,8 +77,8 @@ def answer(run: Run, topic: str, *, laps: int = LAPS, penalty: float = PENALTY) 
         "health": plot_step_timing,
         **dict.fromkeys(["trends", "completion_trend", "pace_trend"], plots.plot_trends),
         "checkpoint": partial(plots.plot_checkpoints, **race),
-        "time_loss": plots.plot_time_loss,
-        "exits": plots.plot_exit_rates,
+        "time_loss": plot_time_loss,
+        "exits": plot_exit_rates,
         "reward_alignment": plots.plot_reward_alignment,
         "actions": plots.plot_action_limits,
         "forecast": partial(plots.plot_forecast, **race),

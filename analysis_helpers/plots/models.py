@@ -15,7 +15,8 @@ from analysis_helpers.analyses.answers.timeline import learning_timeline
 from analysis_helpers.analyses.wording import counted
 from analysis_helpers.errors import NoDataError, PitwallError
 from analysis_helpers.plots import style
-from analysis_helpers.plots.answers import SECTION_AXIS, SECTIONS, rate_axis, section_axis, whiskers
+from analysis_helpers.plots.answers import rate_axis
+from analysis_helpers.plots.sections import SECTION_AXIS, SECTIONS, section_axis, whiskers
 from analysis_helpers.run.model import Run
 
 AXES = {"steps": "steps trained", "hours": "hours on the simulator's clock"}

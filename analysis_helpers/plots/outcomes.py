@@ -26,7 +26,8 @@ def mark_outcomes(ax: Axes, points: np.ndarray, outcomes: np.ndarray, size: floa
     for outcome in sorted(set(outcomes), key=lambda name: ([*OUTCOMES, name].index(name), name)):
         colour, marker, name = look_of(outcome)
         here = points[outcomes == outcome]
+        count = f" ({len(here):,})" if len(points) > 1 else ""  # "lap (1)" reads as lap 1.
         ax.plot(
             *here.T, marker, color=colour, markersize=size, markeredgecolor="white",
-            markeredgewidth=size / 14, zorder=5, label=f"{name} ({len(here):,})",
+            markeredgewidth=size / 14, zorder=5, label=name + count,
         )  # fmt: skip

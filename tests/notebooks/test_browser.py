@@ -12,7 +12,7 @@ from contextlib import suppress
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from analysis_helpers.reports.notebooks import hand_out
+from analysis_helpers.reports.notebooks import PACKAGE, hand_out
 from tests.steady import Drive, write_trace
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -38,6 +38,11 @@ def lab(tmp_path):
         path = tmp_path / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True)
         path.write_text(json.dumps(values))
+    # An editable install leaves this out.
+    (tmp_path / "config" / "jupyter_server_config.d").mkdir(parents=True)
+    shutil.copy(
+        PACKAGE / "pickers/pitwall-uploads.json", tmp_path / "config/jupyter_server_config.d"
+    )
     folders = {
         "JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
         "JUPYTER_CONFIG_DIR": "config", "JUPYTER_DATA_DIR": "data", "IPYTHONDIR": "ipython",
@@ -87,7 +92,7 @@ def type_over(slider, number):
     readout.press("Enter")
 
 
-def test_charts_follow_model_iteration_episode_and_upload(lab, page, tmp_path):
+def test_charts_follow_the_pickers_play_and_a_large_upload(lab, page, tmp_path):
     run_all(page, lab, "training_analysis")
     paths = page.locator(".jp-CodeCell", has_text="ah.plot_paths")
     episode = page.locator(".jp-CodeCell", has_text="ah.inspect_episode")
@@ -107,11 +112,22 @@ def test_charts_follow_model_iteration_episode_and_upload(lab, page, tmp_path):
     expect(paths.locator(".widget-readout")).not_to_have_text("3")
     changes(episode, lambda: type_over(episode.locator(".widget-slider", has_text="Step"), 9))
 
+    changes(episode, episode.locator(".widget-play button").first.click)
+
     write_trace(tmp_path / "mine", [[Drive()]])
+    (tmp_path / "mine" / "model.pb").write_bytes(os.urandom(12_000_000))  # Over Jupyter's limit.
     archive = shutil.make_archive(tmp_path / "mine", "gztar", tmp_path, "mine")
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Upload (").click()
     changes(episode, lambda: chooser.value.set_files(archive))
     expect(page.get_by_text("1 episode in 1 iteration").first).to_be_attached()
+
+    replay = page.locator(".jp-CodeCell", has_text="ah.pick_replay")
+    replay.locator(".widget-dropdown", has_text="Format").locator("select").select_option("MP4")
+    replay.get_by_role("button", name="Make replay").click()
+    expect(replay.locator("video")).to_have_js_property("videoWidth", 1000, timeout=PATIENCE)
+    with page.expect_download() as download:
+        replay.get_by_text("Download").click()
+    assert download.value.path().read_bytes()[4:8] == b"ftyp"
     expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
     expect(page.locator(".jp-OutputArea [role=alert]")).to_have_count(0)
