@@ -17,28 +17,23 @@
 # them from the list (hold Ctrl or Cmd for more than one). `LAPS` and `PENALTY` describe the race.
 
 # %% tags=["parameters"]
-SOURCE = "demo"
-MODELS = None
-TRACK = None
-LAPS = 3
-PENALTY = 3.0
-BUCKET = None
+SOURCE = "demo"  # Simulated. Replace it with a folder of your own models.
+MODELS = None  # A list of their names. By default the first six.
+TRACK = None  # A track's name or .npy file. Seldom needed.
+LAPS = 3  # The race that they are compared in.
+PENALTY = 3.0  # Its seconds for each reset.
+BUCKET = None  # With PREFIX, another way to name a source in S3.
 PREFIX = None
-PROFILE = None
-S3_ENDPOINT_URL = None
+PROFILE = None  # An AWS profile, such as "minio".
+S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 
 # %%
 import analysis_helpers as ah
 
 models = ah.Models(
-    SOURCE,
-    MODELS,
-    track=TRACK,
-    bucket=BUCKET,
-    prefix=PREFIX,
-    profile=PROFILE,
-    endpoint_url=S3_ENDPOINT_URL,
-)
+    SOURCE, MODELS, track=TRACK,
+    bucket=BUCKET, prefix=PREFIX, profile=PROFILE, endpoint_url=S3_ENDPOINT_URL,
+)  # fmt: skip
 models
 
 # %% [markdown]

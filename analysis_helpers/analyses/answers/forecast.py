@@ -17,6 +17,7 @@ from analysis_helpers.run.model import Run
 from analysis_helpers.stats.intervals import of_draws
 
 RACES = 4000
+STREAK = 5  # This many clean evaluation laps cast doubt on a forecast of frequent exits.
 RESET_SPREAD = 0.25  # Seconds by which one reset's cost differs from the next.
 
 
@@ -56,6 +57,13 @@ def _row(run: Run, laps: int, penalty: float, checkpoint: int | None) -> int:
     return int(chosen.argmax())
 
 
+def _clean_streak(table: pd.DataFrame) -> int:
+    """Evaluation laps with no exit between them, by the advised checkpoint and its neighbours."""
+    clean = table["eval_laps"] == table["eval_episodes"]
+    laps = table["eval_laps"].where(clean, 0).groupby((~clean).cumsum()).transform("sum")
+    return int(laps[clean & table["advised"]].sum())
+
+
 def forecast_finding(run: Run, laps: int, penalty: float) -> Finding:
     """The estimate is the median race time in seconds, within the middle 80% of races."""
     races, form = race_forecast(run, laps=laps, penalty=penalty), form_of(run)
@@ -64,10 +72,11 @@ def forecast_finding(run: Run, laps: int, penalty: float) -> Finding:
     finished = (
         form["finished"].sum() + run.metrics["complete"].sum() + run.episodes["complete"].sum()
     )
-    who = f"Going by {when(run, form)}, it"
+    who, streak = f"Going by {when(run, form)}, it", 0
     if run.kind == "training":
         table = checkpoint_table(run, laps=laps, penalty=penalty)
         who = f"Checkpoint {table.loc[table['advised'], 'checkpoint'].iloc[0]}"
+        streak = _clean_streak(table)
     race = race_words(laps, penalty)
     if not finished and exits > laps:
         text = (
@@ -87,8 +96,12 @@ def forecast_finding(run: Run, laps: int, penalty: float) -> Finding:
     if run.kind != "training" and form["driven"].sum() < 10 and form["exits"].sum() < 5:
         text += ". So few laps say little about exits: evaluate 20 before you count on it."
         return Finding("estimated", text, time)
-    text += f", and race clean {chance} of the time. "
     cost = exits * (penalty + belief_of(run).pace.start)
+    if streak >= STREAK and clean < 0.5:
+        text += f". That allows {cost:.1f} s for exits, yet {streak} evaluation laps in a row were "
+        text += "clean around it, so it may well be quicker: evaluate it for 20 laps."
+        return Finding("estimated", text, time)
+    text += f", and race clean {chance} of the time. "
     if cost > 0.05 * time.estimate:
         text += f"Exits cost {cost:.1f} s a race: cut those first"
         text += ", and enter more than once." if 0.05 < clean < 0.7 else "."

@@ -66,6 +66,14 @@ def test_a_dangerous_corner_is_named_with_how_it_goes_wrong(real, name, job, man
     assert manner in exits["text"]
 
 
+def test_a_forecast_of_exits_owns_up_to_clean_evaluations(real):
+    run = real("2026-on-aws-continuous.tar.gz")
+    tried = run.metrics.query("phase == 'evaluation'")["complete"]
+    assert tried.tail(7).tolist() == [False] + [True] * 6
+    assert "6 evaluation laps in a row were clean" in answers(run)["text"]["forecast"]
+    assert "cut those first" in answers(real("2022-drfc-obstacles-log"))["text"]["forecast"]
+
+
 def test_spread_exits_lead_with_the_tallest_bar(real):
     run = real("2022-drfc-1-worker")
     assert answers(run)["estimate"]["exits"] == ah.exit_table(run)["rate"].max()
