@@ -39,6 +39,12 @@ SHORTER = {
     "benchmarks/findings.py": "benchmarks/findings.py --runs 1 --only planted",
     "make bench": "make bench 2>&1 | grep 'set PITWALL_SAMPLES'",
 }
+# Not everything, since a racer's clone may hold gigabytes of models.
+PROJECT = [
+    "LICENSE", "Makefile", "README.md", "pyproject.toml", "requirements.txt", "docs/*.*",
+    "notebooks/*.ipynb", "notebooks/*.py", "notebooks/*.toml", "benchmarks/*.py", "tests/**/*.py",
+    *(f"analysis_helpers/**/*.{end}" for end in ("py", "pyi", "typed", "csv", "j2", "json")),
+]  # fmt: skip
 TRAIN = """
 import analysis_helpers as ah
 with ah.SignalLogger("simulated", {}) as log:
@@ -75,8 +81,10 @@ def minio(model, s3_endpoint):
 @pytest.fixture
 def home(tmp_path, monkeypatch, model, minio):
     """A racer's home folder, with models, an AWS profile and a clone named pitwall."""
-    litter = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "report")
-    shutil.copytree(ROOT, tmp_path / "pitwall", ignore=litter)
+    for path in (path for pattern in PROJECT for path in ROOT.glob(pattern)):
+        copy = tmp_path / "pitwall" / path.relative_to(ROOT)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
     for folder in tmp_path, tmp_path / "pitwall":
         shutil.copytree(model, folder / "path" / "to" / "model")
     (tmp_path / "train.py").write_text(TRAIN)
