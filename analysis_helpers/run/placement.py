@@ -23,6 +23,7 @@ from analysis_helpers.track.identify import (
 REBUILD_EPISODES = 300
 REBUILD_STEPS = 20_000
 SPARE_REBUILDS = 2  # Failed attempts before giving up, which bounds the wait on damaged logs.
+REBUILT = "the track is rebuilt from them"  # As `run.problems` puts it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +172,7 @@ class _Search:
             if found.wrong_waypoints <= tolerance(track):
                 of = f" of {evidence.world}" if evidence.world else ""
                 self.note(
-                    f"No track file{of} fits the steps, so the track is rebuilt from them."
+                    f"No track file{of} fits the steps, so {REBUILT}."
                     + " Parts that were driven too little are left out." * track.partial
                     + " Its width is a guess: the car hardly touched a border."
                     * (not width_measured)

@@ -13,6 +13,7 @@ from analysis_helpers.analyses.launch import launch_check
 from analysis_helpers.analyses.wording import counted, listed, numbered
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run
+from analysis_helpers.run.placement import REBUILT
 from analysis_helpers.stats.intervals import Interval
 
 SLOW_MEDIAN, SLOW_TAIL = 75, 110  # Milliseconds. The tail is the 95th percentile.
@@ -41,8 +42,7 @@ def health_finding(run: Run) -> Finding:
     track = "was rebuilt from the logs" if run.track and run.track.rebuilt else "fits"
     whole = ", no iteration is missing," if run.kind == "training" else ""
     text = f"Steps came {timing}{whole} and the track {track}. "
-    # A rebuilt track is listed as a problem too, and has just been said.
-    if count := len(run.problems) - bool(run.track and run.track.rebuilt):
+    if count := sum(REBUILT not in reason for reason in run.problems["reason"]):  # That was said.
         advice = f"Read the {counted(count, 'problem')} listed for its files."
         return Finding("ok", text + advice, number)
     return Finding("ok", text + "Nothing needs fixing.", number)
