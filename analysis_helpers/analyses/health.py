@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.errors import NoDataError
+from analysis_helpers.run.episodes import LEAP
 from analysis_helpers.run.model import Run, per_run
 
 STALL_SECONDS = 0.2  # Three steps' worth, in which the car drove on without steering.
@@ -26,7 +27,7 @@ def step_intervals(run: Run) -> np.ndarray:
     intervals[1:][np.diff(run.steps["step"].to_numpy()) != 1] = np.nan
     # Half a lap in one step is a cut in the log, whose time is no stall.
     late, progress = np.flatnonzero(intervals > STALL_SECONDS), run.steps["progress"].to_numpy()
-    intervals[late[progress[late] - progress[late - 1] > 50]] = np.nan
+    intervals[late[progress[late] - progress[late - 1] > LEAP]] = np.nan
     return intervals
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from analysis_helpers.analyses.car_limits import measure_limits
 from analysis_helpers.analyses.motion import position
 from analysis_helpers.analyses.sections import track_of
+from analysis_helpers.analyses.selection import clean_laps
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.model import Run, driving
 from analysis_helpers.run.settings import Settings
@@ -78,12 +79,6 @@ def racing_line(
     })  # fmt: skip
     center_time = racing_speed.lap_time(smooth_center(track), limits)
     return RacingLine(track, limits, margin, points, float(times.sum()), center_time, settings)
-
-
-def clean_laps(run: Run) -> pd.DataFrame:
-    """The rows of `run.episodes` for the timed laps of `run.track` that needed no reset."""
-    episodes = run.episodes[run.placement.track_of == 0]
-    return episodes[episodes["complete"] & (episodes["resets"] == 0)].dropna(subset="time")
 
 
 def fastest_clean_lap(run: Run) -> pd.Series:

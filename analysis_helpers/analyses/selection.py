@@ -146,6 +146,12 @@ def _at_corner(run: Run, verb: str, name: str) -> np.ndarray:
     return (driven >= to_exit) | (complete & ~np.isnan(start))
 
 
+def clean_laps(run: Run) -> pd.DataFrame:
+    """The rows of `run.episodes` for the timed laps of `run.track` that needed no reset."""
+    episodes = run.episodes[run.placement.track_of == 0]
+    return episodes[episodes["complete"] & (episodes["resets"] == 0)].dropna(subset="time")
+
+
 def on_main_road(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     """Those episodes that belong on a map of `run.track`, whichever way they drove round it."""
     if run.track is None:

@@ -8,6 +8,7 @@ from matplotlib.patches import Rectangle
 
 from analysis_helpers.analyses import ideal_lap, line_actions
 from analysis_helpers.analyses.ideal_lap import RacingLine
+from analysis_helpers.analyses.selection import clean_laps
 from analysis_helpers.plots import base_map, maps, style
 from analysis_helpers.run.model import Run
 from analysis_helpers.track.corners import find_sections
@@ -104,7 +105,7 @@ def plot_line_actions(
 
 
 def _best_steps(run: Run | None) -> pd.DataFrame | None:
-    return ideal_lap.best_lap_steps(run) if run and len(ideal_lap.clean_laps(run)) else None
+    return ideal_lap.best_lap_steps(run) if run and len(clean_laps(run)) else None
 
 
 def _name(steps: pd.DataFrame) -> str:

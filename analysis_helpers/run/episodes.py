@@ -18,7 +18,7 @@ STEP_COLUMNS = [
     *("episode", "iteration", "worker", "step", "time", "x", "y", "heading", "steering"),
     *("throttle", "speed", "action", "reward", "progress", "on_track", "status", "waypoint"),
 ]
-_LEAP = 50  # Percent of a lap in one step.
+LEAP = 50  # Percent of a lap in one step.
 
 
 class Tables(NamedTuple):
@@ -122,7 +122,7 @@ def _leaps(rows: Columns, first: np.ndarray, last: np.ndarray) -> np.ndarray:
     finished = progress[last] >= 100
     if not finished.any():
         return np.zeros(len(first))
-    jumps = np.flatnonzero(progress[1:] > progress[:-1] + _LEAP) + 1
+    jumps = np.flatnonzero(progress[1:] > progress[:-1] + LEAP) + 1
     jumps = jumps[(step[jumps] == step[jumps - 1] + 1) & ~is_held(rows["status"][jumps - 1])]
     jumps = np.setdiff1d(jumps, first)
     gained = progress[jumps] - progress[jumps - 1]

@@ -82,11 +82,13 @@ class Track:
         """1 if both are one road driven one way, -1 if opposite ways, and 0 if different roads."""
         if other is self:
             return 1
+        if abs(self.length - other.length) > SAME_ROAD:
+            return 0
         known, full = sorted((self, other), key=lambda t: -np.isnan(t.center).mean())
         points = known.center[~np.isnan(known.center[:, 0])]
         found = full.project(*points[:: len(points) // 100 + 1].T)
         near = np.abs(found.offset) < SAME_ROAD
-        if abs(self.length - other.length) > SAME_ROAD or near.mean() < 0.5:
+        if near.mean() < 0.5:
             return 0
         moves = np.diff(found.distance[near]) % full.length
         return 1 if np.median(moves) < full.length / 2 else -1

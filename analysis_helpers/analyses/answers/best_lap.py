@@ -6,6 +6,7 @@ import pandas as pd
 from analysis_helpers.analyses.answers.finding import recent
 from analysis_helpers.analyses.answers.form import check_traced, pace_estimate
 from analysis_helpers.analyses.answers.passes import Stints, passes_of, recent_stints
+from analysis_helpers.analyses.selection import clean_laps
 from analysis_helpers.analyses.wording import counted
 from analysis_helpers.errors import NoDataError
 from analysis_helpers.run.episodes import STEP_SECONDS
@@ -84,7 +85,7 @@ def _table(run: Run) -> pd.DataFrame:
 
 def _fastest(run: Run, stints: Stints) -> tuple[int, float]:
     """The fastest recent clean lap, and the metres to its start. With none, -1 and 0."""
-    laps = recent(run).query("complete and resets == 0").dropna(subset="time")
+    laps = clean_laps(run)
     laps = laps[laps["episode"].isin(stints.steps["episode"])]
     if laps.empty:
         return -1, 0.0
@@ -130,7 +131,7 @@ def _cheapest_loop(costs: list[np.ndarray]) -> list[int]:
 
 def is_one_lap(run: Run, lap: pd.DataFrame) -> bool:
     """Whether `best_lap` is simply a lap that the car drove."""
-    driven = run.episodes.query("complete and resets == 0")["episode"]
+    driven = clean_laps(run)["episode"]
     return lap["episode"].nunique() == 1 and lap["episode"].isin(driven).all()
 
 
@@ -150,8 +151,8 @@ def lap_words(run: Run) -> str:
         lap = best_lap(run)
     except NoDataError as error:
         return f"{words} {error}"
-    total, real = lap["time"].sum(), recent(run).query("complete and resets == 0")["time"].min()
-    if total >= real - STEP_SECONDS or (is_one_lap(run, lap) and real > 0):
+    total, real = lap["time"].sum(), clean_laps(run)["time"].reindex(recent(run).index).min()
+    if total >= real - STEP_SECONDS or is_one_lap(run, lap):
         return f"{words} No passes that join up beat its fastest recent lap, {real:.2f} s."
     words += f" Its good passes join into a lap of {total:.2f} s"
     words += "" if lap["flying"].all() else " from a standing start"

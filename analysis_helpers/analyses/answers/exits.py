@@ -5,7 +5,7 @@ import pandas as pd
 
 from analysis_helpers.analyses.answers.finding import Finding, groups_of, place, recent, when
 from analysis_helpers.analyses.answers.form import check_traced, tally
-from analysis_helpers.analyses.answers.passes import RUN_OUT, passes_of, recent_stints
+from analysis_helpers.analyses.answers.passes import RUN_OUT, Stints, passes_of, recent_stints
 from analysis_helpers.analyses.answers.trends import WILD, exits_trend, verdict_of
 from analysis_helpers.analyses.motion import dynamics
 from analysis_helpers.analyses.sections import sections
@@ -71,13 +71,13 @@ def exit_signs(run: Run, section: str) -> pd.DataFrame:
     if section not in table.index:
         raise PitwallError(f"No section {section!r}. Choose from {', '.join(table.index)}.")
     start, length = table.loc[section, ["start", "length"]]
-    into = (stints.along[stints.last[stints.exits]] - start) % stints.length
+    ends = _exits_in(stints, start, length)
     too_few = NoDataError(
         f"Too few passes at speed have failed and survived in {section} to compare."
     )
-    if not (into < length).any():
+    if not len(ends):
         raise too_few
-    gate = np.median(into[into < length]) - WARNING
+    gate = np.median((stints.along[ends] - start) % stints.length) - WARNING
     passes = passes_of(
         stints, np.array([(start + gate) % stints.length]), np.array([length - gate])
     )
@@ -92,6 +92,12 @@ def exit_signs(run: Run, section: str) -> pd.DataFrame:
     signs = {"speed": passes["entry_speed"], "offset": passes["entry_offset"], "slip": slip}
     found = [(name, *_contrast(values.to_numpy(float), failed)) for name, values in signs.items()]
     return pd.DataFrame(found, columns=["sign", "failed", "survived", "difference", "low", "high"])
+
+
+def _exits_in(stints: Stints, start: float, length: float) -> np.ndarray:
+    """The positions in `stints.steps` of the exits in this stretch of the lap."""
+    ends = stints.last[stints.exits]
+    return ends[(stints.along[ends] - start) % stints.length < length]
 
 
 def _contrast(values: np.ndarray, failed: np.ndarray) -> tuple[float, ...]:
@@ -199,9 +205,8 @@ def _stands_out(table: pd.DataFrame, row: pd.Series) -> bool:
 def _manner(run: Run, section: pd.Series) -> tuple[str, str]:
     """How most of the section's exits happen, and what to do about that."""
     stints = recent_stints(run)
-    ends = stints.last[stints.exits]
-    here = (stints.along[ends] - section["start"]) % stints.length < section["length"]
-    steps, practise = stints.steps.iloc[ends[here]], "and start more episodes just before it."
+    steps = stints.steps.iloc[_exits_in(stints, section["start"], section["length"])]
+    practise = "and start more episodes just before it."
     status = run.steps["status"].iloc[steps["row"]].to_numpy()
     if (status == "crashed").mean() >= MOSTLY:
         return ", mostly in a crash", f"Reward keeping clear of what it hits there, {practise}"

@@ -70,11 +70,16 @@ def form_of(run: Run) -> pd.DataFrame:
     return pd.concat(parts).rename_axis("iteration").reset_index()
 
 
+def reach_of(form: pd.DataFrame) -> tuple[int, int]:
+    """The last iteration in the traces, and the last in the traces or metrics."""
+    return form["iteration"][form["traced"]].max(), form["iteration"].max()
+
+
 def check_traced(run: Run) -> None:
     """Raise NoDataError if the traces show only the first half of what the metrics do."""
     form = form_of(run)
     if 0 < form["traced"].mean() < 0.5:
-        traced, last = form["iteration"][form["traced"]].max(), form["iteration"].max()
+        traced, last = reach_of(form)
         raise NoDataError(
             f"The traces stop at iteration {traced} of {last}, too early to show how it drives "
             "now. Add the later traces to the source."

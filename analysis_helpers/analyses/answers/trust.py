@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis_helpers.analyses import health
 from analysis_helpers.analyses.answers.finding import NO_NUMBER, Finding
-from analysis_helpers.analyses.answers.form import form_of
+from analysis_helpers.analyses.answers.form import form_of, reach_of
 from analysis_helpers.analyses.launch import launch_check
 from analysis_helpers.analyses.wording import counted, listed, numbered
 from analysis_helpers.errors import NoDataError
@@ -56,7 +56,7 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
         yield _late_steps(run, slow)
     form = form_of(run)
     if not form["traced"].all():
-        traced, last = form["iteration"][form["traced"]].max(), form["iteration"].max()
+        traced, last = reach_of(form)
         yield (
             f"the traces stop at iteration {traced}, and the metrics go on to {last}",
             "Corners, reward and actions are judged from traces alone: add the later ones",
