@@ -112,8 +112,6 @@ def test_charts_follow_the_pickers_play_and_a_large_upload(lab, page, tmp_path):
     expect(paths.locator(".widget-readout")).not_to_have_text("3")
     changes(episode, lambda: type_over(episode.locator(".widget-slider", has_text="Step"), 9))
 
-    changes(episode, episode.locator(".widget-play button").first.click)
-
     write_trace(tmp_path / "mine", [[Drive()]])
     (tmp_path / "mine" / "model.pb").write_bytes(os.urandom(12_000_000))  # Over Jupyter's limit.
     archive = shutil.make_archive(tmp_path / "mine", "gztar", tmp_path, "mine")
@@ -129,5 +127,8 @@ def test_charts_follow_the_pickers_play_and_a_large_upload(lab, page, tmp_path):
     with page.expect_download() as download:
         replay.get_by_text("Download").click()
     assert download.value.path().read_bytes()[4:8] == b"ftyp"
+
+    # Last, since the chart then keeps changing, and any other `changes` would pass by itself.
+    changes(episode, episode.locator(".widget-play button").first.click)
     expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
     expect(page.locator(".jp-OutputArea [role=alert]")).to_have_count(0)

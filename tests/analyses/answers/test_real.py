@@ -6,15 +6,12 @@ import analysis_helpers as ah
 from analysis_helpers.analyses import health, learning
 from analysis_helpers.analyses.answers.best_lap import lap_words
 from analysis_helpers.analyses.answers.finding import recent
+from tests.analyses.answers.test_findings import answers
 
 
 @pytest.fixture
 def real(samples):
     return lambda name, job=0: ah.load_runs(samples / "deepracer" / name)[job]
-
-
-def answers(run):
-    return ah.findings(run).set_index("topic")
 
 
 @pytest.mark.parametrize(
@@ -89,6 +86,12 @@ def test_spread_exits_lead_with_the_tallest_bar(real):
 def test_one_bad_race_does_not_show_that_exits_are_spread(real):
     run = real("2021-export-with-leaderboard", 8)
     assert run.episodes["resets"].sum() == 9 and answers(run)["verdict"]["exits"] == "unclear"
+
+
+def test_a_real_lap_that_no_joined_passes_beat_is_called_one(real):
+    run = real("2026-on-aws-continuous.tar.gz")
+    assert ah.answer(run, "best_lap")[0].markup.count("beat its fastest recent lap, 9.64 s") == 1
+    assert ah.plot_best_lap(run).get_title("left").startswith("Its fastest recent lap")
 
 
 def test_the_best_possible_lap_is_no_slower_than_a_real_one(samples):
