@@ -11,7 +11,7 @@ report: export SOURCE := $(SOURCE)
 
 lab: .venv/installed  ## Open the notebooks in JupyterLab
 	mkdir -p .venv/etc/jupyter/jupyter_server_config.d
-	cp analysis_helpers/pickers/pitwall-uploads.json .venv/etc/jupyter/jupyter_server_config.d/
+	cp analysis_helpers/display/pitwall-uploads.json .venv/etc/jupyter/jupyter_server_config.d/
 	$(BIN)/python -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/training_analysis.ipynb
 
 test: .venv/installed-dev  ## Run the tests

@@ -19,13 +19,13 @@ import numpy as np
 import pandas as pd
 
 import analysis_helpers as ah
-from analysis_helpers.analyses.answers import trends
-from analysis_helpers.analyses.answers.compare import check_comparable
-from analysis_helpers.analyses.answers.form import pace_or_usual
 from analysis_helpers.demo.driving import STEP
 from analysis_helpers.demo.jobs import race
 from analysis_helpers.demo.scenario import GREEDY_EXITS, GREEDY_PACE, Scenario
 from analysis_helpers.demo.writing import write_model
+from analysis_helpers.topics.models.compare import check_comparable
+from analysis_helpers.topics.training import trends
+from analysis_helpers.topics.training.performance import pace_or_usual
 
 LAPS, PENALTY = 3, 3.0
 CORNERS = ["T1", "T2", "T3", "T4", "T5", "T6"]

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from analysis_helpers.topics.line.path import SPACING, resampled, smooth_center, solve_line
+from analysis_helpers.topics.line.speed_profile import Limits, chords, curvature, lap_time
 from analysis_helpers.track.geometry import Track
-from analysis_helpers.track.racing_line import SPACING, resampled, smooth_center, solve_line
-from analysis_helpers.track.racing_speed import Limits, chords, curvature, lap_time
 
 MARGIN = 0.1
 CARS = {

@@ -5,9 +5,9 @@ import hashlib
 import sys
 from pathlib import Path
 
-from analysis_helpers.atomic import replacing
-from analysis_helpers.track.catalog import INDEX
+from analysis_helpers.common.writing import replacing
 from analysis_helpers.track.geometry import read_track
+from analysis_helpers.track.lookup.catalog import INDEX
 
 
 def main(folder: str) -> None:

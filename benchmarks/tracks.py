@@ -18,9 +18,9 @@ from matplotlib.figure import Figure
 
 import analysis_helpers as ah
 import analysis_helpers.track.rebuild
-from analysis_helpers.analyses.motion import dynamics, position
-from analysis_helpers.analyses.sections import step_sections
-from analysis_helpers.run.model import Run
+from analysis_helpers.run.motion import dynamics, position
+from analysis_helpers.run.run import Run
+from analysis_helpers.run.sections import step_sections
 from analysis_helpers.run.settings import Settings
 from analysis_helpers.track.corners import find_sections
 from analysis_helpers.track.geometry import read_track

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from analysis_helpers.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError
 
 
 class FixableError(click.ClickException):

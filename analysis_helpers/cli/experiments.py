@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from analysis_helpers.cli.app import main, s3_options
-from analysis_helpers.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError
 
 ABOVE_ZERO = click.FloatRange(0, 1e12, min_open=True)
 
@@ -61,9 +61,10 @@ def check(
     BASELINE and NEW are each a CSV file, a folder or an s3:// prefix. Names and columns may hold
     the wildcards * and ?. Exits with 1 if anything differs or a baseline is missing.
     """
-    from analysis_helpers.experiments import checking, traces
-    from analysis_helpers.experiments.regression import parse_tolerances
-    from analysis_helpers.experiments.suite import read_suite
+    from analysis_helpers.experiments.regression import baselines as traces
+    from analysis_helpers.experiments.regression import checking
+    from analysis_helpers.experiments.regression.compare import parse_tolerances
+    from analysis_helpers.experiments.regression.suite import read_suite
     from analysis_helpers.sources.s3 import is_s3
 
     if update and baseline == "demo":
@@ -120,7 +121,7 @@ def _interruptible() -> Iterator[None]:
 
 
 def _say(word: str, good: bool, title: str, lines: Iterable[str]) -> None:
-    from analysis_helpers.experiments.checking import printable
+    from analysis_helpers.experiments.regression.checking import printable
 
     click.echo(f"{click.style(word, fg='blue' if good else 'red', bold=True)} {printable(title)}")
     for line in lines:
@@ -158,8 +159,8 @@ def archive(
 
     The source is never changed. Exits with 2 if any trial could not be archived whole.
     """
-    from analysis_helpers.experiments.archive import archive_trials
-    from analysis_helpers.experiments.settings import as_names
+    from analysis_helpers.experiments.archive.archiving import archive_trials
+    from analysis_helpers.experiments.formats.settings import as_names
 
     results = archive_trials(
         experiment_dir,

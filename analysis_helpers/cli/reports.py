@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from analysis_helpers.cli.app import main, s3_options
-from analysis_helpers.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError
 
 
 @main.command()
@@ -64,7 +64,7 @@ def report(
         raise click.UsageError("--jobs and --scheduler need --all.")
 
     from analysis_helpers.reports.league import write_league
-    from analysis_helpers.reports.model import Request
+    from analysis_helpers.reports.model_report import Request
     from analysis_helpers.reports.site import write_report
     from analysis_helpers.reports.watch import follow
 

@@ -13,7 +13,7 @@ from analysis_helpers.cli.app import main, s3_options
 @s3_options
 def sync(url: str, folder: Path, profile: str | None, endpoint_url: str | None) -> None:
     """Keep a copy in FOLDER of the logs at s3://bucket/prefix, without checkpoints or videos."""
-    from analysis_helpers.run.layout import is_needed
+    from analysis_helpers.loading.grouping.layout import is_needed
     from analysis_helpers.sources.sync import sync_folder
 
     result = sync_folder(url, folder, is_needed, profile=profile, endpoint_url=endpoint_url)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from analysis_helpers.atomic import filling
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.writing import filling
 from analysis_helpers.demo.scenario import Scenario
-from analysis_helpers.errors import PitwallError
 from analysis_helpers.sources.cache import cache_folder, code_version
 
 _VERSION = code_version("demo")

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.errors import PitwallError, Problem
-from analysis_helpers.experiments import coach, ray, sb3
-from analysis_helpers.experiments.finding import (
+from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.experiments.discovery import (
     LOG_MANIFEST,
     LOG_VERSION,
     Found,
@@ -18,9 +17,9 @@ from analysis_helpers.experiments.finding import (
     list_experiments,
     worker_of,
 )
-from analysis_helpers.experiments.model import AXES, SIGNALS, Columns, Experiments, Trial
-from analysis_helpers.experiments.ray import Fetched, content
-from analysis_helpers.experiments.settings import (
+from analysis_helpers.experiments.formats import coach, ray, sb3
+from analysis_helpers.experiments.formats.ray import Fetched, content
+from analysis_helpers.experiments.formats.settings import (
     comparable,
     differing,
     read_coach_settings,
@@ -28,6 +27,7 @@ from analysis_helpers.experiments.settings import (
     require_version,
     short_names,
 )
+from analysis_helpers.experiments.trials import AXES, SIGNALS, Columns, Experiments, Trial
 from analysis_helpers.experiments.workers import join_workers
 from analysis_helpers.sources import cache as store
 from analysis_helpers.sources.files import Listing, Source, UnreadableError

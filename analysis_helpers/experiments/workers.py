@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.experiments.model import Columns
+from analysis_helpers.experiments.trials import Columns
 
 
 def join_workers(workers: dict[int, Columns]) -> Columns:

@@ -10,16 +10,16 @@ from typing import Any
 
 import pandas as pd
 
-from analysis_helpers.analyses.wording import counted
-from analysis_helpers.errors import PitwallError
-from analysis_helpers.experiments.cells import escaped
-from analysis_helpers.reports.model import Request, report_model
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.wording import counted
+from analysis_helpers.experiments.formats.cells import escaped
+from analysis_helpers.loading.load import find_runs, fingerprint, load_runs
+from analysis_helpers.reports.model_report import Request, report_model
 from analysis_helpers.reports.pages import render
 from analysis_helpers.reports.privacy import redact
 from analysis_helpers.reports.site import folder_name, publish
 from analysis_helpers.reports.workers import workers
-from analysis_helpers.run.loading import find_runs, fingerprint, load_runs
-from analysis_helpers.run.model import Run
+from analysis_helpers.run.run import Run
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.cache import make_key
 

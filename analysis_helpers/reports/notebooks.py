@@ -9,8 +9,8 @@ import nbformat
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 
-from analysis_helpers import errors
-from analysis_helpers.atomic import write_files
+from analysis_helpers.common import errors
+from analysis_helpers.common.writing import write_files
 from analysis_helpers.reports import privacy
 
 PACKAGE = Path(__file__).parents[1]

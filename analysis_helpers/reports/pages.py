@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jinja2
 from nbformat import NotebookNode
 
-from analysis_helpers.pickers import markup
+from analysis_helpers.display import markup
 from analysis_helpers.reports.privacy import redact
 
 _templates = jinja2.Environment(

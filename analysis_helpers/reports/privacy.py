@@ -35,6 +35,6 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
 
 def redact_charts(secrets: list[str]) -> None:
     """Hide the same in every chart that this process draws, as a picture cannot be mended later."""
-    from analysis_helpers.plots import style
+    from analysis_helpers.display import style
 
     style.filters.append(partial(redact, secrets=secrets))

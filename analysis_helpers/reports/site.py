@@ -5,11 +5,17 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from analysis_helpers.atomic import write_files
-from analysis_helpers.errors import PitwallError
-from analysis_helpers.experiments.finding import holds_experiments
-from analysis_helpers.reports.model import Request, index_files, make_pages, page_of, report_model
-from analysis_helpers.run.loading import find_runs
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.writing import write_files
+from analysis_helpers.experiments.discovery import holds_experiments
+from analysis_helpers.loading.load import find_runs
+from analysis_helpers.reports.model_report import (
+    Request,
+    index_files,
+    make_pages,
+    page_of,
+    report_model,
+)
 from analysis_helpers.sources.local import some_of
 
 MAX_MODELS = 4  # Unless more are named.

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from time import sleep
 
-from analysis_helpers.errors import PitwallError
-from analysis_helpers.experiments.finding import holds_experiments
-from analysis_helpers.reports.model import Request
-from analysis_helpers.run.loading import fingerprint
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.experiments.discovery import holds_experiments
+from analysis_helpers.loading.load import fingerprint
+from analysis_helpers.reports.model_report import Request
 from analysis_helpers.sources.listing import list_files
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from analysis_helpers.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError
 
 Submit = Callable[..., Future[Any]]
 

@@ -1,1 +1,1 @@
-"""Group a source's files into jobs and assemble each into a Run."""
+"""The data model: a Run, its settings, and the ways to select and measure its steps."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from analysis_helpers.run.jobs import Job
+from analysis_helpers.loading.grouping.jobs import Job
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from analysis_helpers.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem
 from analysis_helpers.sources import cache
 from analysis_helpers.sources.files import File, Listing, UnreadableError, is_clutter
 

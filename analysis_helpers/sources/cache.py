@@ -12,7 +12,7 @@ import orjson
 import platformdirs
 import xxhash
 
-from analysis_helpers.atomic import replacing
+from analysis_helpers.common.writing import replacing
 from analysis_helpers.sources.threads import in_threads
 
 MAX_BYTES = 4 * 2**30
@@ -32,11 +32,11 @@ def code_version(*layers: str) -> str:
     Call it at import: a `git pull` under a running kernel must not lend its version to old code.
     """
     package = Path(__file__).parents[1]
-    files = sorted(file for layer in layers for file in package.glob(f"{layer}/*.py"))
+    files = sorted(file for layer in layers for file in package.glob(f"{layer}/**/*.py"))
     return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in files))
 
 
-_READERS = code_version("sources", "readers", "run", "experiments")
+_READERS = code_version("common", "sources", "run", "loading", "experiments")
 
 
 def make_key(*parts: str) -> str:

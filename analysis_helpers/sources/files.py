@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from analysis_helpers.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem
 
 Source = str | PathLike[str]
 

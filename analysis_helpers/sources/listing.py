@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from analysis_helpers.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem
 from analysis_helpers.sources import archives as packed
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.files import File, Listing, Source, UnreadableError

@@ -4,7 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from analysis_helpers.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem
 from analysis_helpers.sources.files import File, Listing, Source, UnreadableError, is_clutter
 
 MAX_FILES = 1_000_000

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from analysis_helpers.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.sources.files import File, Listing, UnreadableError, is_clutter
 from analysis_helpers.sources.local import some_of
 

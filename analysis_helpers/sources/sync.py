@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from analysis_helpers.atomic import write_files
-from analysis_helpers.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.writing import write_files
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.listing import list_files, read_all
 

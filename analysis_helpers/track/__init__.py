@@ -1,1 +1,1 @@
-"""Track geometry: load, identify, rebuild, project and find corners."""
+"""Track geometry, corners, and the two ways to get a track: look it up, or rebuild it."""

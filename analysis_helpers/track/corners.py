@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.track.geometry import Track
 
 Sectors = Mapping[str, tuple[int, int]] | int

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from analysis_helpers.atomic import write_files
-from analysis_helpers.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.writing import write_files
 from analysis_helpers.track.polyline import Polyline, Projection
 
 MAX_WAYPOINTS = 20_000

@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import analysis_helpers as ah
-from analysis_helpers.experiments.archive import archive_trials
-from analysis_helpers.experiments.cells import csv_bytes
-from analysis_helpers.experiments.tables import read_table
+from analysis_helpers.experiments.archive.archiving import archive_trials
+from analysis_helpers.experiments.formats.cells import csv_bytes
+from analysis_helpers.experiments.formats.tables import read_table
 from tests.experiments.files import COACH_HEADER, COACH_ROWS, progress_csv, result, write
 
 RECORDS = [result(n, n / 3, info={"a": [1, 2], "b": 0.5}, config={"lr": 1}) for n in (1, 2, 3)]

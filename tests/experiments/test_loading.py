@@ -8,7 +8,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 import analysis_helpers as ah
-from analysis_helpers.errors import NoDataError, PitwallError
+from analysis_helpers.common.errors import NoDataError, PitwallError
 from tests.experiments.files import (
     COACH,
     COACH_HEADER,

@@ -41,7 +41,7 @@ def lab(tmp_path):
     # An editable install leaves this out.
     (tmp_path / "config" / "jupyter_server_config.d").mkdir(parents=True)
     shutil.copy(
-        PACKAGE / "pickers/pitwall-uploads.json", tmp_path / "config/jupyter_server_config.d"
+        PACKAGE / "display/pitwall-uploads.json", tmp_path / "config/jupyter_server_config.d"
     )
     folders = {
         "JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces",

@@ -17,10 +17,11 @@ from click.testing import CliRunner
 from analysis_helpers.cli import main
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
-from analysis_helpers.reports import league, model
-from analysis_helpers.reports.model import Request
+from analysis_helpers.reports import league
+from analysis_helpers.reports import model_report as model
+from analysis_helpers.reports.model_report import Request
 from analysis_helpers.reports.workers import workers
-from tests.analyses.test_health import OPENING
+from tests.topics.health.test_health import OPENING
 from tests.writers import drive, model_files, write
 
 HOSTILE = "=1+1 <b>$x$"

@@ -11,7 +11,8 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
-from analysis_helpers.reports import model, notebooks, site, watch
+from analysis_helpers.reports import model_report as model
+from analysis_helpers.reports import notebooks, site, watch
 from tests.experiments.files import pitwall
 from tests.steady import Drive, write_trace
 

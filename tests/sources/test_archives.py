@@ -7,7 +7,7 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.sources import archives
 from analysis_helpers.sources.listing import list_files, open_archives
-from tests.run.test_formats import tarred, zipped
+from tests.loading.formats.test_formats import tarred, zipped
 from tests.writers import drive, log_text, model_files, write
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from analysis_helpers.run.model import Run
+from analysis_helpers.run.run import Run
 from analysis_helpers.run.settings import Settings
 from analysis_helpers.track.geometry import Track
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis_helpers.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.track.geometry import parse_track, read_track
 from tests.track.driving import circuit
 

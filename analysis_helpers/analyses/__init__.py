@@ -1,1 +1,0 @@
-"""From a Run to tables and findings: numbers before pictures."""

@@ -1,1 +1,0 @@
-"""The findings: each module answers one of a racer's questions, with its table."""

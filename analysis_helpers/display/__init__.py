@@ -1,0 +1,1 @@
+"""What all charts and widgets share: style, the base map, video, pickers and HTML."""

@@ -1,0 +1,285 @@
+"""The source, model, job, iteration and episode that all the pickers of a notebook follow."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets as widgets
+
+from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.display import markup
+from analysis_helpers.display.episodes import EpisodeChoice, IterationRange
+from analysis_helpers.display.overview import interest, overview
+from analysis_helpers.display.picker import (
+    Control,
+    Picker,
+    dropdown,
+    explain,
+    row,
+    set_options,
+    together,
+)
+from analysis_helpers.display.source import SourceBar, source_of
+from analysis_helpers.loading.load import find_runs, load_runs
+from analysis_helpers.run.laps import job_name
+from analysis_helpers.run.measures import MEASURES, measure_of
+from analysis_helpers.run.run import Run
+from analysis_helpers.run.selection import filters
+from analysis_helpers.sources.files import Source
+from analysis_helpers.sources.local import some_of
+from analysis_helpers.topics.actions.use import action_table
+
+KINDS = {
+    "training": ("training",),
+    "evaluation": ("evaluation", "leaderboard"),
+    None: ("training", "evaluation", "leaderboard"),
+}
+NOTHING = "Nothing is loaded: see the message under the source."
+SOUGHT = {"training": "training job", "evaluation": "evaluation or race", None: "job"}
+ELSEWHERE = {"training": "evaluation_analysis", "evaluation": "training_analysis"}
+
+
+class Choice:
+    """Loads a source, and as a cell's last value shows the controls that change what is loaded.
+
+    `run` names a job or a model. `kind` is "training", "evaluation" (with races) or None for any.
+    """
+
+    def __init__(
+        self,
+        source: Source | None = "demo",
+        run: Any = None,
+        *,
+        kind: str | None = "training",
+        track: Any = None,
+        iteration: int | None = None,
+        episode: int | None = None,
+        bucket: Any = None,
+        prefix: Any = None,
+        profile: str | None = None,
+        endpoint_url: str | None = None,
+    ) -> None:
+        if kind not in KINDS:
+            raise PitwallError(f"kind must be 'training', 'evaluation' or None, not {kind!r}.")
+        self.kind = kind
+        self._access: dict[str, Any] = {
+            "profile": profile or None,
+            "endpoint_url": endpoint_url or None,
+        }
+        self.options = {"track": track or None, **self._access}
+        self.bar = SourceBar(source_of(source, bucket, prefix), self._guarded, self._reload)
+        self.model_box, self.job_box = dropdown("Model", []), dropdown("Job", [])
+        self.status, self.progress = widgets.HTML(), widgets.Output()
+        self.widget = widgets.VBox(
+            [self.bar.view, row(self.model_box, self.job_box), self.status, self.progress]
+        )
+        self.place = EpisodeChoice()
+        # Among evaluations some charts cover every job, so the others say which one they show.
+        self.current = Control(None, self.job_box if kind == "evaluation" else None)
+        self.jobs = Control([])
+        self._bars = row().layout  # Shared by the pickers' controls, to hide them all at once.
+        self._absent, self._busy = NOTHING, False
+
+        self._open()
+        self._load(self._find("" if run is None else str(run)))
+        self._given = _whole(iteration, "ITERATION"), _whole(episode, "EPISODE")
+        self._turn(*self._given)
+        self.model_box.observe(lambda _: self._picked(self._other_model), "value")
+        self.job_box.observe(lambda _: self._picked(self._turn), "value")
+
+    @property
+    def run(self) -> Run:
+        """The job in view. Raises NoDataError if the model has none of this kind."""
+        if self.current.value is None:
+            raise NoDataError(self._absent)
+        return self.current.value
+
+    @property
+    def runs(self) -> list[Run]:
+        """The model's jobs of this kind."""
+        return self.jobs.value
+
+    @property
+    def iteration(self) -> int | None:
+        return self.place.iteration.value
+
+    @property
+    def episode(self) -> int | None:
+        return self.place.episode.value
+
+    def show(self, draw: Callable[..., Any], /, *shared: str, **controls: Any) -> Picker:
+        """A picker of `draw(run, **controls)`. `shared` adds "iteration" or "episode" to them."""
+        place = {name: getattr(self.place, name) for name in shared}
+        return self._picker(
+            lambda _, **values: draw(self.run, **values), _=self.current, **place, **controls
+        )
+
+    def show_all(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
+        """A picker of `draw(runs, **controls)`, for all the model's jobs of this kind."""
+        return self._picker(
+            lambda _, **values: draw(self.runs or [self.run], **values), _=self.jobs, **controls
+        )
+
+    def dropdown(self, description: str, options: Callable[[Run], Any]) -> widgets.Dropdown:
+        """A control whose options, a list or a dict of label to value, follow the run."""
+        widget = dropdown(description, [])
+
+        def fill(run: Run) -> None:
+            try:
+                set_options(widget, options(run))
+            except NoDataError:
+                set_options(widget, [])
+
+        self.on_run(fill)
+        return widget
+
+    def measures(self, first: str, *, cells: bool = False) -> widgets.Dropdown:
+        """A control for a plot's `value`. Visits are offered only for a map of `cells`."""
+        keys = [key for key in (first, *MEASURES) if cells or key != "visits"]
+        return dropdown("Colour by", {measure_of(key).name: key for key in keys})
+
+    def actions(self) -> widgets.Dropdown:
+        """A control for `action`, with the most used first."""
+
+        def options(run: Run) -> dict[str, int]:
+            table = action_table(run).sort_values("share", ascending=False, kind="stable")
+            return {f"{row.action}: {row.label}": row.action for row in table.itertuples()}
+
+        return self.dropdown("Action", options)
+
+    def filter(self, first: Any = "all") -> widgets.Dropdown:
+        """A control for `episodes`. It opens on `first`: a filter's name, or an episode."""
+        name, opening = first if isinstance(first, str) else f"episode {first}", self.current.value
+
+        def options(run: Run) -> dict[str, Any]:
+            lead = {name: first} if isinstance(first, str) or run is opening else {}
+            return lead | {name: name for name in filters(run)}
+
+        return self.dropdown("Episodes", options)
+
+    def filters(self, *, as_given: bool = False) -> dict[str, Any]:
+        """Controls for `iteration` and `episodes`: a range of iterations, and a filter.
+
+        They open on everything, or with `as_given` on the iteration or episode given to Choice.
+        """
+        iterations = IterationRange()
+        self.on_run(iterations.fit)
+        iteration, episode = self._given if as_given else (None, None)
+        if iteration is not None:
+            iterations.view.value = (iteration, iteration)
+        return {
+            "iteration": iterations,
+            "episodes": self.filter("all" if episode is None else episode),
+        }
+
+    def on_run(self, follow: Callable[[Run], None]) -> None:
+        """Call `follow` with the run in view, now and before pickers redraw for another."""
+        if self.current.value is not None:
+            follow(self.run)
+        self.current.observe(lambda change: follow(change.new) if change.new else None, "value")
+
+    def _picker(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
+        picker = Picker(draw, **controls)
+        picker.bar.layout = self._bars
+        return picker
+
+    def _open(self) -> None:
+        """List the source's models, and choose the first that has a job of this kind."""
+        self.source = self.bar.source
+        set_options(self.model_box, [])  # If this fails, the last source's models must be gone.
+        self.table = table = find_runs(self.source, **self._access)
+        set_options(self.model_box, list(table["model"].unique()))
+        self.model_box.value = table["model"][table["kind"].isin(KINDS[self.kind]).idxmax()]
+
+    def _find(self, name: str) -> str | None:
+        """Choose the model that `name` points to. Returns a job's name if it points to one."""
+        if name in self.table["model"].to_numpy():
+            self.model_box.value = name
+        elif name:
+            names = self.table["name"]
+            found = self.table[
+                names == name if (names == name).any() else names.str.contains(name, regex=False)
+            ]
+            if found["model"].nunique() != 1:
+                raise PitwallError(
+                    f"No single run {name!r}. The source has: {some_of(list(names), near=name)}."
+                )
+            self.model_box.value = found["model"].iloc[0]
+            return found["name"].iloc[0]
+        return None
+
+    def _load(self, name: str | None) -> None:
+        """Load the chosen model's jobs. Choose `name`, or else the most interesting."""
+        model = self.model_box.value
+        held = set(self.table.loc[self.table["model"] == model, "kind"])
+        runs = []
+        for kind in KINDS[self.kind]:
+            if kind in held:
+                runs += load_runs(self.source, kind, model=model, **self.options)
+        self.jobs.value = runs
+        self._absent = f"This model has no {SOUGHT[self.kind]} in the source."
+        set_options(self.job_box, {job_name(run): run.name for run in runs})
+        self.job_box.layout.display = None if len(runs) > 1 else "none"
+        if runs:
+            chosen = max(runs[::-1], key=lambda run: (run.name == name, interest(run)))
+            self.job_box.value = chosen.name
+
+    def _turn(self, iteration: int | None = None, episode: int | None = None) -> None:
+        """Put the chosen job in view."""
+        run = next((run for run in self.runs if run.name == self.job_box.value), None)
+        self.place.follow(run, iteration, episode)
+        self.current.value = run
+        self._bars.display = "none" if run is None else None
+        if run is None:  # Every model has a job, so this one's are of the other kind.
+            words = f"{self._absent} Open it in the {ELSEWHERE[str(self.kind)]} notebook."
+        else:
+            words = overview(run, self.source)
+        self.status.value = markup.sentence(words).markup
+
+    def _other_model(self) -> None:
+        self._load(None)
+        self._turn()
+
+    def _reload(self) -> None:
+        """Read the source again. If it is the same one, stay on the same job and episode."""
+        again, model, job = self.bar.source == self.source, self.model_box.value, self.job_box.value
+        self._open()
+        if again and model in self.table["model"].to_numpy():
+            self.model_box.value = model
+        self._load(job if again else None)
+        stays = again and any(
+            run.name == job and (run.episodes["episode"] == self.episode).any() for run in self.runs
+        )
+        self._turn(episode=self.episode if stays else None)
+
+    def _picked(self, change: Callable[[], None]) -> None:
+        if not self._busy:  # The user moved the dropdown, and not a load.
+            self._guarded(change)
+
+    def _guarded(self, change: Callable[[], None]) -> None:
+        """Run a callback. A fault clears the charts, so that none is taken for the new choice."""
+        self.status.value = markup.sentence("Loading…").markup
+        self.progress.outputs = ()
+        with self.progress, together():  # Progress bars land under the source, and not in the log.
+            busy, self._busy = self._busy, True
+            try:
+                change()
+            except Exception as error:  # A callback has no cell in which to raise.
+                self._absent, self.jobs.value, self.current.value = NOTHING, [], None
+                self.place.follow(None)
+                self.job_box.layout.display = self._bars.display = "none"
+                self.status.value = explain(error).markup
+            finally:
+                self._busy = busy
+
+    def _repr_mimebundle_(self, **_options: Any) -> dict[str, Any]:
+        # Static pages get no source, which may name a bucket.
+        plain = {"text/plain": "<Pitwall choice>", "text/html": self.status.value}
+        return {**self.widget._repr_mimebundle_(), **plain}
+
+
+def _whole(value: Any, name: str) -> int | None:
+    if value is None or value == "":
+        return None
+    if not str(value).strip().isdecimal():
+        raise PitwallError(f"{name} must be a whole number or None, not {value!r}.")
+    return int(value)

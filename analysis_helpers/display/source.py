@@ -1,0 +1,80 @@
+"""Where the logs are: typed in, given as a bucket and prefix, or uploaded."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import ipywidgets as widgets
+
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.display import uploads
+from analysis_helpers.display.picker import row
+from analysis_helpers.sources.files import Source
+
+
+def source_of(source: Source | None, bucket: Any = None, prefix: Any = None) -> str:
+    """The source that a notebook's parameters name. BUCKET and PREFIX win over SOURCE."""
+    prefix = "" if prefix is None else str(prefix).strip().strip("/")
+    if bucket:
+        return f"s3://{str(bucket).strip().removeprefix('s3://').strip('/')}/{prefix}"
+    if prefix:
+        raise PitwallError(f"PREFIX is {prefix!r}, but no BUCKET is given.")
+    return "demo" if source is None else str(source)
+
+
+def typed_path(text: str) -> str:
+    """What a user means by a path typed or pasted into a box."""
+    typed = text.strip()
+    if typed[:1] in ("'", '"') and typed[:1] == typed[-1:]:  # File managers add quotes.
+        typed = typed[1:-1]
+    # `make lab` shows the project's folder, but a notebook runs one below it.
+    if Path.cwd().name == "notebooks" and typed != "demo" and not Path(typed).exists():
+        above = Path("..", typed)
+        return str(above) if above.exists() else typed
+    return typed
+
+
+class SourceBar:
+    """A box to type a source in, with buttons to upload one and to read it again."""
+
+    def __init__(
+        self, source: str, guarded: Callable[[Callable[[], None]], None], load: Callable[[], None]
+    ) -> None:
+        self.box = widgets.Text(
+            source, description="Source", continuous_update=False,
+            placeholder="A folder, an archive, s3://bucket/prefix or demo",
+            style={"description_width": "initial"},
+            layout={"flex": "1 1 360px", "max_width": "640px"},
+        )  # fmt: skip
+        self.refresh = widgets.Button(
+            description="Refresh", icon="refresh", tooltip="Read what a running job has added"
+        )
+        self.upload = widgets.FileUpload(multiple=True, tooltip="An archive, or several logs")
+        # The kernel never hears of an upload that is too large, so it can only say so beforehand.
+        self.limit = widgets.Label(
+            f"Upload takes up to {uploads.megabytes():,} MB. For more, drag the file into "
+            "the file browser and type its path as the source.",
+            style={"font_size": "12px", "text_color": "var(--jp-ui-font-color2)"},
+        )
+        self.view = row(self.box, self.refresh, self.upload, self.limit)
+        self._uploads: tempfile.TemporaryDirectory[str] | None = None
+        self.box.observe(lambda _: guarded(load), "value")
+        self.refresh.on_click(lambda _: guarded(load))
+        self.upload.observe(
+            lambda change: guarded(self._keep_upload) if change.new else None, "value"
+        )
+
+    @property
+    def source(self) -> str:
+        return typed_path(self.box.value)
+
+    def _keep_upload(self) -> None:
+        files, self.upload.value = self.upload.value, ()
+        self._uploads = self._uploads or tempfile.TemporaryDirectory(prefix="pitwall-")
+        folder = Path(tempfile.mkdtemp(dir=self._uploads.name), "upload")
+        folder.mkdir()
+        for file in files:
+            path = folder / (PureWindowsPath(file["name"]).name.lstrip(".") or "file")
+            path.write_bytes(file["content"])
+        self.box.value = str(path if len(files) == 1 else folder)

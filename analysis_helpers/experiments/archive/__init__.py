@@ -1,0 +1,1 @@
+"""Keep finished trials small, whole and fit to share."""

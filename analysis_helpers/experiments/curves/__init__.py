@@ -1,0 +1,1 @@
+"""Which trial learnt best?"""

@@ -1,0 +1,107 @@
+"""Which trials are repeats of one another."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.experiments.formats.settings import as_names, differing, matches, short_names
+from analysis_helpers.experiments.trials import Experiments
+from analysis_helpers.sources.local import some_of
+
+SEEDS = ("seed", "random_seed")
+_ENVIRONMENT = ("env", "env_id", "env_params/level")
+_TELLING = ("algorithm", "experiment", *_ENVIRONMENT)
+
+
+def group_trials(
+    experiments: Experiments, by: str = "settings", *, ignore: str | Iterable[str] | None = None
+) -> pd.Series:
+    """Each trial's group, named by what sets it apart.
+
+    `by` is "settings", "folder", "trial" or the name of one setting. Trials have equal settings
+    when only seeds and the keys in `ignore` differ. A trial with unknown settings stands alone.
+    """
+    names = list(experiments.settings)
+    if by == "trial":
+        labels = dict(zip(names, names, strict=True))
+    elif by == "folder":
+        labels = {name: name.rpartition("/")[0] or experiments.name for name in names}
+    else:
+        known = {name: own for name, own in experiments.settings.items() if own}
+        if by == "settings":
+            ignored = [*SEEDS, *as_names(ignore)]
+            _require_settings(known, as_names(ignore))
+            keys = [key for key in differing(known.values()) if not matches(key, ignored)]
+        else:
+            keys = _require_settings(known, [by])
+        labels = {name: name for name in names} | _labels(known, keys, experiments.name)
+    order = sorted(set(labels.values()), key=_natural)
+    groups = pd.Categorical(list(labels.values()), categories=order)
+    return pd.Series(groups, index=pd.Index(names, name="trial"), name="group")
+
+
+def environment_of(experiments: Experiments, trial: str) -> object:
+    """The name of the trial's environment, or None if its settings do not say."""
+    settings = experiments.settings[trial]
+    return next((settings[key] for key in _ENVIRONMENT if settings.get(key)), None)
+
+
+def _require_settings(known: dict[str, dict[str, Any]], patterns: list[str]) -> list[str]:
+    keys = list(dict.fromkeys(key for own in known.values() for key in own))
+    for pattern in patterns:
+        if not any(matches(key, [pattern]) for key in keys):
+            varied = some_of(differing(known.values()), near=pattern)
+            raise PitwallError(f"No trial has a setting {pattern!r}. Those that differ: {varied}.")
+    return [key for key in keys if matches(key, patterns)]
+
+
+def _labels(known: dict[str, dict[str, Any]], keys: list[str], whole: str) -> dict[str, str]:
+    """Name each group by few keys: split the trials by one key after another until all is said."""
+    values = {name: tuple(own.get(key) for key in keys) for name, own in known.items()}
+    short = short_names(keys)
+    labels: dict[tuple[Any, ...], str] = {}
+    pending: list[tuple[list[tuple[Any, ...]], list[str]]] = [
+        ([*dict.fromkeys(values.values())], [])
+    ]
+    while pending and values:
+        groups, words = pending.pop()
+        if len(groups) == 1:
+            label = ", ".join(words) or whole
+            while label in labels.values():  # 1 and "1" read alike.
+                label += "'"
+            labels[groups[0]] = label
+            continue
+        counts = {at: len({group[at] for group in groups}) for at in range(len(keys))}
+        varied = [at for at, count in counts.items() if count > 1]
+        at = min(varied, key=lambda at: (keys[at] not in _TELLING, counts[at], len(keys[at])))
+        for value in dict.fromkeys(group[at] for group in groups):
+            word = f"{short[keys[at]]}={'unset' if value is None else value}"
+            word = str(value) if keys[at] in _TELLING and value is not None else word
+            pending.append(([group for group in groups if group[at] == value], [*words, word]))
+    return {name: labels[own] for name, own in values.items()}
+
+
+def _natural(label: str) -> list[Any]:
+    parts = re.split(r"([0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?)", label)
+    return [[float(part) if at % 2 else part for at, part in enumerate(parts)], label]
+
+
+def grouping_hint(experiments: Experiments, ignore: Iterable[str] = ()) -> str:
+    """A sentence naming a setting that may only number the repeats, or "" if there is none."""
+    ignored = [*SEEDS, *ignore]
+    known = [own for own in experiments.settings.values() if own]
+    keys = [key for key in differing(known) if not matches(key, ignored)]
+    groups = {tuple(own.get(key) for key in keys) for own in known}
+    for at, key in enumerate(keys):
+        numbers = {value for group in groups if isinstance(value := group[at], int)}
+        if sum(number + 1 in numbers for number in numbers if number > 20) >= 2:
+            merged = len({group[:at] + group[at + 1 :] for group in groups})
+            if merged < len(groups):
+                return (
+                    f"{key} counts up in ones, as if it only numbered the repeats."
+                    f" Ignoring it turns {len(groups)} groups into {merged}."
+                )
+    return ""

@@ -1,0 +1,153 @@
+"""A trial's settings, from JSON, YAML or Coach's parameter dump, as one flat mapping."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+import yaml
+
+from analysis_helpers.common.text import to_utf8
+from analysis_helpers.sources.files import UnreadableError
+
+MAX_BYTES = 4 * 2**20
+MAX_VALUES = 200_000
+MAX_DEPTH = 64
+MAX_MERGED_ALIASES = 30
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_SECTION = re.compile(r'^(\w+): *\r?\n(?:0: )?"(\w+)" (?=\{)', re.MULTILINE)
+# Where a run kept its files says nothing of how it learned, and names private buckets.
+_COACH_NOISE = re.compile(
+    r"(^|/)_?(experiment_path|checkpoint_save_dir|task_index|worker_hosts|parameters_server_hosts"
+    r"|__objclass__|_value_|agents_params|model_metadata|\w*(s3|bucket|aws|boto)\w*)(/|$)"
+    r"|^agent_params/(task_parameters|visualization)/",
+    re.IGNORECASE,
+)
+
+
+def read_document(data: bytes, name: str) -> dict[str, Any]:
+    """The mapping in a JSON or YAML file, holding only what JSON can."""
+    text = _text(data)
+    # PyYAML copies what `<<` merges, so a few lines of them can fill the memory.
+    merges = name.endswith(".yaml") and re.search(r"<<\s*:|!!merge|:merge", text)
+    if merges and len(re.findall(r"(?<![\w/])\*[\w-]", text)) > MAX_MERGED_ALIASES:
+        raise UnreadableError(f"Refused: it merges over {MAX_MERGED_ALIASES} aliases.")
+    try:
+        document = json.loads(text) if name.endswith(".json") else yaml.safe_load(text)
+    except (ValueError, LookupError, AttributeError, yaml.YAMLError, RecursionError) as error:
+        reason = " ".join(str(error).split())[:160]
+        raise UnreadableError(f"Cannot be parsed: {reason}.") from None
+    if not isinstance(document, dict):
+        raise UnreadableError("It should hold names with their values.")
+    return plain(document)
+
+
+def _text(data: bytes) -> str:
+    if len(data) > MAX_BYTES:
+        raise UnreadableError(f"Refused: it is larger than {MAX_BYTES >> 20} MiB.")
+    return to_utf8(data).decode(errors="replace")
+
+
+def plain(document: Mapping[Any, Any]) -> dict[str, Any]:
+    """A copy made of JSON's types. The limits stop YAML aliases that loop or multiply."""
+    count = 0
+
+    def copy(value: Any, depth: int) -> Any:
+        nonlocal count
+        count += 1
+        if count > MAX_VALUES or depth > MAX_DEPTH:
+            raise UnreadableError(f"Refused: over {MAX_VALUES:,} values or {MAX_DEPTH} levels.")
+        if hasattr(value, "tolist"):
+            value = value.tolist()
+        if isinstance(value, Mapping):
+            return {valid_text(key): copy(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [copy(item, depth + 1) for item in value]
+        return value if value is None or isinstance(value, int | float) else valid_text(value)
+
+    return copy(document, 0)
+
+
+def valid_text(value: object) -> str:
+    """As text that can be written: JSON may hold half of a surrogate pair."""
+    return str(value).encode(errors="replace").decode()
+
+
+def flatten(nested: dict[str, Any], prefix: str = "", into: Any = None) -> dict[str, Any]:
+    """Join nested keys with "/", as Ray does."""
+    flat = {} if into is None else into
+    for key, value in nested.items():
+        if type(value) is dict:
+            flatten(value, f"{prefix}{key}/", flat)
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def comparable(nested: dict[str, Any]) -> dict[str, Any]:
+    """Flat settings that are equal between repeats: hashable, and without memory addresses."""
+    settings = {}
+    for key, value in flatten(nested).items():
+        if isinstance(value, list) or value != value:
+            value = json.dumps(value, sort_keys=True)
+        settings[key] = _ADDRESS.sub("", value) if isinstance(value, str) else value
+    return settings
+
+
+def read_coach_settings(data: bytes) -> dict[str, Any]:
+    """The hyperparameters in `worker_N.graph_K.json`, which is not JSON but holds some."""
+    text, sections = _text(data), {}
+    for match in _SECTION.finditer(text):
+        if match[1] in ("agent_params", "agents_params", "env_params", "task_parameters"):
+            try:
+                section, _ = json.JSONDecoder().raw_decode(text, match.end())
+            except (ValueError, RecursionError):
+                raise UnreadableError(f"Its section {match[1]} is cut or damaged.") from None
+            sections[match[1].replace("agents", "agent")] = section | {"__class__": match[2]}
+    if not sections:
+        raise UnreadableError("It holds none of Coach's parameter sections.")
+    flat = comparable(plain(sections))
+    settings = {"algorithm": flat.pop("agent_params/__class__", None)}
+    kept = {key: value for key, value in flat.items() if not _COACH_NOISE.search(key)}
+    return settings | {key.removesuffix("/_name_"): value for key, value in kept.items()}
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a name, or its end after a "/", is one of the patterns or fits its wildcards."""
+    return any(f"/{name}".endswith(f"/{p}") or fnmatchcase(name, p) for p in patterns)
+
+
+def as_names(names: str | Iterable[str] | None) -> list[str]:
+    """A list from a list, or from "a, b" as typed into a notebook's parameters."""
+    parts = names.split(",") if isinstance(names, str) else () if names is None else names
+    return [str(part).strip() for part in parts if str(part).strip()]
+
+
+def differing(settings: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The keys whose value is not the same everywhere. An absent key counts as None."""
+    rows = list(settings)
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return [key for key in keys if len({row.get(key) for row in rows}) > 1]
+
+
+def short_names(keys: list[str]) -> dict[str, str]:
+    """For each key, the shortest end that tells it from the others."""
+    parts = {key: key.split("/") for key in keys}
+    ends = {key: ["/".join(own[at:]) for at in range(len(own))] for key, own in parts.items()}
+    uses = Counter(end for own in ends.values() for end in own)
+    return {
+        key: next((end for end in own[::-1] if uses[end] == 1 and end[:1].isalpha()), key)
+        for key, own in ends.items()
+    }
+
+
+def require_version(document: Mapping[str, Any], known: int) -> None:
+    """Refuse a stored format that a later release wrote."""
+    if document.get("version") not in range(1, known + 1):
+        raise UnreadableError(
+            f"It has format version {document.get('version')!r}, and this release reads up to"
+            f" {known}. Upgrade Pitwall."
+        )

@@ -1,0 +1,1 @@
+"""Did a change alter a trace?"""

@@ -1,0 +1,1 @@
+"""From a job's records to the tables of a Run."""

@@ -1,0 +1,1 @@
+"""Bytes to typed records: traces, logs, metrics and settings."""

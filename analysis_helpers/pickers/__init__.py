@@ -1,1 +1,0 @@
-"""ipywidgets around the plot functions."""

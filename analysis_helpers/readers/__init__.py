@@ -1,1 +1,0 @@
-"""Bytes to tables: traces, logs, metrics, settings and trainer lines."""

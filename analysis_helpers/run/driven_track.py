@@ -1,0 +1,257 @@
+"""Put a run on its track."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.run.settings import Settings
+from analysis_helpers.track.geometry import Track
+from analysis_helpers.track.lookup.catalog import has_length, library, shelf_of
+from analysis_helpers.track.lookup.fit import Fit, Sample, direction_votes, fit, follows
+from analysis_helpers.track.lookup.identify import (
+    Evidence,
+    accept_given,
+    given_tracks,
+    identify,
+    tolerance,
+)
+
+REBUILD_EPISODES = 300
+REBUILD_STEPS = 20_000
+SPARE_REBUILDS = 2  # Failed attempts before giving up, which bounds the wait on damaged logs.
+REBUILT = "the track is rebuilt from them"  # As `run.problems` puts it.
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The tracks that a run drove on, each in driving order, the most driven first."""
+
+    tracks: list[Track]
+    track_of: np.ndarray  # Per row of `episodes`: an index into `tracks`, or -1 for none.
+    problems: list[Problem]
+
+    @property
+    def track(self) -> Track | None:
+        return self.tracks[0] if self.tracks else None
+
+
+def place(
+    steps: pd.DataFrame,
+    episodes: pd.DataFrame,
+    settings: Settings,
+    given: Any,
+    beside: Mapping[str, Callable[[], bytes]],
+) -> Placement:
+    """Find the track of every episode. `beside` maps world names to the source's .npy files.
+
+    Raises PitwallError if `given`, the caller's `track=`, is missing or fits none of the run.
+    """
+    search = _Search(steps, episodes, settings, beside)
+    groups = search.groups()
+    if given is not None:
+        groups = search.use_given(given, groups)
+    for rows in groups:
+        if len(left := search.by_worker(rows, search.use_file)):
+            search.by_worker(left, search.use_rebuilt)
+    return search.result()
+
+
+class _Search:
+    """Gives tracks to groups of episodes, which are arrays of rows of `episodes`."""
+
+    def __init__(
+        self,
+        steps: pd.DataFrame,
+        episodes: pd.DataFrame,
+        settings: Settings,
+        beside: Mapping[str, Callable[[], bytes]],
+    ) -> None:
+        self.steps, self.settings = steps, settings
+        columns = "worker", "first_row", "steps", "track_length", "progress"
+        self.episodes = pd.DataFrame({name: episodes[name].to_numpy() for name in columns})
+        self.worker, self.size = episodes["worker"].to_numpy(), episodes["steps"].to_numpy()
+        self.shelves = [shelf_of(beside), library()]
+        self.tracks: list[Track] = []
+        self.track_of = np.full(len(episodes), -1)
+        self.rebuilds: list[tuple[Track, bool]] = []  # And whether the width was measured.
+        self.notes: list[Problem] = []
+
+    def parameters(self, worker: int) -> dict[str, Any]:
+        return self.settings.worker_parameters.get(worker, self.settings.parameters)
+
+    def world(self, worker: int) -> str | None:
+        return self.parameters(worker).get("WORLD_NAME") or self.settings.world_name
+
+    def note(self, reason: str) -> None:
+        self.notes.append(Problem("", reason))
+
+    def groups(self) -> list[np.ndarray]:
+        """Episodes with the same world name and track length."""
+        lengths = self.episodes["track_length"].to_numpy(float)
+        worlds = {worker: self.world(worker) for worker in np.unique(self.worker)}
+        left = np.full(len(lengths), True)
+        groups: list[np.ndarray] = []
+        while left.any() and len(groups) < 32:  # More are damaged lengths, not tracks.
+            row = np.where(left, self.size, -1).argmax()
+            alike = [w for w, world in worlds.items() if world == worlds[self.worker[row]]]
+            rows = left & np.isin(self.worker, alike) & has_length(lengths, lengths[row])
+            groups.append(np.flatnonzero(rows))
+            left &= ~rows
+        return groups
+
+    def evidence(self, rows: np.ndarray) -> Evidence:
+        return Evidence(self.steps, self.episodes.iloc[rows], self.world(self.worker[rows[0]]))
+
+    def by_worker(self, rows: np.ndarray, attempt: Callable[[np.ndarray], bool]) -> np.ndarray:
+        """Try all the episodes together, then each worker's. Returns those that are left."""
+        workers = np.unique(self.worker[rows])
+        if self.size[rows].max() > 2 and not attempt(rows) and len(workers) > 1:
+            for own in (rows[self.worker[rows] == worker] for worker in workers):
+                if self.size[own].max() > 2:
+                    attempt(own)
+        return rows[self.track_of[rows] < 0]
+
+    def use_given(self, given: Any, groups: list[np.ndarray]) -> list[np.ndarray]:
+        """Returns the groups that are left, as workers can be on different tracks."""
+        tracks = given_tracks(given, self.shelves)
+        if not (self.size > 2).any():  # There is nothing to hold it against.
+            self.tracks, self.track_of[:] = tracks[:1], 0
+            return []
+
+        def attempt(rows: np.ndarray) -> bool:
+            found = accept_given(tracks, self.evidence(rows))
+            if found and found.wrong_waypoints > tolerance(found.track):
+                self.note(
+                    f"The car drove on {found.track.name}, but that file's waypoints are not the "
+                    "logged ones. Waypoint numbers and reward replays will not match the logs."
+                )
+            return self.assign(rows, found)
+
+        groups = [self.by_worker(rows, attempt) for rows in groups]
+        if not self.tracks:
+            world = f" on {self.settings.world_name}" if self.settings.world_name else ""
+            raise PitwallError(
+                f"The track {tracks[0].name!r} ({tracks[0].length:.2f} m) does not fit the logged "
+                f"positions, which are from a lap of {self.episodes['track_length'].median():.2f} m"
+                f"{world}. Leave out track= to have the track found or rebuilt."
+            )
+        return [rows for rows in groups if len(rows)]
+
+    def use_file(self, rows: np.ndarray) -> bool:
+        evidence = self.evidence(rows)
+        found, doubts = identify(evidence, self.shelves)
+        self.notes += doubts
+        if found and evidence.world and not found.track.name.startswith(evidence.world):
+            self.note(
+                f"The settings name the track {evidence.world}, but the steps fit "
+                f"{found.track.name}, which is shown."
+            )
+        return self.assign(rows, found)
+
+    def use_rebuilt(self, rows: np.ndarray) -> bool:
+        if self.use_one_rebuilt(rows):
+            return True
+        if not self.rebuilds:
+            return False
+        # A track rebuilt in one direction may not serve the other: each then gets its own.
+        on_it = follows(self.rebuilds[-1][0], self.glimpse(rows))
+        halves = rows[on_it], rows[~on_it]
+        if min(self.size[half].max(initial=0) for half in halves) <= 2:
+            return False
+        placed = [self.use_one_rebuilt(half) for half in halves]
+        return any(placed)
+
+    def use_one_rebuilt(self, rows: np.ndarray) -> bool:
+        evidence = self.evidence(rows)
+        for track, width_measured in self.rebuilt_for(evidence, rows):
+            found = fit(track, evidence.large)
+            if found.wrong_waypoints <= tolerance(track):
+                of = f" of {evidence.world}" if evidence.world else ""
+                self.note(
+                    f"No track file{of} fits the steps, so {REBUILT}."
+                    + " Parts that were driven too little are left out." * track.partial
+                    + " Its width is a guess: the car hardly touched a border."
+                    * (not width_measured)
+                )
+                return self.assign(rows, found)
+        return False
+
+    def rebuilt_for(self, evidence: Evidence, rows: np.ndarray) -> Iterator[tuple[Track, bool]]:
+        """The tracks of this length that were rebuilt already, and then a new one."""
+        from analysis_helpers.track.rebuild.from_steps import rebuild
+
+        yield from (r for r in self.rebuilds if r[0].logged_length == evidence.length)
+        if len(self.rebuilds) - sum(track.rebuilt for track in self.tracks) >= SPARE_REBUILDS:
+            return
+        name = evidence.world or "unknown track"
+        if rebuilt := rebuild(self.rebuild_sample(rows), evidence.length, name):
+            is_reversed = self.parameters(self.worker[rows[0]]).get("REVERSE_DIR") is True
+            self.rebuilds.append((replace(rebuilt[0], is_reversed=is_reversed), rebuilt[1]))
+            yield self.rebuilds[-1]
+
+    def rebuild_sample(self, rows: np.ndarray) -> pd.DataFrame:
+        """A bounded, seeded choice of episodes. The furthest come first, for their coverage."""
+        order = np.random.default_rng(0).permutation(rows)
+        furthest = order[np.argsort(-self.episodes["progress"].to_numpy()[order], kind="stable")]
+        order = pd.unique(np.r_[furthest[:5], order])[:REBUILD_EPISODES]
+        size = self.size[order].clip(max=REBUILD_STEPS // 2)
+        keep = size.cumsum() <= REBUILD_STEPS
+        spans = sorted(
+            zip(self.episodes["first_row"].to_numpy()[order][keep], size[keep], strict=True)
+        )
+        return self.steps.iloc[np.concatenate([np.arange(first, first + n) for first, n in spans])]
+
+    def glimpse(self, rows: np.ndarray) -> Sample:
+        """A few steps of every episode."""
+        return Sample(self.steps, self.episodes.iloc[rows], 0)
+
+    def assign(self, rows: np.ndarray, found: Fit | None) -> bool:
+        """Give each episode the track in its own direction."""
+        if found is None:
+            return False
+        backwards = np.full(len(rows), found.votes.sum() < 0)
+        if found.votes.min() < 0 < found.votes.max():
+            backwards = direction_votes(found.track, self.glimpse(rows)) < 0
+        if backwards.any() and not found.numbering.renumbers_reversed:
+            self.note(
+                "This simulator kept the file's waypoint numbers when driving it backwards, so "
+                "the logged numbers count down where those on the charts count up."
+            )
+        for direction in np.unique(backwards):
+            self.track_of[rows[backwards == direction]] = self.number(found.as_driven(direction))
+        return True
+
+    def number(self, track: Track) -> int:
+        for number, known in enumerate(self.tracks):
+            if np.array_equal(known.inner, track.inner, equal_nan=True):
+                return number
+        self.tracks.append(track)
+        return len(self.tracks) - 1
+
+    def result(self) -> Placement:
+        placed = self.track_of >= 0
+        driven = np.bincount(self.track_of[placed], self.size[placed], len(self.tracks))
+        order = np.argsort(-driven, kind="stable")
+        tracks = [self.tracks[number] for number in order]
+        track_of = np.r_[order.argsort(), -1][self.track_of]
+        if not placed.all():
+            which = f"{(~placed).sum():,} of the episodes" if tracks else "the steps"
+            self.note(
+                f"No track file fits {which}, and no track can be rebuilt from so little, so "
+                "paths are drawn alone. Pass track= with the track's .npy file."
+            )
+        if len(tracks) > 1:
+            names = [track.name + " reversed" * track.is_reversed for track in tracks]
+            self.note(
+                f"The run drove {' and '.join(names)}. Corners and distances along the lap are "
+                "those of the first, and leave out the other episodes."
+            )
+        # Trouble with files matters only if it cost the run its track.
+        lacking = not placed.all() or any(track.rebuilt for track in tracks)
+        shelves = self.shelves if lacking else self.shelves[:1]
+        problems = [problem for shelf in shelves for problem in shelf.problems] + self.notes
+        return Placement(tracks, track_of, list(dict.fromkeys(problems)))

@@ -1,0 +1,162 @@
+"""Where the car is on the lap and how it moves, for every step."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.loading.assembly.episodes import STEP_SECONDS
+from analysis_helpers.run.run import Run, driving
+from analysis_helpers.track.car import REAR_AXLE
+
+Episodes = int | Iterable[int] | None
+Measure = Callable[[Run, np.ndarray, pd.DataFrame], list[np.ndarray]]
+
+CHUNK = 2**16  # Steps at a time.
+STALL = 0.25  # Seconds between steps beyond which the simulator stood still.
+RESET = 0.6  # Metres in one step beyond which the car was put somewhere else.
+CRAWL = 0.2  # Speed in m/s below which the car has no direction of travel.
+
+
+def motion(run: Run, episodes: Episodes = None) -> pd.DataFrame:
+    """A float32 row per step of the run or of some episodes, with the index of `run.steps`.
+
+    `distance` along the lap and `offset` from the centre line are metres, `slip` is degrees from
+    the heading to the rear axle's direction of travel, and `lateral_acceleration` and
+    `forward_acceleration` are m/s². Left is positive. What cannot be known is NaN.
+    """
+    return pd.concat([position(run, episodes), dynamics(run, episodes)], axis=1)
+
+
+def position(run: Run, episodes: Episodes = None) -> pd.DataFrame:
+    """The `distance` and `offset` of `motion`, each episode on its own track."""
+    return _measure(run, episodes, _position, ["distance", "offset"])
+
+
+def dynamics(run: Run, episodes: Episodes = None) -> pd.DataFrame:
+    """The `slip` and accelerations of `motion`, which need no track."""
+    names = ["slip", "lateral_acceleration", "forward_acceleration"]
+    return _measure(run, episodes, _dynamics, names)
+
+
+def episode_rows(run: Run, episodes: Episodes) -> np.ndarray:
+    """The rows of `run.episodes` that have these episode numbers, in the run's order."""
+    numbers = run.episodes["episode"].to_numpy()
+    if episodes is None:
+        return np.arange(len(numbers))
+    wanted = np.unique(list(episodes) if isinstance(episodes, Iterable) else [episodes])
+    if len(unknown := wanted[~np.isin(wanted, numbers)]):
+        has = f"{numbers[0]}-{numbers[-1]}" if len(numbers) else "none"
+        raise PitwallError(f"No episode {unknown[0]} in {run.name!r}; it has {has}.")
+    return np.searchsorted(numbers, wanted)
+
+
+def steps_at(run: Run, chosen: np.ndarray) -> pd.DataFrame:
+    """The steps of these rows of `run.episodes`, without a copy where they lie together."""
+    rows = _step_rows(run, chosen)
+    unbroken = rows[-1] - rows[0] + 1 == len(rows)
+    return run.steps.iloc[slice(rows[0], rows[-1] + 1) if unbroken else rows]
+
+
+def _step_rows(run: Run, chosen: np.ndarray) -> np.ndarray:
+    first, size = (run.episodes[name].to_numpy(np.int64)[chosen] for name in ("first_row", "steps"))
+    return np.repeat(first - size.cumsum() + size, size) + np.arange(size.sum())
+
+
+def _measure(run: Run, episodes: Episodes, measure: Measure, names: list[str]) -> pd.DataFrame:
+    """Apply `measure` to batches of whole episodes. The result for the whole run is kept."""
+    chosen = episode_rows(run, episodes)
+    if measure in run.memo:
+        whole = run.memo[measure]
+        return whole if episodes is None else whole.iloc[_step_rows(run, chosen)]
+    ends = run.episodes["steps"].to_numpy(np.int64)[chosen].cumsum()
+    index = run.steps.index if episodes is None else run.steps.index[_step_rows(run, chosen)]
+    values = np.empty((len(names), len(index)), np.float32)
+    done = 0
+    for batch in np.split(chosen, np.flatnonzero(np.diff(ends // CHUNK)) + 1) if len(index) else []:
+        steps = steps_at(run, batch)
+        values[:, done : done + len(steps)] = measure(run, batch, steps)
+        done += len(steps)
+    table = pd.DataFrame(values.T, index=index, columns=names, copy=False)
+    if episodes is None:
+        run.memo[measure] = table
+    return table
+
+
+def _position(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndarray]:
+    x, y = steps["x"].to_numpy(), steps["y"].to_numpy()
+    which = np.repeat(run.placement.track_of[chosen], run.episodes["steps"].to_numpy()[chosen])
+    distance, offset = np.full((2, len(steps)), np.nan)
+    for number, track in enumerate(run.placement.tracks):
+        rows = np.flatnonzero(which == number)
+        found = track.project(x[rows], y[rows])
+        known = np.full(len(rows), True)
+        if track.partial:
+            # Beyond the end of a rebuilt stretch, the nearest known point is not the true one.
+            opens = np.isnan(track.center[found.segment - 1, 0]) & (found.fraction == 0)
+            known = ~opens & (found.fraction < 1) & (np.abs(found.offset) < track.width)
+        distance[rows[known]], offset[rows[known]] = found.distance[known], found.offset[known]
+    stale = _stale(steps)
+    distance[stale] = offset[stale] = np.nan
+    return [distance, offset]
+
+
+def _stale(steps: pd.DataFrame) -> np.ndarray:
+    """Mask of an episode's first one or two rows, if the car had not yet settled at its start."""
+    x, y, progress, episode = (steps[n].to_numpy() for n in ("x", "y", "progress", "episode"))
+    stale = np.zeros(len(x), bool)
+    first = np.flatnonzero(steps["status"] == "prepare")
+    for ahead in 1, 2:
+        rows = first[first + ahead < len(x)] + ahead
+        move = np.hypot(x[rows] - x[rows - 1], y[rows] - y[rows - 1])
+        jumps = (move > 0.25 * ahead) | (progress[rows] < progress[rows - 1] - 0.05)
+        rows = rows[jumps & (episode[rows] == episode[rows - ahead])]
+        stale[rows - 1] = stale[rows - ahead] = True
+    return stale
+
+
+def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndarray]:
+    # Positions are read up to a third of a step early or late. That spoils a move's length but
+    # not its direction, so directions come from single moves and rates from several.
+    heading = np.radians(steps["heading"].to_numpy(np.float32))
+    time, speed = steps["time"].to_numpy(float), steps["speed"].to_numpy(np.float32)
+    dx, dy = (np.diff(steps[name].to_numpy()).astype(np.float32) for name in ("x", "y"))
+    moving = driving(steps) & ~_stale(steps)
+    linked = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
+    linked &= (np.diff(time) < STALL) & (dx * dx + dy * dy < RESET**2)
+    linked &= np.isfinite(heading[1:] + heading[:-1])
+
+    # Each move as the car sees it. The rear axle does not move sideways while the tyres grip.
+    turn = _short_way(np.diff(heading))
+    cos, sin = np.cos(heading[:-1] + turn / 2), np.sin(heading[:-1] + turn / 2)
+    ahead = _both_sides(dx * cos + dy * sin, linked)
+    aside = _both_sides(dy * cos - dx * sin - 2 * REAR_AXLE * np.sin(turn / 2), linked)
+    rolling = (speed > CRAWL) & (ahead * ahead + aside * aside > 0.005**2)
+    slip = np.arctan2(aside, ahead) * rolling
+
+    swing = np.where(linked, _short_way(turn + np.diff(np.nan_to_num(slip))), 0)
+    course = np.r_[0, swing.cumsum(dtype=float)]
+    rows = np.arange(len(steps))
+    first = np.maximum.accumulate(rows * np.r_[True, ~linked])
+    last = np.minimum.accumulate(np.where(np.r_[~linked, True], rows, len(rows))[::-1])[::-1]
+
+    def rate(values: np.ndarray, reach: int) -> np.ndarray:
+        """Change per second over `reach` steps each way, without crossing a break."""
+        low, high = np.maximum(rows - reach, first), np.minimum(rows + reach, last)
+        span = time[high] - time[low]
+        return (values[high] - values[low]) / np.where(
+            span > (reach - 0.5) * STEP_SECONDS, span, np.nan
+        )
+
+    return [np.where(rolling, np.degrees(slip), np.nan), speed * rate(course, 2), rate(speed, 3)]
+
+
+def _short_way(angle: np.ndarray) -> np.ndarray:
+    return angle - 2 * np.pi * np.rint(angle / (2 * np.pi))
+
+
+def _both_sides(moves: np.ndarray, linked: np.ndarray) -> np.ndarray:
+    """For each step, the sum of the moves into and out of it."""
+    padded = np.pad(np.where(linked, moves, 0), 1)
+    return padded[:-1] + padded[1:]

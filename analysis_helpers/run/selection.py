@@ -1,0 +1,199 @@
+"""Choose episodes: by number, by iteration, or with a named filter."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.common.wording import numbered
+from analysis_helpers.loading.formats import trace
+from analysis_helpers.run.motion import episode_rows, steps_at
+from analysis_helpers.run.run import Run, per_run
+from analysis_helpers.run.sections import sections
+from analysis_helpers.track.corners import section_at
+
+Iterations = int | tuple[int, int] | range | None  # One, or first and last, or all.
+Filter = str | int | Iterable[int]  # One of `filters(run)`, or episode numbers.
+
+RANKED = ("best", "fastest", "furthest", "most rewarded")
+INCIDENTS = tuple(trace.STATUSES[code] for code in trace.INCIDENTS)
+START_LINE = 0.5  # Metres within which a start counts as on the line.
+SAMPLE_STEPS = 300_000  # Means and shares have settled by then.
+
+
+def filters(run: Run) -> list[str]:
+    """The names that `select_episodes` takes for this run."""
+    names = ["all", "complete", "incomplete", *RANKED, "from the start line"]
+    names += sorted({str(name).replace("_", " ") for name in run.episodes["outcome"].unique()})
+    if run.episodes["worker"].nunique() > 1:
+        names += [f"worker {number}" for number in np.unique(run.episodes["worker"])]
+    if run.track is not None:
+        corners = sections(run).query("kind == 'corner'")["section"]
+        names += [f"{verb} {corner}" for verb in ("ending in", "passing") for corner in corners]
+    return [name for name in names if name != "lap complete"]
+
+
+def select_episodes(
+    run: Run, episodes: Filter = "all", *, iteration: Iterations = None
+) -> pd.DataFrame:
+    """The rows of `run.episodes` that match. Raises NoDataError if none does.
+
+    Filters: all, complete, incomplete, from the start line, an outcome such as "off track",
+    "worker 1", "ending in T3" and "passing T3". These four are sorted, best first: best (laps by
+    time, then the rest by progress), and the top tenth of fastest, furthest and most rewarded.
+    """
+    table = run.episodes
+    if table.empty:
+        raise NoDataError("This job logged no steps. The run_health notebook may say why.")
+    if iteration is not None:
+        table = _within(run, iteration)
+    if isinstance(episodes, str):
+        chosen = _filtered(run, table, episodes.replace("_", " "))
+    else:
+        chosen = run.episodes.iloc[episode_rows(run, episodes)]
+        if iteration is not None:
+            chosen = chosen[chosen.index.isin(table.index)]
+    if chosen.empty:
+        where = "this run" if iteration is None else iteration_span(table)
+        if isinstance(episodes, str) and episodes in ("complete", "fastest"):
+            raise NoDataError(f"No lap was finished in {where}.")
+        raise NoDataError(f"No episode of {where} matches {episodes!r}.")
+    return chosen
+
+
+def one_episode(run: Run, episode: int | None = None) -> pd.Series:
+    """A row of `run.episodes`. By default the fastest lap, or else the furthest episode."""
+    return select_episodes(run, "best" if episode is None else episode).iloc[0]
+
+
+def _within(run: Run, iteration: Any) -> pd.DataFrame:
+    numbers = run.episodes["iteration"]
+    bounds = np.atleast_1d(iteration)
+    if bounds.dtype.kind in "iuf" and len(bounds):
+        inside = numbers.between(*bounds) if len(bounds) == 2 else numbers.isin(bounds)
+        if inside.any():
+            return run.episodes[inside]
+        if numbers.min() <= bounds.min() <= numbers.max():
+            raise NoDataError(f"The logs hold no episode of iteration {iteration}.")
+    has = f"{numbers.min()}-{numbers.max()}"
+    raise PitwallError(f"No iteration {iteration!r} in {run.name!r}; it has {has}.")
+
+
+def _filtered(run: Run, table: pd.DataFrame, name: str) -> pd.DataFrame:
+    if name == "all":
+        return table
+    if name in RANKED:
+        return _ranked(table, name)
+    if name in ("complete", "lap complete", "incomplete"):
+        return table[table["complete"] != (name == "incomplete")]
+    if (outcome := name.replace(" ", "_")) in (*INCIDENTS, "time_up", "unfinished"):
+        return table[table["outcome"] == outcome]
+    if name == "from the start line":
+        return table[_from_line(run)[table.index]]
+    if name not in filters(run):
+        raise PitwallError(f"No filter called {name!r}. Choose from: {', '.join(filters(run))}.")
+    verb, _, which = name.rpartition(" ")
+    if verb == "worker":
+        return table[table["worker"] == int(which)]
+    if verb in ("ending in", "passing"):
+        return table[_at_corner(run, verb, which)[table.index]]
+    return table[table["outcome"] == outcome]
+
+
+def _ranked(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    if name == "fastest":
+        table = table[table["complete"] & table["time"].notna()]
+    if name == "most rewarded":
+        order = np.argsort(-table["reward"].to_numpy(float), kind="stable")
+    else:
+        progress = np.where(table["complete"], np.inf, table["progress"])
+        cut_short = table["outcome"] == "unfinished"  # Its progress may span a gap in the log.
+        order = np.lexsort([table["time"].to_numpy(float), -progress, cut_short])
+    return table.iloc[order if name == "best" else order[: math.ceil(len(order) / 10)]]
+
+
+@per_run
+def _ends(run: Run) -> np.ndarray:
+    """Per episode, metres along `run.track` to its start and to its end. NaN on other tracks."""
+    assert run.track is not None
+    first, size = run.episodes["first_row"].to_numpy(), run.episodes["steps"].to_numpy()
+    rows = np.stack([first + (size > 1), first + size - 1]).ravel()  # A first row can be stale.
+    found = run.track.project(run.steps["x"].to_numpy()[rows], run.steps["y"].to_numpy()[rows])
+    return np.where(run.placement.track_of == 0, found.distance.reshape(2, -1), np.nan)
+
+
+def _from_line(run: Run) -> np.ndarray:
+    near = (run.episodes["start_waypoint"] <= 1).to_numpy(bool)
+    if run.track is None:
+        return near
+    start = _ends(run)[0]
+    return np.where(np.isnan(start), near, np.minimum(start, run.track.length - start) < START_LINE)
+
+
+def _at_corner(run: Run, verb: str, name: str) -> np.ndarray:
+    assert run.track is not None
+    table, (start, end) = sections(run), _ends(run)
+    number = table["section"].tolist().index(name)
+    complete = run.episodes["complete"].to_numpy(bool)
+    if verb == "ending in":
+        return (section_at(table, end) == number) & ~complete
+    length, corner = run.track.length, table.iloc[number]
+    to_exit = (corner["start"] - start) % length + corner["length"]
+    driven = run.episodes["progress"].to_numpy(float) / 100 * length
+    return (driven >= to_exit) | (complete & ~np.isnan(start))
+
+
+def clean_laps(run: Run) -> pd.DataFrame:
+    """The rows of `run.episodes` for the timed laps of `run.track` that needed no reset."""
+    episodes = run.episodes[run.placement.track_of == 0]
+    return episodes[episodes["complete"] & (episodes["resets"] == 0)].dropna(subset="time")
+
+
+def on_main_road(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
+    """Those episodes that belong on a map of `run.track`, whichever way they drove round it."""
+    if run.track is None:
+        return chosen
+    same = [n for n, track in enumerate(run.placement.tracks) if track.direction_on(run.track)]
+    kept = chosen[np.isin(run.placement.track_of[chosen.index], same)]
+    if kept.empty:
+        raise NoDataError(f"These episodes were not driven on {run.track.name}.")
+    return kept
+
+
+def thinned(chosen: pd.DataFrame, most: int) -> pd.DataFrame:
+    """At most `most` episodes, drawn with a fixed seed and kept in order."""
+    if len(chosen) <= most:
+        return chosen
+    return chosen.iloc[np.sort(np.random.default_rng(0).choice(len(chosen), most, replace=False))]
+
+
+def sampled(chosen: pd.DataFrame) -> pd.DataFrame:
+    """The episodes thinned to about SAMPLE_STEPS steps, for measures that are slow to derive."""
+    return thinned(chosen, int(SAMPLE_STEPS / chosen["steps"].mean()) + 1)
+
+
+def batches(chosen: pd.DataFrame, steps: int = 2**18) -> Iterator[pd.DataFrame]:
+    """The episodes in order, in groups of about `steps` steps, which bounds memory."""
+    chosen = chosen.sort_index()
+    for _, batch in chosen.groupby(chosen["steps"].to_numpy(np.int64).cumsum() // steps):
+        yield batch
+
+
+def steps_of(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `run.steps` of these episodes, in the run's order."""
+    return steps_at(run, np.sort(chosen.index.to_numpy()))
+
+
+def describe(chosen: pd.DataFrame) -> str:
+    """Such as "40 episodes of iterations 3-4", for titles."""
+    if len(chosen) == 1:
+        return f"episode {chosen['episode'].iloc[0]}"
+    return f"{len(chosen):,} episodes of {iteration_span(chosen)}"
+
+
+def iteration_span(chosen: pd.DataFrame) -> str:
+    """Such as "iterations 3-4"."""
+    return numbered("iteration", chosen["iteration"].min(), chosen["iteration"].max())

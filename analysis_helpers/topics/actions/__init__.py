@@ -1,0 +1,1 @@
+"""Which actions does it use, and does the action space fit?"""

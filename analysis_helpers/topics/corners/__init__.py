@@ -1,0 +1,1 @@
+"""Where does it lose time, and where does it go off?"""

@@ -1,0 +1,98 @@
+"""Bars for each corner and straight."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.display import style
+from analysis_helpers.run.run import Run
+from analysis_helpers.topics.corners.exits import exit_table
+from analysis_helpers.topics.corners.time_loss import MIN_PASSES, time_loss_table
+from analysis_helpers.topics.finding import recent, when
+
+SECTIONS: dict[str, Any] = {"size": (style.WIDTH, 3.4), "margins": (0.75, 0.25, 0.62, 0.72)}
+SECTION_AXIS = "corner (T) or straight (S), in driving order"
+
+
+def section_axis(ax: Axes, table: pd.DataFrame) -> np.ndarray:
+    """Name a slot per section, with its waypoints if there is room. Returns the slots."""
+    names, slots = table["section"], np.arange(len(table))
+    if len(table) <= 14:
+        names = (
+            names
+            + "\n"
+            + table["first_waypoint"].astype(str)
+            + "-"
+            + table["last_waypoint"].astype(str)
+        )
+    ax.set_xticks(slots, [style.plain(name) for name in names], rotation=90 * (len(table) > 28))
+    ax.set_xlim(-0.6, len(table) - 0.4)
+    ax.grid(axis="x", visible=False)
+    return slots
+
+
+def whiskers(ax: Axes, slots: np.ndarray, table: pd.DataFrame) -> None:
+    ax.vlines(slots, table["low"], table["high"], color=style.INK, lw=1.2, label="95% interval")
+
+
+def plot_time_loss(run: Run, *, ax: Axes | None = None) -> Axes:
+    """Seconds lost in each section against the car's own good passes, by cause."""
+    table = time_loss_table(run)
+    if table["low"].isna().all():
+        raise NoDataError(f"No section has the {MIN_PASSES} clean passes that this chart needs.")
+    ax = style.new_axes(ax, **SECTIONS)
+    title = f"Time lost against good passes, {when(run, recent(run))}"
+    style.label(ax, title, SECTION_AXIS, "seconds a lap")
+    slots = section_axis(ax, table)
+    speed, path = table["from_speed"].fillna(0), table["from_path"].fillna(0)
+    ax.bar(slots, speed, 0.7, color=style.SKY, label="lower speed")
+    ax.bar(slots, path, 0.7, speed, color=style.ORANGE, label="longer path")
+    whiskers(ax, slots, table)
+    _mark_unknown(ax, slots[table["low"].isna()], "too few passes")
+    ax.set_ylim(bottom=0)
+    style.legend(ax)
+    return ax
+
+
+def _mark_unknown(ax: Axes, slots: np.ndarray, name: str) -> None:
+    if len(slots):
+        ax.plot(slots, 0 * slots, "x", color=style.GREY, clip_on=False, label=name)
+
+
+def plot_exit_rates(run: Run, *, ax: Axes | None = None) -> Axes:
+    """The share of passes through each section that end in an exit."""
+    table = exit_table(run)
+    if not table["exits"].any():
+        raise NoDataError("There is no recent exit to chart.")
+    ax = style.new_axes(ax, **SECTIONS)
+    style.label(
+        ax,
+        f"Exits per pass, {when(run, recent(run))}",
+        SECTION_AXIS,
+        "passes that end in an exit (%)",
+    )
+    slots, driven = section_axis(ax, table), table["rate"].notna()
+    ax.bar(
+        slots, table["rate"].fillna(0), 0.7, color=style.ORANGE, label="exits, of so many passes"
+    )
+    whiskers(ax, slots[driven], table[driven])
+    _mark_unknown(ax, slots[~driven], "not reached")
+    for slot, row in zip(slots[driven], table[driven].itertuples(), strict=True):
+        if row.exits:
+            turn = 90 * (len(table) > 20)
+            ax.text(
+                slot,
+                row.high,
+                f" {row.exits}/{row.passes} ",
+                ha="center",
+                va="bottom",
+                size=8,
+                rotation=turn,
+            )
+    ax.set_ylim(0, (1.3 if len(table) > 20 else 1.12) * table["high"][driven].max())
+    ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(ax.get_ylim()[1], 100)])
+    style.legend(ax)
+    return ax

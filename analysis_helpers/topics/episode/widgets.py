@@ -1,0 +1,89 @@
+"""Step through the episode in view."""
+
+from functools import lru_cache
+from typing import Any
+
+import ipywidgets as widgets
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.display import markup
+from analysis_helpers.display.choice import Choice
+from analysis_helpers.display.episodes import set_range
+from analysis_helpers.display.picker import Control, Picker, row, slider, together
+from analysis_helpers.run.laps import as_lap
+from analysis_helpers.run.run import Run
+from analysis_helpers.run.selection import steps_of
+from analysis_helpers.topics.episode.plots import EpisodeChart
+
+FACTS = {
+    "step": "step", "elapsed": "time (s)", "progress": "progress (%)", "waypoint": "waypoint",
+    "action": "action", "steering": "steering (°)", "throttle": "commanded (m/s)",
+    "speed": "measured (m/s)", "heading": "heading (°)", "offset": "offset (m)",
+    "reward": "reward", "status": "status",
+}  # fmt: skip
+MAX_PRINTS = 4000  # Characters.
+
+
+def inspect_episode(choice: Choice) -> Picker:
+    """The episode in view with a step slider, its facts, and the reward function's prints."""
+    steps = slider("Step")
+    play = widgets.Play(interval=100, show_repeat=False)
+    widgets.jslink((play, "value"), (steps, "value"))
+    step = Control(None, row(play, steps))  # None until the user steps.
+    steps.observe(lambda change: setattr(step, "value", change.new), "value")
+
+    def rewind(_change: Any = None) -> None:
+        if choice.current.value is None or choice.episode is None:
+            return
+        lap = choice.run.episodes[choice.run.episodes["episode"] == choice.episode]
+        if len(lap):  # While another run is being put in view, the two can be out of step.
+            own = steps_of(choice.run, lap)
+            numbers = own["step"].iloc[int(len(own) > 1 and own["status"].iloc[0] == "prepare") :]
+            with together():
+                play.playing = False
+                for widget in (play, steps):
+                    set_range(widget, numbers)
+                    widget.value = widget.min
+                step.value = None
+
+    rewind()
+    for control in (choice.current, choice.place.episode):
+        control.observe(rewind, "value")
+
+    @lru_cache(maxsize=1)
+    def chart(run: Run, episode: int | None, value: str) -> EpisodeChart:
+        return EpisodeChart(as_lap((run, episode)), value)
+
+    @lru_cache(maxsize=1)
+    def prints(run: Run, episode: int) -> dict[int, str]:
+        return run.prints(episode)
+
+    def draw(run: Run, episode: int, colour: str, step: int | None) -> list[Any]:
+        drawn = chart(run, episode, colour)
+        place = min(int(drawn.steps["step"].searchsorted(step or 0)), len(drawn.steps) - 1)
+        number = int(drawn.steps["step"].iloc[place])
+        # Prints mean reading the log again, so they wait until the user steps.
+        printed = None if step is None else prints(run, episode).get(number)
+        return [
+            drawn.frame(place),
+            _facts(drawn.steps, place, run.kind),
+            _prints(printed) if printed else None,
+        ]
+
+    return choice.show(draw, "episode", colour=choice.measures("speed"), step=step)
+
+
+def _facts(steps: pd.DataFrame, place: int, kind: str) -> markup.Html:
+    """The step in view, marked, among its neighbours."""
+    # Evaluations and races log a built-in reward, which would be taken for the racer's own.
+    columns = [name for name in FACTS if name != "reward" or kind == "training"]
+    known = steps[columns].dropna(axis=1, how="all").rename(columns=FACTS)
+    known.insert(0, "", np.where(np.arange(len(known)) == place, "▶", ""))
+    first = max(min(place - 2, len(known) - 5), 0)
+    return markup.table(known.iloc[first : first + 5].round(2))
+
+
+def _prints(printed: str) -> markup.Html:
+    words = markup.text(printed[:MAX_PRINTS])
+    return markup.Html(f'The reward function printed:<pre style="line-height:1.3">{words}</pre>')

@@ -1,0 +1,1 @@
+"""How did the laps go, and why was one faster than another?"""

@@ -1,0 +1,1 @@
+"""Charts and replays of laps."""

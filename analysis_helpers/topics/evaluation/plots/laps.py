@@ -1,0 +1,142 @@
+"""Charts of the laps of evaluations and races."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.common.wording import counted
+from analysis_helpers.display import base_map, style
+from analysis_helpers.run import laps, measures
+from analysis_helpers.run.run import Run
+from analysis_helpers.topics.episode.plots import mark_lap, waypoint_ticks
+from analysis_helpers.topics.maps import plots as maps
+
+MAX_MAPS = 18
+MAX_BARS = 40
+
+
+def plot_lap_times(runs: Run | Sequence[Run], *, ax: Axes | None = None) -> Axes:
+    """A bar for each of the last 40 laps, job by job, which tells clean laps from the others."""
+    every = laps.lap_table(runs).dropna(subset="time")
+    if every.empty:
+        raise NoDataError("No lap has a time, since the logs begin after its start.")
+    table = every.tail(MAX_BARS)
+    first = (table["job"] != table["job"].shift()).to_numpy()
+    y = np.arange(len(table)) + 0.5 * first.cumsum()
+    size = (style.WIDTH, 1.45 + 0.25 * (y[-1] + 1))
+    ax = style.new_axes(ax, size=size, margins=(3.1, 0.25, 0.62, 0.55))
+    kinds = {"clean lap": style.BLUE, "with resets": style.ORANGE, "not finished": style.GREY}
+    resets = table["resets"].fillna(0).to_numpy(int)
+    kind = np.where(
+        table["complete"], np.where(resets > 0, "with resets", "clean lap"), "not finished"
+    )
+    bars = ax.barh(y, table["time"], color=[kinds[name] for name in kind], height=0.75)
+    notes = [
+        f"{lap.time:.2f}" + (f", {counted(n, 'reset')}" if n else "")
+        + ("" if lap.complete else f", ended at {max(lap.progress, 0):.0f}%")
+        for lap, n in zip(table.itertuples(), resets, strict=True)
+    ]  # fmt: skip
+    ax.bar_label(bars, notes, padding=3, size=8.5)
+    jobs = [
+        style.plain(job, 34) + "  " if new else ""
+        for job, new in zip(table["job"], first, strict=True)
+    ]
+    ax.set_yticks(y, [f"{job}lap {lap}" for job, lap in zip(jobs, table["lap"], strict=True)])
+    ax.set(ylim=(y[-1] + 0.7, y[0] - 0.7), xlim=(0, 1.35 * table["time"].max()))
+    title = "Lap times" + (
+        f": the last {MAX_BARS} of {len(every)}" if len(every) > MAX_BARS else ""
+    )
+    style.label(ax, title, "Time, penalties included (s)", grid=False)
+    style.legend(ax, [Patch(color=c, label=name) for name, c in kinds.items() if name in kind])
+    return ax
+
+
+def plot_laps(runs: Run | Sequence[Run], value: str = "speed") -> Figure:
+    """A small map for each of the last 18 laps, all on one colour scale."""
+    runs = [runs] if isinstance(runs, Run) else runs
+    every = [laps.Lap(run, int(episode)) for run in runs for episode in run.episodes["episode"]]
+    if not every:
+        raise NoDataError("These jobs have no trace, so their laps cannot be drawn.")
+    shown, measure = every[-MAX_MAPS:], measures.measure_of(value)
+    chosen = [lap.run.episodes.loc[[lap.row.name]] for lap in shown]
+    traces = [
+        measures.step_values(lap.run, value, one) for lap, one in zip(shown, chosen, strict=True)
+    ]
+    values = np.concatenate([maps.once_moving(*trace) for trace in traces])
+    colours = maps.scale(values, measure.signed)
+
+    columns = 3 if len(shown) > 2 and len(shown) != 4 else 2
+    rows = math.ceil(len(shown) / columns)
+    across, up = np.ptp(measures.bounds(shown[0].run), axis=0) + 0.8
+    height = rows * (style.WIDTH / columns * float(np.clip(up / across, 0.35, 0.9)) + 0.5) + 0.75
+    figure, axes = style.new_figure(
+        rows, columns, size=(style.WIDTH, height), margins=(0.1, 0.1, 0.5, 0.05)
+    )
+    figure.subplots_adjust(top=1 - 1.25 / height)
+    handles = {}
+    for ax, lap, one, (steps, along) in zip(axes, shown, chosen, traces, strict=False):
+        base_map.track_axes(lap.track, "", points=measures.bounds(lap.run), ax=ax)
+        maps.draw_paths(ax, lap.run, one, steps, along, colours)
+        where = "no track" if lap.track is None else "rebuilt track" * lap.track.rebuilt
+        job = ", ".join(filter(None, [style.plain(laps.job_name(lap.run), 30), where]))
+        ax.set_title(f"{job}\n{lap.name}: {lap.result}", loc="left", y=1, pad=0, size=9)
+        for handle in ax.get_legend_handles_labels()[0]:
+            handle.set_label(str(handle.get_label()).partition(" (")[0])
+            handles[handle.get_label()] = handle
+    for ax in axes:
+        ax.set_axis_off()
+    title = "Each lap" if len(shown) == len(every) else f"The last {MAX_MAPS} of {len(every)} laps"
+    figure.text(0.01, 1 - 0.25 / height, title, size=11, weight="bold", color=style.INK)
+    figure.legend(
+        handles=handles.values(), loc="upper left", bbox_to_anchor=(0, 1 - 0.3 / height),
+        ncols=len(handles), frameon=False, fontsize=8.5,
+    )  # fmt: skip
+    place = figure.add_axes((0.64, 1 - 0.38 / height, 0.33, 0.12 / height))
+    figure.colorbar(colours, place, orientation="horizontal")
+    place.set_title(f"{measure.name} ({measure.unit})", size=9, pad=3)
+    place.tick_params(labelsize=8.5, length=2)
+    return figure
+
+
+def plot_lap_comparison(first: laps.LapLike, second: laps.LapLike) -> Figure:
+    """Speed, steering and the running time gap of two laps, by distance.
+
+    Each is a run, which stands for its best lap, or (run, episode).
+    """
+    pair = [laps.as_lap(first), laps.as_lap(second)]
+    table = laps.compare_laps(*pair)
+    names = [
+        f"{letter}: {style.plain(name, 40)}, {lap.result}"
+        for letter, name, lap in zip("AB", laps.lap_names(pair), pair, strict=True)
+    ]
+    figure, axes = style.new_figure(3, 1, size=(style.WIDTH, 6.6), margins=(0.75, 0.25, 0.62, 0.3))
+    figure.subplots_adjust(bottom=0.08)
+    along, gap = table["along"].to_numpy(), table["gap"].to_numpy()
+    # Where one lap never drove, the lines break.
+    along = np.where(np.diff(along, prepend=along[0]) > 2 * laps.SPACING, np.nan, along)
+    panels = {"speed": ("Speed", "Measured (m/s)"), "steering": ("Steering", "Degrees to the left")}
+    for ax, (column, (title, unit)) in zip(axes, panels.items(), strict=False):
+        for side, name, colour in zip("ab", names, style.PALETTE, strict=False):
+            ax.plot(along, table[f"{column}_{side}"], color=colour, linewidth=1.2, label=name)
+        style.label(ax, title, y=unit, grid=False)
+    ax = axes[2]
+    ax.plot(along, gap, color=style.INK, linewidth=1.2)
+    ax.fill_between(along, gap.clip(min=0), color=style.BLUE, alpha=0.35, lw=0, label="A is ahead")
+    ax.fill_between(
+        along, gap.clip(max=0), color=style.ORANGE, alpha=0.45, lw=0, label="B is ahead"
+    )
+    verdict = f"B {'loses' if gap[-1] >= 0 else 'gains'} {abs(gap[-1]):.2f} s"
+    if abs(gap[-1]) < 0.005:
+        verdict = "they end level"
+    title = f"Running gap: {verdict} over {len(table) * laps.SPACING:.1f} m"
+    style.label(ax, title, "Waypoint (spaced by distance)", "Gap (s)", grid=False)
+    mark_lap(axes, pair[0], laps.lap_steps(pair[0]))
+    for ax in axes:
+        waypoint_ticks(ax, table["along"].to_numpy(), table["waypoint"].to_numpy(), 12)
+        style.legend(ax)
+    return figure

@@ -1,0 +1,134 @@
+"""Pick one lap against another: compared by distance, or raced as a ghost."""
+
+import base64
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as widgets
+
+from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.display import markup
+from analysis_helpers.display.choice import Choice
+from analysis_helpers.display.picker import Control, Picker, dropdown, row
+from analysis_helpers.loading.load import load_runs
+from analysis_helpers.run.laps import Lap, LapLike, check_same_track, lap_names
+from analysis_helpers.run.run import Run
+from analysis_helpers.run.selection import select_episodes
+from analysis_helpers.topics.evaluation.plots.laps import plot_lap_comparison
+from analysis_helpers.topics.evaluation.plots.replay import save_replay
+
+MAX_LAPS = 100  # Offered from each job.
+
+
+def pick_two_laps(choice: Choice) -> Picker:
+    """Two laps of any of the model's jobs, by distance. It opens on the best against the next."""
+
+    def options(skip: int, run: Run) -> dict[str, Lap]:
+        ranked = [
+            (not lap.complete, lap.time if lap.complete else -lap.progress, number, lap.episode)
+            for number, job in enumerate(choice.runs)
+            if len(job.episodes)
+            for lap in select_episodes(job, "best")
+            .head(MAX_LAPS)
+            .fillna({"time": 1e9})
+            .itertuples()
+        ]
+        laps = [Lap(choice.runs[number], episode) for *_, number, episode in sorted(ranked)]
+        if skip:  # First comes the next best that can be compared with the best.
+            laps = sorted(laps[1:], key=lambda lap: not _comparable(laps[0], lap)) + laps[:1]
+        return {
+            f"{name}: {lap.result}": lap for name, lap in zip(lap_names(laps), laps, strict=True)
+        }
+
+    def draw(runs: list[Run], first: Lap | None, second: Lap | None) -> Any:
+        if first is None or second is None or sum(len(run.episodes) for run in runs) < 2:
+            raise NoDataError("A comparison needs two traced laps, and this model has fewer.")
+        return plot_lap_comparison(first, second)
+
+    first = choice.dropdown("Lap A", partial(options, 0))
+    return choice.show_all(draw, first=first, second=choice.dropdown("Lap B", partial(options, 1)))
+
+
+def _comparable(first: Lap, second: Lap) -> bool:
+    try:
+        check_same_track([first, second], same_way=True)
+    except NoDataError:
+        return False
+    return True
+
+
+def pick_replay(choice: Choice) -> Picker:
+    """A button that replays the episode in view against a ghost, as a GIF or MP4 to download."""
+    ghost = choice.dropdown("Ghost", partial(_ghosts, choice))
+    form = dropdown("Format", {"GIF": "gif", "MP4": "mp4"})
+    button = widgets.Button(description="Make replay", icon="play")
+    # A replay takes seconds, so only the button asks for one.
+    order = Control(None, row(choice.place.episode_row, ghost, form, button))
+
+    def press(_button: Any) -> None:
+        button.disabled, button.description, button.icon = True, "Making it…", "spinner spin"
+        order.value = None
+        order.value = (choice.episode, ghost.value, form.value)
+        button.disabled, button.description, button.icon = False, "Make replay", "play"
+
+    def draw(run: Run, order: tuple[int, Callable[[Lap], list[LapLike]], str] | None) -> Any:
+        select_episodes(run)  # Raises the sentence for a job that never drove.
+        if order is None:
+            return "Choose a lap and a ghost, and press “Make replay”. It takes a few seconds."
+        episode, find_ghosts, suffix = order
+        lap = Lap(run, episode)
+        name = f"replay-{lap.name.replace(' ', '-')}.{suffix}"
+        with tempfile.TemporaryDirectory() as folder:
+            data = save_replay([lap, *find_ghosts(lap)], Path(folder, name)).read_bytes()
+        kind = "image/gif" if suffix == "gif" else "video/mp4"
+        address = f"data:{kind};base64,{base64.b64encode(data).decode()}"
+        link = markup.Html(f'<a download="{name}" href="{address}"><u>Download {name}</u></a>')
+        player = (
+            f'<video controls autoplay loop muted style="max-width:100%" src="{address}"></video>'
+        )
+        return [data if suffix == "gif" else markup.Html(player), link]
+
+    button.on_click(press)
+    choice.on_run(lambda run: setattr(order, "value", None))
+    return choice.show(draw, order=order)
+
+
+def _ghosts(choice: Choice, run: Run) -> dict[str, Callable[[Lap], list[LapLike]]]:
+    """Who can be raced. Each is found only when the replay is made."""
+    ghosts: dict[str, Callable[[Lap], list[LapLike]]] = {}
+    if run.kind == "training":
+        ghosts["the first iteration"] = _first_iteration
+    else:
+        ghosts["this job's other laps"] = _other_laps
+    ghosts["this job's best other lap"] = lambda lap: _other_laps(lap)[:1]
+    for model in choice.table.loc[choice.table["kind"] == run.kind, "model"].unique():
+        if model != run.model:
+            ghosts[f"the best lap of {model}"] = partial(_other_model, choice, model)
+    return {**ghosts, "none": lambda lap: []}
+
+
+def _first_iteration(lap: Lap) -> list[LapLike]:
+    early = select_episodes(lap.run, "best", iteration=lap.run.episodes["iteration"].min())
+    others = early[early["episode"] != lap.episode]
+    return [_beside(lap, lap.run, others)] if len(others) else []
+
+
+def _other_laps(lap: Lap) -> list[LapLike]:
+    ranked = select_episodes(lap.run, "best")["episode"]
+    return [(lap.run, episode) for episode in ranked[ranked != lap.episode].head(4)]
+
+
+def _other_model(choice: Choice, model: str, lap: Lap) -> list[LapLike]:
+    runs = load_runs(choice.source, lap.run.kind, model=model, **choice.options)
+    run = max(runs[::-1], key=lambda run: len(run.steps) > 0)
+    ranked = select_episodes(run, "best")
+    return [_beside(lap, run, ranked[ranked["complete"]] if ranked["complete"].any() else ranked)]
+
+
+def _beside(lap: Lap, run: Run, ranked: Any) -> LapLike:
+    """The best of the episodes that started nearest to where the lap did."""
+    apart = (ranked["start_waypoint"] - lap.row["start_waypoint"]).abs()
+    return run, int(ranked["episode"][apart.idxmin()])

@@ -1,0 +1,70 @@
+"""What every answer has in common: its shape, its wording, and which episodes count as recent."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.common.statistics.intervals import Interval
+from analysis_helpers.common.wording import counted
+from analysis_helpers.run.run import Run, per_run
+from analysis_helpers.run.selection import iteration_span, select_episodes
+
+NO_NUMBER = Interval(np.nan, np.nan, np.nan)
+FEWEST_RECENT, MOST_RECENT = 100, 800  # Episodes.
+MIN_GROUPS = 8
+
+
+class Finding(NamedTuple):
+    verdict: str
+    text: str
+    number: Interval = NO_NUMBER
+
+
+def ask(topics: Mapping[str, Callable[..., Finding]], *runs: Run) -> pd.DataFrame:
+    """A row per topic. One that raises NoDataError is "unclear", with that reason."""
+    rows = []
+    for topic, find in topics.items():
+        try:
+            finding = find(*runs)
+        except NoDataError as error:
+            finding = Finding("unclear", str(error))
+        rows.append((topic, finding.verdict, *map(float, finding.number), finding.text))
+    return pd.DataFrame(rows, columns=["topic", "verdict", "estimate", "low", "high", "text"])
+
+
+@per_run
+def recent(run: Run) -> pd.DataFrame:
+    """The episodes that show how the model drives now: the later half, in whole iterations."""
+    episodes = select_episodes(run)
+    wanted = min(max(len(episodes) // 2, FEWEST_RECENT), MOST_RECENT, len(episodes))
+    first = np.sort(episodes["iteration"].to_numpy())[-wanted]
+    return episodes[episodes["iteration"] >= first].tail(2 * MOST_RECENT)
+
+
+def groups_of(table: pd.DataFrame) -> np.ndarray:
+    """Number the rows' independent groups: iterations, or episodes if iterations are too few."""
+    by = "iteration" if table["iteration"].nunique() >= MIN_GROUPS else "episode"
+    return pd.factorize(table[by])[0]
+
+
+def when(run: Run, table: pd.DataFrame) -> str:
+    """Such as "iterations 15-29" or "these 3 laps"."""
+    if run.kind != "training":
+        noun = "lap" if run.episodes["complete"].all() else "trial"
+        count = len(run.episodes) or len(run.metrics)
+        return f"this {noun}" if count == 1 else f"these {count} {noun}s"
+    return iteration_span(table)
+
+
+def race_words(laps: int, penalty: float) -> str:
+    return f"{counted(laps, 'lap')} at {penalty:g} s a penalty"
+
+
+def place(section: Any) -> str:
+    """Such as "T3 (waypoints 41-52)"."""
+    return (
+        f"{section['section']} (waypoints {section['first_waypoint']}-{section['last_waypoint']})"
+    )

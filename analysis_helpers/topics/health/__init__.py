@@ -1,0 +1,1 @@
+"""Did the job start, why did it stop, and did the simulator keep up?"""

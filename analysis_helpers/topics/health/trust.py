@@ -1,0 +1,111 @@
+"""Can this run be trusted?"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.common.statistics.intervals import Interval
+from analysis_helpers.common.wording import counted, listed, numbered
+from analysis_helpers.run.driven_track import REBUILT
+from analysis_helpers.run.run import Run
+from analysis_helpers.topics.finding import NO_NUMBER, Finding
+from analysis_helpers.topics.health import timing as health
+from analysis_helpers.topics.health.launch import launch_check
+from analysis_helpers.topics.training.performance import form_of, reach_of
+
+SLOW_MEDIAN, SLOW_TAIL = 75, 110  # Milliseconds. The tail is the 95th percentile.
+STALL_SHARE, LONG_STALL = 0.002, 1000
+
+
+def health_finding(run: Run) -> Finding:
+    """The estimate is the median milliseconds between steps, within the middle 90% of steps."""
+    number = NO_NUMBER
+    if len(run.episodes):
+        intervals = health.step_intervals(run)
+        intervals = intervals[:: len(intervals) // 300_000 + 1]
+        if np.isfinite(intervals).any():
+            number = Interval(*1000 * np.nanquantile(intervals, [0.5, 0.05, 0.95]).astype(float))
+    launches = launch_check(run)
+    for verdict in "failed", "stalled":
+        for text in launches.loc[launches["verdict"] == verdict, "text"]:
+            return Finding("failed", text, number)
+    if np.isnan(number.estimate):
+        raise NoDataError("The source has too few steps to check. Add the job's traces or its log.")
+    worries = list(_worries(run))
+    if worries:
+        faults = "; ".join(fault for fault, _ in worries)
+        return Finding("warning", f"{faults[0].upper()}{faults[1:]}. {worries[0][1]}.", number)
+    timing = f"{number.estimate:.0f} ms apart ({number.low:.0f}-{number.high:.0f})"
+    track = "was rebuilt from the logs" if run.track and run.track.rebuilt else "fits"
+    whole = ", no iteration is missing," if run.kind == "training" else ""
+    text = f"Steps came {timing}{whole} and the track {track}. "
+    if count := sum(REBUILT not in reason for reason in run.problems["reason"]):  # That was said.
+        advice = f"Read the {counted(count, 'problem')} listed for its files."
+        return Finding("ok", text + advice, number)
+    return Finding("ok", text + "Nothing needs fixing.", number)
+
+
+def _worries(run: Run) -> Iterator[tuple[str, str]]:
+    """What is wrong and what to do, the gravest first."""
+    timing = health.step_timing(run)
+    slow = timing[(timing["median_ms"] > SLOW_MEDIAN) | (timing["p95_ms"] > SLOW_TAIL)]
+    if len(slow):
+        yield _late_steps(run, slow)
+    form = form_of(run)
+    if not form["traced"].all():
+        traced, last = reach_of(form)
+        yield (
+            f"the traces stop at iteration {traced}, and the metrics go on to {last}",
+            "Corners, reward and actions are judged from traces alone: add the later ones",
+        )
+    gaps = health.missing_iterations(run)
+    if len(gaps):
+        spans = sorted({(gap.first, gap.last) for gap in gaps.itertuples()})
+        yield (
+            f"the traces lack {listed((numbered('iteration', *span) for span in spans), 3)}"
+            f"{_on(run, gaps['worker'].unique(), 'of')}",
+            "The findings use the rest; add the missing files if you have them",
+        )
+    with suppress(NoDataError):
+        starts = health.start_coverage(run)
+        stuck = starts[(starts["share"] > 0.8) & (starts["episodes"] >= 20)]
+        if len(stuck) and run.kind == "training":
+            places = stuck["waypoint"].unique()
+            yield (
+                f"nearly every episode{_on(run, stuck['worker'], 'of')} starts at the same "
+                f"place (waypoint{'s' * (len(places) > 1)} {listed(places)})",
+                "To practise the whole lap evenly, set CHANGE_START_POSITION and a small "
+                "ROUND_ROBIN_ADVANCE_DIST",
+            )
+    count, longest = timing["stalls"].sum(), timing["longest_ms"].max()
+    if longest > LONG_STALL or count > max(STALL_SHARE * timing["steps"].sum(), 2):
+        yield (
+            f"the simulator stalled {counted(count, 'time')}, for up to {longest / 1000:.1f} s",
+            "The car drives blind in a stall: look up those episodes in the run_health notebook",
+        )
+    if run.track is None:
+        yield "no track fits or can be rebuilt", "Pass track= with the track's .npy file"
+    elif run.track.partial:
+        yield "the track is only partly rebuilt", "Pass track= with the track's .npy file"
+
+
+def _late_steps(run: Run, slow: pd.DataFrame) -> tuple[str, str]:
+    usual, tail = slow["median_ms"].max(), slow["p95_ms"].max()
+    how = f"usually {usual:.0f}" if usual > SLOW_MEDIAN else f"one in 20 over {tail:.0f}"
+    fault = f"steps came late{_on(run, slow['worker'])} ({how} ms apart, where 67 is on time)"
+    if run.episodes["start"].min() > 1e9:  # Unix time, as before 2021.
+        return fault, (
+            "These logs keep real time, so a slow simulator makes the car look slow too: "
+            "compare its times and speeds only within this run"
+        )
+    return fault, "The car then steers less often than in a race: give the simulator more CPU"
+
+
+def _on(run: Run, workers: np.ndarray, word: str = "on") -> str:
+    if len(workers) == run.episodes["worker"].nunique() > 2:
+        return f" {word} {len(workers)} workers"
+    several = run.episodes["worker"].nunique() > 1 or any(workers)
+    return f" {word} worker{'s' * (len(workers) > 1)} {listed(workers)}" if several else ""

@@ -1,0 +1,1 @@
+"""What line and action space would suit this car?"""

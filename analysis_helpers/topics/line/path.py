@@ -1,0 +1,95 @@
+"""The fastest line round a track for a car with given limits."""
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
+
+from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.topics.line.solver import fastest_offsets
+from analysis_helpers.topics.line.speed_profile import Limits, chords, curvature
+from analysis_helpers.track.geometry import Track
+
+SPACING = 0.1  # Metres between the line's points.
+ROUNDS = (0.25, 0.15, SPACING)  # Each starts from the last one's line, at this spacing.
+REACH = 0.6  # Metres that a point may move in one round.
+
+
+def solve_line(track: Track, limits: Limits, margin: float) -> np.ndarray:
+    """A loop of points (N by 2, the first not repeated) at least `margin` metres from the borders.
+
+    It starts beside the start line and runs in the track's direction.
+    """
+    if track.partial:
+        raise NoDataError(
+            "Part of this rebuilt track was never driven, so it has no racing line. "
+            "Pass track= with the track's .npy file."
+        )
+    if not track.closed:
+        raise NoDataError(f"{track.name} is not a closed loop, so it has no racing line.")
+    if not margin >= 0:
+        raise PitwallError(f"The margin must be 0 or more metres, not {margin}.")
+    borders = KDTree(np.vstack([_border_points(track.inner), _border_points(track.outer)]))
+    line = smooth_center(track)
+    for spacing in ROUNDS:
+        line = _respaced(line, spacing)
+        sag = spacing**2  # Metres by which a chord or the next spline may stray from the points.
+        normals, low, high = _room(line, borders, margin + sag)
+        line = line + fastest_offsets(line, normals, low, high, limits)[:, None] * normals
+    if borders.query(line)[0].min() < margin:
+        raise PitwallError(
+            f"A margin of {margin:g} m leaves no room on {track.name}. Choose a smaller one."
+        )
+    return np.roll(line, -np.hypot(*(line - track.center[0]).T).argmin(), axis=0)
+
+
+def smooth_center(track: Track) -> np.ndarray:
+    """The centre line as a loop, with the corners of its polygon rounded off."""
+    return gaussian_filter1d(resampled(track.center, SPACING / 2), 3, axis=0, mode="wrap")
+
+
+def resampled(ring: np.ndarray, spacing: float) -> np.ndarray:
+    """Evenly spaced points on a closed polygon whose last point repeats its first."""
+    along = np.r_[0, np.cumsum(chords(ring)[:-1])]
+    wanted = np.linspace(0, along[-1], round(along[-1] / spacing), endpoint=False)
+    return np.column_stack([np.interp(wanted, along, axis) for axis in ring.T])
+
+
+def _border_points(border: np.ndarray) -> np.ndarray:
+    return np.vstack([border, resampled(np.vstack([border, border[:1]]), 0.03)])
+
+
+def _respaced(line: np.ndarray, spacing: float) -> np.ndarray:
+    along = np.r_[0, np.cumsum(chords(line))]
+    spline = CubicSpline(along, np.vstack([line, line[:1]]), bc_type="periodic")
+    count = max(round(along[-1] / spacing), 12)
+    return spline(np.linspace(0, along[-1], count, endpoint=False))
+
+
+def _room(
+    line: np.ndarray, borders: KDTree, margin: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each point's left normal, and the least and most that it may move along it."""
+    ahead = (np.roll(line, -1, axis=0) - np.roll(line, 1, axis=0)) @ [1, 1j]
+    ahead /= np.abs(ahead)
+    half_chord = chords(line).max() / 2
+    pairs = KDTree(line).sparse_distance_matrix(
+        borders, REACH + margin + half_chord, output_type="ndarray"
+    )
+    point = pairs["i"]
+    seen = (borders.data[pairs["j"]] - line[point]) @ [1, 1j] / ahead[point]
+    # A point answers for half a chord each way, so that the chords keep the margin too.
+    beyond = np.maximum(np.abs(seen.real) - half_chord, 0)
+    free = np.abs(seen.imag) - np.sqrt(np.maximum(margin**2 - beyond**2, 0))
+
+    room = []
+    for side in (-1, 1):
+        # Normals meet at the centre of a bend, and points that passed it would change order.
+        most = 0.7 / np.maximum(side * curvature(line), 0.7 / REACH)
+        in_the_way = (beyond <= margin) & (side * seen.imag > 0)
+        np.minimum.at(most, point[in_the_way], free[in_the_way])
+        room.append(side * most)
+    low, high = room
+    middle = (low + high) / 2
+    normals = np.column_stack([-ahead.imag, ahead.real])
+    return normals, np.minimum(low, middle - 1e-3), np.maximum(high, middle + 1e-3)

@@ -1,0 +1,238 @@
+"""Two models against each other: pace, exits, each corner, and the chance of winning a race."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.common.statistics.intervals import Interval, difference, ratio
+from analysis_helpers.common.wording import action_label, between
+from analysis_helpers.run.run import Run
+from analysis_helpers.run.sections import sections, track_of
+from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY, check_format
+from analysis_helpers.topics.advice.forecast import race_forecast
+from analysis_helpers.topics.corners.passes import passes_of, recent_stints
+from analysis_helpers.topics.finding import Finding, ask, groups_of, race_words
+from analysis_helpers.topics.training.performance import blocks_of, form_of
+from analysis_helpers.topics.training.trends import Trend, exits_trend, lap_time_trend, verdict_of
+
+MIN_BLOCKS = 4
+LUCK = (
+    "One run each cannot separate a change from luck: two runs with the same settings also "
+    "differ. These figures compare the models, not the settings that made them."
+)
+
+
+def model_names(runs: list[Run]) -> list[str]:
+    """The runs' model names, or their own where that does not tell them apart."""
+    for names in [run.model for run in runs], [run.name for run in runs]:
+        if len(set(names)) == len(runs):
+            return names
+    return [f"{run.model} ({number})" for number, run in enumerate(runs, 1)]
+
+
+def check_comparable(a: Run, b: Run) -> None:
+    """Raise NoDataError if the two drove different tracks or directions."""
+    if a.track is None or b.track is None:
+        worlds = {run.settings.world_name for run in (a, b)}
+        lengths = [run.episodes["track_length"].median() for run in (a, b)]
+        same = len(worlds - {None}) < 2 and (None not in worlds or np.ptp(lengths) < 0.02)
+    else:
+        same = a.track.direction_on(b.track) > 0
+    if not same:
+        raise NoDataError(
+            "These two did not drive the same track the same way round, as far as their logs "
+            "show, so their times cannot be compared. Evaluate both on one track."
+        )
+
+
+def compare_models(a: Run, b: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> pd.DataFrame:
+    """`topic`, `verdict`, `estimate`, `low`, `high` and `text`, as in `findings`.
+
+    The verdict is "a", "b" or "unclear". `pace` (seconds a lap) and `exits` (per lap) are a minus
+    b over each one's later training, with 95% intervals. `race` is the chance that a's
+    advised checkpoint beats b's in one race, with an 80% interval for the doubt about both.
+    """
+    check_format(laps, penalty)
+    race = partial(_race, laps=laps, penalty=penalty)
+    return ask({"race": race, "pace": _pace, "exits": _exits}, a, b)
+
+
+def _late(run: Run, judge: Callable[[Run], Trend]) -> pd.DataFrame:
+    """Independent blocks from the later half of the run, or its last third if it is changing."""
+    form, part = form_of(run), 3 if verdict_of(judge, run) in ("improving", "worsening") else 2
+    least = max(6, np.ceil(48 / form["episodes"].median()))
+    blocks = blocks_of(form.tail(int(max(least, min(len(form) // part, 7 * least)))))
+    if len(blocks) < MIN_BLOCKS:
+        raise NoDataError(
+            f"{run.model} has too few iterations to tell a real gap from chance. "
+            f"Compare training runs of at least {MIN_BLOCKS} iterations."
+        )
+    return blocks
+
+
+def _lap(run: Run) -> tuple[float, float, int]:
+    blocks = _late(run, lap_time_trend).dropna(subset="lap_time")
+    if len(blocks) < MIN_BLOCKS:
+        raise NoDataError(
+            f"{run.model} has not driven enough of the lap at speed. Train it further."
+        )
+    weight = (1 / (blocks["variance"] + np.log(blocks["lap_time"]).var())).to_numpy()
+    lap, error = ratio(weight * blocks["lap_time"].to_numpy(), weight)
+    return lap, max(error, lap / np.sqrt((1 / blocks["variance"]).sum())), len(blocks)
+
+
+def _rate(run: Run) -> tuple[float, float, int]:
+    exits, driven = _late(run, exits_trend)[["exits", "driven"]].to_numpy().T
+    rate, error = ratio(exits, driven)
+    return rate, max(error, np.sqrt(exits.sum() + 1) / driven.sum()), len(exits)
+
+
+def _lower(gap: Interval, a: Run, b: Run) -> tuple[str, str]:
+    """The verdict, and the name of the model with the lower figure."""
+    return ("unclear", "b", "a")[gap.sign], model_names([a, b])[gap.estimate > 0]
+
+
+def _size(gap: Interval, unit: str) -> str:
+    low, high = sorted(np.array(gap[1:]) * (np.sign(gap.estimate) or 1))
+    return f"{abs(gap.estimate):.2f} {unit} ({between(low, high, 2)})"
+
+
+def _pace(a: Run, b: Run) -> Finding:
+    check_comparable(a, b)
+    laps = _lap(a), _lap(b)
+    gap = difference(*laps)
+    (verdict, name), (fast, slow) = _lower(gap, a, b), sorted(lap[0] for lap in laps)
+    size = f"{_size(gap, 's a lap')} while exploring: {fast:.2f} s against {slow:.2f} s"
+    if verdict == "unclear":
+        return Finding(verdict, f"Neither is clearly faster. {name} leads by {size}.", gap)
+    return Finding(verdict, f"{name} is faster by {size}.", gap)
+
+
+def _exits(a: Run, b: Run) -> Finding:
+    check_comparable(a, b)
+    rates = _rate(a), _rate(b)
+    gap = difference(*rates)
+    (verdict, name), (safe, wild) = _lower(gap, a, b), sorted(rate[0] for rate in rates)
+    size = f"{_size(gap, 'fewer exits a lap')} while exploring: {safe:.2f} against {wild:.2f}"
+    if verdict == "unclear":
+        return Finding(verdict, f"Neither is clearly safer. {name} has {size}.", gap)
+    return Finding(verdict, f"{name} is safer, with {size}.", gap)
+
+
+def _race(a: Run, b: Run, laps: int, penalty: float) -> Finding:
+    check_comparable(a, b)
+    ours, theirs = (race_forecast(run, laps=laps, penalty=penalty) for run in (a, b))
+    # Races with a like `expected` time stand for one possible truth about the model.
+    tenths = [
+        np.array_split(r.sort_values("expected")["time"].to_numpy(), 10) for r in (ours, theirs)
+    ]
+    chances = [_beats(mine, other) for mine in tenths[0] for other in tenths[1]]
+    chance = float(np.mean(chances))
+    low, high = np.quantile(chances, [0.1, 0.9])
+    number, names = Interval(chance, min(low, chance), max(high, chance)), model_names([a, b])
+    text = (
+        f"With the advised checkpoints, {names[0]} beats {names[1]} in {_percent(chance)} of races "
+        f"({100 * number.low:.0f}-{100 * number.high:.0f}) over {race_words(laps, penalty)}. "
+    )
+    sure = _beats(ours["expected"].to_numpy(), theirs["expected"].to_numpy())
+    if abs(sure - 0.5) < 0.475 or (sure > 0.5) != (chance > 0.5):
+        advice = "Either could be the better: evaluate both for 20 laps."
+        return Finding("unclear", text + advice, number)
+    return Finding("ab"[chance < 0.5], f"{text}Race {names[chance < 0.5]}.", number)
+
+
+def _beats(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """The share of all pairs in which ours is the lower. A tie counts half."""
+    ours = np.sort(ours)
+    below = np.searchsorted(ours, theirs, "left") + np.searchsorted(ours, theirs, "right")
+    return float(below.mean() / 2 / len(ours))
+
+
+def _percent(share: float) -> str:
+    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
+
+
+def section_gaps(a: Run, b: Run) -> pd.DataFrame:
+    """A row per corner and straight of a's track: the recent mean time through it, in seconds.
+
+    `gap` is `a` minus `b`, with a 95% interval from `low` to `high`. It is missing where either
+    has under 5 passes at speed.
+    """
+    check_comparable(a, b)
+    table, rows = sections(a), []
+    # Two files of one track can put the start line in different places.
+    gates = track_of(a).point_at(table["start"].to_numpy())
+    times = []
+    for run in a, b:
+        found = track_of(run).project(gates[:, 0], gates[:, 1])
+        passes = passes_of(recent_stints(run), np.nan_to_num(found.distance), table["length"])
+        known = (np.abs(found.offset) < 0.3)[passes["stretch"]]
+        times.append(passes[passes["timed"] & (passes["clear"] > 0.5) & known])
+    for number in range(len(table)):
+        both = [_mean_time(passes[passes["stretch"] == number]) for passes in times]
+        rows.append((both[0][0], both[1][0], *difference(both[0], both[1])))
+    numbers = pd.DataFrame(rows, columns=["a", "b", "gap", "low", "high"])
+    if numbers["gap"].isna().all():
+        raise NoDataError("There is no section that both have driven often enough at speed.")
+    return table[["section", "first_waypoint", "last_waypoint"]].join(numbers)
+
+
+def _mean_time(passes: pd.DataFrame) -> tuple[float, float, int]:
+    passes = passes[passes["time"] < 2 * passes["time"].median()]  # Not spins.
+    if len(passes) < 5 or passes["episode"].nunique() < 3:
+        return np.nan, np.nan, 2
+    group = groups_of(passes)
+    return *ratio(np.bincount(group, passes["time"]), np.bincount(group)), group.max() + 1
+
+
+def settings_differences(runs: list[Run]) -> pd.DataFrame:
+    """A row per setting that differs, and a column per model. Blank means the source is silent."""
+    columns = dict(zip(model_names(runs), map(_settings, runs), strict=True))
+    table = pd.DataFrame(columns, dtype=object)
+    actions = [set(_actions(run)) for run in runs]
+    shared = set.intersection(*actions)
+    own = [", ".join(a for a in _actions(run) if a not in shared) or None for run in runs]
+    table = table[table.nunique(axis=1) > 1]
+    if all(actions) and any(own):
+        table.loc["actions not shared"] = own
+    return table.fillna("").rename_axis("setting")
+
+
+def _actions(run: Run) -> list[str]:
+    space = run.settings.action_space
+    listed = space if isinstance(space, list) else []
+    return [action_label(a.get("steering_angle", 0), a.get("speed", 0)) for a in listed]
+
+
+def _settings(run: Run) -> dict[str, str]:
+    settings, space = run.settings, run.settings.action_space
+    told: dict[str, Any] = {
+        "world": settings.world_name,
+        "race type": settings.race_type,
+        "algorithm": settings.algorithm,
+        "network": settings.network,
+        "sensors": ", ".join(settings.sensors) or None,
+        "workers": run.episodes["worker"].nunique() or None,
+    }
+    if space:
+        told["action space"] = "continuous" if isinstance(space, dict) else f"{len(space)} actions"
+        for key, name in ("steering_angle", "steering (°)"), ("speed", "speed (m/s)"):
+            values = (
+                space.get(key, {}).values()
+                if isinstance(space, dict)
+                else [a.get(key, 0) for a in space]
+            )
+            told[name] = f"{min(values, default=0):.3g} to {max(values, default=0):.3g}"
+    twice = ("WORLD_NAME", "RACE_TYPE", "NUM_WORKERS")
+    told |= settings.hyperparameters | {
+        k: v for k, v in settings.parameters.items() if k not in twice
+    }
+    return {
+        name: f"{value:g}" if isinstance(value, float) else str(value)
+        for name, value in told.items()
+        if value is not None
+    }

@@ -1,0 +1,107 @@
+"""Models side by side."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.common.wording import counted
+from analysis_helpers.display import style
+from analysis_helpers.run.run import Run
+from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY
+from analysis_helpers.topics.advice.forecast import race_forecast
+from analysis_helpers.topics.advice.plots import rate_axis
+from analysis_helpers.topics.corners.plots import SECTION_AXIS, SECTIONS, section_axis, whiskers
+from analysis_helpers.topics.models.compare import model_names, section_gaps
+from analysis_helpers.topics.models.timeline import learning_timeline
+
+AXES = {"steps": "steps trained", "hours": "hours on the simulator's clock"}
+PANELS = {
+    "completion": ("Finished laps", "episodes (%)"),
+    "exits_per_lap": ("Exits", "exits per lap driven"),
+    "lap_time": ("Pace", "flying lap (s)"),
+}
+
+
+def _colour(number: int) -> str:
+    return style.PALETTE[number % len(style.PALETTE)]
+
+
+def plot_timeline(runs: list[Run], by: str = "steps") -> Figure:
+    """Learning curves against "steps" or "hours". A clone carries on from its parent."""
+    if by not in AXES:
+        raise PitwallError(f"by must be 'steps' or 'hours', not {by!r}.")
+    table, names = learning_timeline(runs), model_names(runs)
+    rows = (table["model"].nunique() + 2) // 3
+    size, margins = (style.WIDTH, 3.1 + 0.22 * rows), (0.65, 0.2, 0.45 + 0.22 * rows, 0.55)
+    figure, axes = style.new_figure(1, 3, size=size, margins=margins, sharex=True)
+    handles = []
+    for name, own in table.groupby("model", sort=False):
+        number = names.index(name)
+        look: dict[str, Any] = {
+            "color": _colour(number),
+            "ls": ("-", "--", ":")[number // len(style.PALETTE) % 3],
+        }
+        for ax, column in zip(axes, PANELS, strict=True):
+            ax.plot(own[by], own[column], marker=".", ms=3, lw=1.3, **look)
+        clone = " (clone)" if own["parent"].notna().any() else ""
+        handles.append(Line2D([], [], label=style.plain(name, 32) + clone, **look))
+    for ax, (title, unit) in zip(axes, PANELS.values(), strict=True):
+        style.label(ax, "", AXES[by], unit)
+        ax.set_title(title, loc="left", y=1, pad=6, size=11, weight="bold", color=style.INK)
+        ax.locator_params(axis="x", nbins=4)
+        if by == "steps":
+            ax.xaxis.set_major_formatter(
+                lambda x, _: f"{x / 1e6:g}M" if x >= 1e6 else f"{x / 1e3:g}k"
+            )
+    axes[0].set_ylim(-3, 103)
+    rate_axis(axes[1], table["exits_per_lap"])
+    figure.legend(handles=handles, loc="upper left", ncols=3, frameon=False, fontsize=8.5)
+    return figure
+
+
+def plot_section_gaps(a: Run, b: Run, *, ax: Axes | None = None) -> Axes:
+    """Which of two models is quicker through each corner and straight."""
+    table, names = section_gaps(a, b), model_names([a, b])
+    ax = style.new_axes(ax, **SECTIONS)
+    style.label(ax, "The gap in each section, while exploring", SECTION_AXIS, "seconds (A minus B)")
+    slots = section_axis(ax, table)
+    for number, ahead in enumerate([table["gap"] < 0, table["gap"] >= 0]):
+        if ahead.any():
+            name = f"{'AB'[number]} is quicker: {style.plain(names[number], 36)}"
+            ax.bar(slots[ahead], table["gap"][ahead], 0.7, color=_colour(number), label=name)
+    whiskers(ax, slots, table)
+    ax.axhline(0, color=style.INK, lw=0.8)
+    style.legend(ax)
+    return ax
+
+
+def plot_race_times(
+    runs: list[Run], *, laps: int = LAPS, penalty: float = PENALTY, ax: Axes | None = None
+) -> Axes:
+    """Each model's forecast for its advised checkpoint: the median, and 8 races of 10."""
+    rows = []
+    for number, (run, name) in enumerate(zip(runs, model_names(runs), strict=True)):
+        with suppress(NoDataError):
+            times = race_forecast(run, laps=laps, penalty=penalty)["time"]
+            track = f"\n{style.plain(run.track.name, 30)}" if run.track else ""
+            rows.append((style.plain(name, 30) + track, number, *times.quantile([0.1, 0.5, 0.9])))
+    if not rows:
+        raise NoDataError("None of these models has driven enough of the lap for a forecast.")
+    ax = style.new_axes(
+        ax, size=(style.WIDTH, 1.3 + 0.42 * len(rows)), margins=(2.3, 0.25, 0.62, 0.55)
+    )
+    names, numbers, low, median, high = zip(*rows, strict=True)
+    slots = np.arange(len(rows))
+    ax.hlines(slots, low, high, colors=[_colour(n) for n in numbers], lw=7, label="8 races of 10")
+    ax.plot(median, slots, "o", color="white", mec=style.INK, ms=8, label="median")
+    ax.set_yticks(slots, names)
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    title = f"Forecast race times: {counted(laps, 'lap')}, {penalty:g} s a penalty"
+    style.label(ax, title, "race time (s)")
+    style.legend(ax)
+    return ax

@@ -1,0 +1,1 @@
+"""What does a reward function pay for?"""

@@ -1,0 +1,99 @@
+"""An old reward against a new one."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from analysis_helpers.display import base_map, style
+from analysis_helpers.run import laps, measures, selection
+from analysis_helpers.topics.episode.plots import mark_lap, waypoint_ticks
+from analysis_helpers.topics.maps import plots as maps
+from analysis_helpers.topics.reward.compare import Comparison
+
+COLOURS = {"old": style.ORANGE, "new": style.BLUE}
+RELATIVE = "Reward ÷ its own mean"
+MAX_LAPS = 2000
+
+
+def plot_on_track(comparison: Comparison) -> Figure:
+    """The mean of each reward in each cell of the track, on its own scale."""
+    run = comparison.run
+    width, height = np.ptp(measures.bounds(run), axis=0) + 2 * base_map.VERGE
+    size = (style.WIDTH, float(np.clip(3.55 * height / width, 1.6, 5)) + 1.12)
+    figure, axes = style.new_figure(1, 2, size=size, margins=(0.55, 0.9, 0.62, 0.5))
+    for ax, (name, paid) in zip(axes, comparison.rewards.items(), strict=True):
+        grid, means, _ = measures.cell_means(run, paid, run.episodes)
+        maps.run_map(run, f"The {name} reward", ax, run.track, base_map.RUN_OFF)
+        colours = maps.scale(means)
+        maps.draw_cells(ax, grid, means, colours)
+        maps.add_scale(ax, colours, means, "Mean per step")
+    return figure
+
+
+def plot_by_section(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """The mean of each reward in each corner and straight."""
+    table = comparison.by_section()
+    ax = style.new_axes(ax)
+    _paired_bars(ax, table, table["section"], upright=len(table) > 24)
+    style.label(ax, "Reward per step in each corner and straight", "In driving order", RELATIVE)
+    ax.xaxis.grid(False)
+    return ax
+
+
+def plot_by_action(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """The mean of each reward for each action, from slow to fast."""
+    table = comparison.by_action()
+    ax = style.new_axes(ax, size=(style.WIDTH, 4.2), margins=(0.75, 0.25, 0.62, 1.35))
+    _paired_bars(ax, table, table["label"], upright=len(table) > 8)
+    style.label(ax, "Reward per step for each action", "Action, from slow to fast", RELATIVE)
+    ax.xaxis.grid(False)
+    return ax
+
+
+def plot_along_episode(comparison: Comparison, episode: int | None, discount: float) -> Figure:
+    """Both rewards through one episode, and what each has still to pay from every step."""
+    lap = laps.as_lap((comparison.run, episode))
+    steps = laps.lap_steps(lap)
+    table = comparison.along(lap.episode, discount).loc[steps.index]
+    figure, (top, bottom) = style.new_figure(2, 1)
+    for name, colour in COLOURS.items():
+        top.plot(steps["along"], table[name], color=colour, linewidth=1.2, label=name)
+        bottom.plot(steps["along"], table[f"{name}_return"], color=colour, label=name)
+    style.label(top, f"Reward along {lap.name}: {lap.result}", "Waypoint", RELATIVE, grid=False)
+    title = f"Reward still to come, discounted at {discount:g} a step"
+    style.label(bottom, title, "Waypoint", "Return ÷ mean reward", grid=False)
+    mark_lap([top, bottom], lap, steps)
+    for ax in (top, bottom):
+        waypoint_ticks(ax, steps["along"].to_numpy(), steps["waypoint"].to_numpy(), 12)
+        style.legend(ax)
+    return figure
+
+
+def plot_against_lap_time(
+    comparison: Comparison, discount: float, *, ax: Axes | None = None
+) -> Axes:
+    """Each finished lap's discounted return against its time, with a straight-line fit."""
+    table = comparison.by_lap(discount)
+    ax, shown = style.new_axes(ax), selection.thinned(table, MAX_LAPS)
+    for (name, colour), marker in zip(COLOURS.items(), "so", strict=True):
+        label = name
+        if table["time"].nunique() > 2 and table[name].nunique() > 1:
+            ends = table["time"].agg(["min", "max"])
+            fit = np.polyfit(table["time"], table[name], 1)
+            ax.plot(ends, np.polyval(fit, ends), color=colour, linewidth=1.2)
+            label += f" (rank correlation {table[name].rank().corr(table['time'].rank()):+.2f})"
+        ax.plot(shown["time"], shown[name], marker, color=colour, alpha=0.6, ms=4, label=label)
+    title = f"What {len(table):,} finished laps earn, discounted at {discount:g} a step"
+    style.label(ax, title, "Lap time (s)", "Return ÷ mean reward")
+    style.legend(ax)
+    return ax
+
+
+def _paired_bars(ax: Axes, table: pd.DataFrame, names: pd.Series, *, upright: bool) -> None:
+    for (name, colour), shift in zip(COLOURS.items(), (-0.2, 0.2), strict=True):
+        ax.bar(table.index + shift, table[name], 0.4, color=colour, label=name)
+    stride = len(table) // 65 + 1
+    ax.set_xticks(table.index[::stride], names[::stride], rotation=90 * upright)
+    ax.margins(x=0.01)
+    style.legend(ax)

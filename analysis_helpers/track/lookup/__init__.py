@@ -1,0 +1,1 @@
+"""Find the file of the track that was driven."""

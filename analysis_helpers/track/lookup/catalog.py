@@ -1,0 +1,130 @@
+"""The track files within reach: beside the logs, in PITWALL_TRACKS, or published."""
+
+import csv
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.track.geometry import Track, parse_track, read_track
+from analysis_helpers.track.lookup.download import download
+
+INDEX = Path(__file__).with_name("index.csv")
+PUBLISHED = (
+    "https://raw.githubusercontent.com/aws-deepracer-community/deepracer-race-data/"
+    "a2cdeadf8b011769110bfece186c28f838355977/raw_data/tracks/npy"
+)
+SAME_LENGTH = 0.011  # Metres. Logs round the length to two decimals.
+
+
+class Entry(NamedTuple):
+    length: float
+    waypoints: int
+    checksum: str
+
+
+@cache
+def index() -> dict[str, Entry]:
+    """Facts about the simulator's tracks, by world name."""
+    rows = list(csv.reader(INDEX.read_text(encoding="utf-8").splitlines()))[1:]
+    return {name: Entry(float(length), int(count), sha) for name, length, count, sha in rows}
+
+
+def has_length(length: np.ndarray | float, logged: float) -> np.ndarray:
+    """Whether a track can be the one whose length was logged. A missing length rules out none."""
+    return ~(np.abs(length - logged) > SAME_LENGTH)
+
+
+class Shelf:
+    """Track files by name, each read at most once. What goes wrong is kept in `problems`."""
+
+    def __init__(self, files: Mapping[str, Callable[[], Track | None]]) -> None:
+        self.files = files
+        self.problems: list[Problem] = []
+        self._read: dict[str, Track | PitwallError | None] = {}
+
+    def named(self, name: str) -> Iterator[Track]:
+        """The tracks that a world name can stand for: itself, then its `_ccw` and `_cw` files."""
+        for suffix in "", "_ccw", "_cw":
+            yield from self.get(k for k in self.files if k.lower() == name.lower() + suffix)
+
+    def of_length(self, length: float, waypoints: int) -> list[Track]:
+        """The tracks of this length that have at least so many waypoints."""
+        # Other .npy files, such as racing lines, may lie among the tracks.
+        tracks = self.get(sorted(self.files), quietly=True)
+        return [t for t in tracks if has_length(t.length, length) and len(t.center) >= waypoints]
+
+    def get(self, names: Iterable[str], quietly: bool = False) -> list[Track]:
+        """Those of these tracks that can be had."""
+        tracks = []
+        for name in names:
+            if name not in self._read:
+                try:
+                    self._read[name] = self.files[name]()
+                except PitwallError as error:
+                    self._read[name] = error
+            found = self._read[name]
+            if isinstance(found, Track):
+                tracks.append(found)
+            elif found and not quietly and all(str(found) != p.reason for p in self.problems):
+                self.problems.append(Problem(f"{name}.npy", str(found)))
+        return tracks
+
+
+class Server(Shelf):
+    """A shelf that cannot be listed, so the index says what to ask for."""
+
+    def __init__(self, base_url: str) -> None:
+        self.base_url = base_url
+        super().__init__({name: partial(self._fetch, name) for name in index()})
+
+    def named(self, name: str) -> Iterator[Track]:
+        # A name from a log must not steer the request, and a private one stays off the public site.
+        if name not in index() and self.base_url != PUBLISHED and re.fullmatch(r"\w[\w .-]*", name):
+            self.files = {**self.files, name: partial(self._fetch, name)}
+        return super().named(name)
+
+    def of_length(self, length: float, waypoints: int) -> list[Track]:
+        return self.get(
+            name
+            for name, entry in index().items()
+            if abs(entry.length - length) <= SAME_LENGTH and entry.waypoints >= waypoints
+        )
+
+    def _fetch(self, name: str) -> Track | None:
+        entry = index().get(name)
+        data = download(self.base_url, name, entry.checksum if entry else None)
+        # Retextured copies are not published, but have the same bytes as a track that is.
+        for twin, other in index().items():
+            if data is None and entry and other == entry and twin != name:
+                data = download(self.base_url, twin, entry.checksum)
+        return None if data is None else parse_track(data, name)
+
+
+def shelf_of(files: Mapping[str, Callable[[], bytes]]) -> Shelf:
+    """The .npy files of a source, by name."""
+
+    def read(name: str) -> Track:
+        return parse_track(files[name](), name)
+
+    return Shelf({name: partial(read, name) for name in files})
+
+
+def library() -> Shelf:
+    """PITWALL_TRACKS, a folder or a base URL, or else the published files."""
+    place = os.environ.get("PITWALL_TRACKS", "").strip() or PUBLISHED
+    if place.lower().startswith(("http://", "https://")):
+        return Server(place)
+    try:
+        paths = [p for p in Path(place).expanduser().iterdir() if p.suffix.lower() == ".npy"]
+    except OSError as error:
+        shelf = Shelf({})
+        reason = f"PITWALL_TRACKS is not a readable folder or an http(s) address: {error.strerror}."
+        shelf.problems.append(Problem("", reason))
+        return shelf
+    return Shelf({path.stem: partial(read_track, path) for path in paths})

@@ -1,0 +1,1 @@
+"""Rebuild a track from logged steps, when no file of it can be had."""
