@@ -15,9 +15,9 @@ from .experiments.regression.plots import plot_divergence as plot_divergence
 from .experiments.regression.widgets import pick_divergence as pick_divergence
 from .experiments.regression.widgets import trace_summary as trace_summary
 from .experiments.signal_log import SignalLogger as SignalLogger
-from .loading.load import find_runs as find_runs
-from .loading.load import load_run as load_run
-from .loading.load import load_runs as load_runs
+from .load import find_runs as find_runs
+from .load import load_run as load_run
+from .load import load_runs as load_runs
 from .run.laps import compare_laps as compare_laps
 from .run.laps import job_table as job_table
 from .run.laps import lap_table as lap_table
@@ -26,6 +26,7 @@ from .run.run import Run as Run
 from .run.sections import sections as sections
 from .run.selection import select_episodes as select_episodes
 from .topics.actions.limits import action_limits as action_limits
+from .topics.actions.plots import plot_action_limits as plot_action_limits
 from .topics.actions.plots import plot_action_map as plot_action_map
 from .topics.actions.plots import plot_action_maps as plot_action_maps
 from .topics.actions.plots import plot_action_shift as plot_action_shift
@@ -37,18 +38,15 @@ from .topics.actions.use import corner_actions as corner_actions
 from .topics.advice.checkpoints import checkpoint_table as checkpoint_table
 from .topics.advice.findings import findings as findings
 from .topics.advice.forecast import race_forecast as race_forecast
-from .topics.advice.plots import plot_action_limits as plot_action_limits
-from .topics.advice.plots import plot_best_lap as plot_best_lap
 from .topics.advice.plots import plot_checkpoints as plot_checkpoints
 from .topics.advice.plots import plot_forecast as plot_forecast
-from .topics.advice.plots import plot_reward_alignment as plot_reward_alignment
-from .topics.advice.plots import plot_trends as plot_trends
 from .topics.advice.widgets import answer as answer
 from .topics.advice.widgets import summary as summary
 from .topics.corners.best_lap import best_lap as best_lap
 from .topics.corners.exits import exit_signs as exit_signs
 from .topics.corners.exits import exit_table as exit_table
 from .topics.corners.passes import section_passes as section_passes
+from .topics.corners.plots import plot_best_lap as plot_best_lap
 from .topics.corners.plots import plot_exit_rates as plot_exit_rates
 from .topics.corners.plots import plot_time_loss as plot_time_loss
 from .topics.corners.time_loss import time_loss_table as time_loss_table
@@ -94,6 +92,7 @@ from .topics.models.widgets import differences as differences
 from .topics.models.widgets import head_to_head as head_to_head
 from .topics.reward.alignment import reward_alignment as reward_alignment
 from .topics.reward.checks import check_reward as check_reward
+from .topics.reward.plots import plot_reward_alignment as plot_reward_alignment
 from .topics.reward.replay import replay_reward as replay_reward
 from .topics.reward.widgets import RewardLab as RewardLab
 from .topics.training.learning import top_episodes as top_episodes
@@ -103,5 +102,6 @@ from .topics.training.plots import plot_episodes as plot_episodes
 from .topics.training.plots import plot_starts as plot_starts
 from .topics.training.plots import plot_training as plot_training
 from .topics.training.plots import plot_trend as plot_trend
+from .topics.training.plots import plot_trends as plot_trends
 from .topics.training.plots import plot_updates as plot_updates
 from .topics.training.trends import trend_table as trend_table

@@ -31,3 +31,12 @@ def listed(items: Iterable[object], most: int = 6) -> str:
 
 def action_label(steering: float, speed: float) -> str:
     return f"{steering:.3g}° {speed:.3g} m/s"
+
+
+def some_of(names: list[str], near: str = "", most: int = 12) -> str:
+    """Names for an error message, those most like `near` first."""
+    from difflib import get_close_matches
+
+    ordered = list(dict.fromkeys([*get_close_matches(near, names), *names]))
+    rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
+    return ", ".join(ordered[:most]) + rest or "nothing"

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as widgets
+import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.display import markup
 from analysis_helpers.display.episodes import EpisodeChoice, IterationRange
 from analysis_helpers.display.overview import interest, overview
@@ -19,14 +21,13 @@ from analysis_helpers.display.picker import (
     together,
 )
 from analysis_helpers.display.source import SourceBar, source_of
-from analysis_helpers.loading.load import find_runs, load_runs
+from analysis_helpers.load import find_runs, load_runs
+from analysis_helpers.run.actions_taken import action_rows, action_space
 from analysis_helpers.run.laps import job_name
 from analysis_helpers.run.measures import MEASURES, measure_of
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.selection import filters
 from analysis_helpers.sources.files import Source
-from analysis_helpers.sources.local import some_of
-from analysis_helpers.topics.actions.use import action_table
 
 KINDS = {
     "training": ("training",),
@@ -141,7 +142,9 @@ class Choice:
         """A control for `action`, with the most used first."""
 
         def options(run: Run) -> dict[str, int]:
-            table = action_table(run).sort_values("share", ascending=False, kind="stable")
+            taken = pd.Series(action_rows(run, run.steps)).value_counts()
+            table = action_space(run).assign(steps=taken)
+            table = table.sort_values("steps", ascending=False, kind="stable")
             return {f"{row.action}: {row.label}": row.action for row in table.itertuples()}
 
         return self.dropdown("Action", options)

@@ -17,6 +17,8 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from analysis_helpers.display import style
+
 # Okabe and Ito's colours, which stay distinct with every common kind of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY = "#CC79A7", "#56B4E9"
@@ -169,3 +171,6 @@ def to_png(pixels: np.ndarray) -> bytes:
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "PNG", compress_level=2)
     return stream.getvalue()
+
+
+LOW = (style.WIDTH, 3.2)

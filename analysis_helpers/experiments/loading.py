@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.experiments.discovery import (
     LOG_MANIFEST,
     LOG_VERSION,
@@ -32,7 +33,6 @@ from analysis_helpers.experiments.workers import join_workers
 from analysis_helpers.sources import cache as store
 from analysis_helpers.sources.files import Listing, Source, UnreadableError
 from analysis_helpers.sources.listing import read_all
-from analysis_helpers.sources.local import some_of
 
 _FORMATS = {
     "ray": "Ray Tune",

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, Problem
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.experiments.formats.tables import read_numbers, read_table
 from analysis_helpers.sources.files import File
-from analysis_helpers.sources.local import some_of
 
 AXES = {"step": "Environment steps", "episode": "Episodes", "time": "Run time (s)"}
 SIGNALS = {

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.demo.sample import demo_folder
 from analysis_helpers.loading.assembly.assemble import assemble
 from analysis_helpers.loading.grouping import layout
@@ -17,7 +18,6 @@ from analysis_helpers.sources import cache
 from analysis_helpers.sources.archives import SUFFIX
 from analysis_helpers.sources.files import File, Source
 from analysis_helpers.sources.listing import list_files, open_archives
-from analysis_helpers.sources.local import some_of
 
 _TELLING_NAME = re.compile(
     r"(?P<metrics>^TrainingMetrics(_\d+)?\.json|(Metrics-\d{14}|^evaluation-\d{14})\.json)$"

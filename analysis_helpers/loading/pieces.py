@@ -21,6 +21,7 @@ from analysis_helpers.loading.formats import (
     wrappers,
 )
 from analysis_helpers.loading.grouping.layout import Clues
+from analysis_helpers.run.steps import CODE, is_unix_time
 from analysis_helpers.sources.cache import Columns
 from analysis_helpers.sources.files import UnreadableError
 
@@ -179,7 +180,7 @@ def _outlines(rows: Columns, stops: list[int]) -> Iterator[dict[str, Any]]:
         "ended": (rows["done"][last] | (rows["progress"][last] >= 100)).tolist(),
         "x": rows["x"][last].round(4).tolist(),
     }
-    racing = (rows["status"] == trace.CODE["pause"]) | ((rows["progress"] >= 100) & ~rows["done"])
+    racing = (rows["status"] == CODE["pause"]) | ((rows["progress"] >= 100) & ~rows["done"])
     raced = np.logical_or.reduceat(racing, first).tolist()
     starts = rows["waypoint"][np.minimum(first + 1, last)].tolist()
     lengths = rows["track_length"][first].tolist()
@@ -194,5 +195,5 @@ def _outlines(rows: Columns, stops: list[int]) -> Iterator[dict[str, Any]]:
         looks = "evaluation" if any(raced[a:b]) or few_laps else "training"
         surely = any(raced[a:b]) or (b - a >= 10 and len(set(starts[a:b])) > 4)
         outline = {name: values[a:b] for name, values in columns.items()}
-        outline["wall"] = wall[a] if wall[a] > 1e9 else None
+        outline["wall"] = wall[a] if is_unix_time(wall[a]) else None
         yield outline | {"length": round(lengths[a], 2), "looks": looks, "surely": surely}

@@ -13,7 +13,7 @@ import pandas as pd
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import counted
 from analysis_helpers.experiments.formats.cells import escaped
-from analysis_helpers.loading.load import find_runs, fingerprint, load_runs
+from analysis_helpers.load import find_runs, fingerprint, load_runs
 from analysis_helpers.reports.model_report import Request, report_model
 from analysis_helpers.reports.pages import render
 from analysis_helpers.reports.privacy import redact

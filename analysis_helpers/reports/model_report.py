@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display import markup
 from analysis_helpers.display.overview import interest, overview
-from analysis_helpers.loading.load import load_runs
+from analysis_helpers.load import load_runs
 from analysis_helpers.reports import notebooks
 from analysis_helpers.reports.pages import Link, notebook_page, render
 from analysis_helpers.reports.privacy import redact

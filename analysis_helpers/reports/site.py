@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.common.writing import write_files
 from analysis_helpers.experiments.discovery import holds_experiments
-from analysis_helpers.loading.load import find_runs
+from analysis_helpers.load import find_runs
 from analysis_helpers.reports.model_report import (
     Request,
     index_files,
@@ -16,7 +17,6 @@ from analysis_helpers.reports.model_report import (
     page_of,
     report_model,
 )
-from analysis_helpers.sources.local import some_of
 
 MAX_MODELS = 4  # Unless more are named.
 

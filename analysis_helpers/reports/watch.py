@@ -5,7 +5,7 @@ from time import sleep
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.experiments.discovery import holds_experiments
-from analysis_helpers.loading.load import fingerprint
+from analysis_helpers.load import fingerprint
 from analysis_helpers.reports.model_report import Request
 from analysis_helpers.sources.listing import list_files
 

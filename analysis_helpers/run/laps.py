@@ -8,10 +8,10 @@ import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.wording import counted
-from analysis_helpers.loading.assembly.episodes import STEP_SECONDS
 from analysis_helpers.run.motion import motion
 from analysis_helpers.run.run import Run, driving
 from analysis_helpers.run.selection import one_episode, steps_of
+from analysis_helpers.run.steps import STEP_SECONDS
 from analysis_helpers.track.geometry import SAME_ROAD, Track
 
 SPACING = 0.05  # Metres between the points at which laps are compared.

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.loading.assembly.episodes import STEP_SECONDS
 from analysis_helpers.run.run import Run, driving
+from analysis_helpers.run.steps import STEP_SECONDS
 from analysis_helpers.track.car import REAR_AXLE
 
 Episodes = int | Iterable[int] | None

@@ -9,17 +9,16 @@ import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.common.wording import numbered
-from analysis_helpers.loading.formats import trace
 from analysis_helpers.run.motion import episode_rows, steps_at
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.sections import sections
+from analysis_helpers.run.steps import INCIDENTS
 from analysis_helpers.track.corners import section_at
 
 Iterations = int | tuple[int, int] | range | None  # One, or first and last, or all.
 Filter = str | int | Iterable[int]  # One of `filters(run)`, or episode numbers.
 
 RANKED = ("best", "fastest", "furthest", "most rewarded")
-INCIDENTS = tuple(trace.STATUSES[code] for code in trace.INCIDENTS)
 START_LINE = 0.5  # Metres within which a start counts as on the line.
 SAMPLE_STEPS = 300_000  # Means and shares have settled by then.
 

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.sources.files import File, Listing, Source, UnreadableError, is_clutter
 
 MAX_FILES = 1_000_000
@@ -82,12 +83,3 @@ def _not_found(path: Path) -> str:
     parent = next(folder for folder in path.parents if folder.is_dir())
     names = sorted(entry.name for entry in parent.iterdir() if not is_clutter(entry.name))
     return f"There is no file or folder {path}. {parent} holds {some_of(names, near=path.name)}."
-
-
-def some_of(names: list[str], near: str = "", most: int = 12) -> str:
-    """Names for an error message, those most like `near` first."""
-    from difflib import get_close_matches
-
-    ordered = list(dict.fromkeys([*get_close_matches(near, names), *names]))
-    rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + rest or "nothing"

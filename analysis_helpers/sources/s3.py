@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.sources.files import File, Listing, UnreadableError, is_clutter
-from analysis_helpers.sources.local import some_of
 
 CONNECTIONS = 16
 ATTEMPTS = 3

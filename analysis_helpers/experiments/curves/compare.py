@@ -13,9 +13,9 @@ from analysis_helpers.common.statistics.repeats import (
     chance_higher,
     interquartile_mean,
 )
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.experiments.curves.groups import environment_of, group_trials
 from analysis_helpers.experiments.trials import AXES, Experiments
-from analysis_helpers.sources.local import some_of
 
 MOST_BINS = 200
 BAND_REPEATS = 3

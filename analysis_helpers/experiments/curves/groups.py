@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.experiments.formats.settings import as_names, differing, matches, short_names
 from analysis_helpers.experiments.trials import Experiments
-from analysis_helpers.sources.local import some_of
 
 SEEDS = ("seed", "random_seed")
 _ENVIRONMENT = ("env", "env_id", "env_params/level")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.common.writing import write_files
 from analysis_helpers.experiments.discovery import find_trials, list_experiments
 from analysis_helpers.experiments.formats.cells import csv_bytes
@@ -23,7 +24,6 @@ from analysis_helpers.sources import s3
 from analysis_helpers.sources.archives import SUFFIX
 from analysis_helpers.sources.files import File, Listing, Source, UnreadableError
 from analysis_helpers.sources.listing import read_all
-from analysis_helpers.sources.local import some_of
 
 # The dated folders of SignalLogger and the suite runner, and of Coach, which puts the day first.
 _DATED = re.compile(r"(\d{4})-(\d\d)-(\d\d)_(\d\d)-(\d\d)-(\d\d)(?:_(\d+))?")

@@ -8,12 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.display import style
 from analysis_helpers.experiments.curves.compare import Curve
 from analysis_helpers.experiments.curves.plots import outline
 from analysis_helpers.experiments.formats.cells import to_numbers
 from analysis_helpers.experiments.regression.compare import Comparison
-from analysis_helpers.sources.local import some_of
 
 MOST_COLUMNS = 16
 

@@ -17,6 +17,7 @@ from analysis_helpers.loading.assembly.episodes import (
     steps_frame,
 )
 from analysis_helpers.loading.assembly.merge import merge
+from analysis_helpers.loading.assembly.settings import gather_settings
 from analysis_helpers.loading.formats import log, wrappers
 from analysis_helpers.loading.grouping import layout
 from analysis_helpers.loading.grouping.jobs import Job
@@ -24,7 +25,7 @@ from analysis_helpers.loading.grouping.metrics import metrics_table
 from analysis_helpers.loading.grouping.restarts import leftovers
 from analysis_helpers.loading.shelf import Shelf
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.settings import gather_settings
+from analysis_helpers.run.steps import is_unix_time
 from analysis_helpers.sources import cache
 from analysis_helpers.sources.files import File
 
@@ -90,7 +91,7 @@ def _tables(job: Job, shelf: Shelf, metrics: pd.DataFrame) -> Tables | None:
 
 
 def _era(tables: Tables) -> int:
-    if tables.steps["time"][0] > 1e9:
+    if is_unix_time(tables.steps["time"][0]):
         return 2019 if (tables.steps["step"][:5000] == 0).any() else 2020
     return 2021 if np.isnan(tables.episodes["wall_start"]).all() else 2026
 

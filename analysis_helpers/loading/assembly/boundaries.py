@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 
 from analysis_helpers.common.errors import Problem
+from analysis_helpers.loading.assembly.settings import setting
 from analysis_helpers.loading.grouping.jobs import Job
 from analysis_helpers.loading.grouping.streams import Stream
-from analysis_helpers.run.settings import setting
 from analysis_helpers.sources.cache import Columns
 
 

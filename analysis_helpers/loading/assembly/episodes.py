@@ -8,17 +8,22 @@ import pandas as pd
 from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.assembly.merge import Merged
 from analysis_helpers.loading.assembly.speed import is_held, measure_speed
-from analysis_helpers.loading.formats.trace import CODE, INCIDENTS, STATUSES
 from analysis_helpers.loading.grouping.metrics import official_times
+from analysis_helpers.run.steps import (
+    CODE,
+    INCIDENT_CODES,
+    LEAP,
+    STATUSES,
+    STEP_SECONDS,
+    is_unix_time,
+)
 from analysis_helpers.sources.cache import Columns
 
-STEP_SECONDS = 1 / 15
 OUTCOMES = [*STATUSES, "unfinished"]
 STEP_COLUMNS = [
     *("episode", "iteration", "worker", "step", "time", "x", "y", "heading", "steering"),
     *("throttle", "speed", "action", "reward", "progress", "on_track", "status", "waypoint"),
 ]
-LEAP = 50  # Percent of a lap in one step.
 
 
 class Tables(NamedTuple):
@@ -110,7 +115,7 @@ def _count(mask: np.ndarray, first: np.ndarray) -> np.ndarray:
 
 def _wall_clock(rows: Columns, at: np.ndarray) -> np.ndarray:
     clock = rows.get("wall_clock", rows["time"])[at]
-    return np.where(clock > 1e9, clock, np.nan)
+    return np.where(is_unix_time(clock), clock, np.nan)
 
 
 def _leaps(rows: Columns, first: np.ndarray, last: np.ndarray) -> np.ndarray:
@@ -134,7 +139,7 @@ def _outcomes(rows: Columns, first: np.ndarray, last: np.ndarray, leapt: np.ndar
     complete = ((rows["progress"][last] >= 100) | (status[last] == CODE["lap_complete"])) & ~leapt
     ended = (status[last] > CODE["lap_complete"]) & (done[last] | (status[last] == CODE["time_up"]))
     outcome = np.where(ended, status[last], OUTCOMES.index("unfinished"))
-    driven_on = (status >= min(INCIDENTS)) & (status <= max(INCIDENTS)) & ~done
+    driven_on = (status >= min(INCIDENT_CODES)) & (status <= max(INCIDENT_CODES)) & ~done
     return {
         "complete": complete,
         "outcome": np.where(complete, CODE["lap_complete"], outcome),

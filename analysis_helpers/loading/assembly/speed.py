@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from analysis_helpers.loading.formats.trace import CODE, take
+from analysis_helpers.loading.formats.trace import take
+from analysis_helpers.run.steps import CODE
 from analysis_helpers.sources.cache import Columns
 
 FASTEST = 12.0  # m/s. Anything above it is a jump, in every era.

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from analysis_helpers.loading.assembly.settings import setting
 from analysis_helpers.loading.grouping.jobs import Job
 from analysis_helpers.loading.grouping.streams import Stream
-from analysis_helpers.run.settings import setting
 
 _UPDATE = ["iteration", "epoch", "surrogate_loss", "kl_divergence", "entropy", "learning_rate"]
 _EVENT = ["side", "worker", "event", "file", "line", "time", "message"]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.screen_lines import COLOUR
+from analysis_helpers.run.steps import is_unix_time
 
 # In the order of a healthy launch, each with the words that different releases print for it.
 MILESTONES = {
@@ -81,7 +82,7 @@ def read_events(text: bytes, secrets: list[str], first_time: np.ndarray) -> list
             places = [at for phrase in phrases if (at := text.find(phrase)) >= 0]
             if places and (phrases != (b"\0",) or len(first_time)):
                 event = _event(text, min(places), side, name) | {"sure": bool(sides)}
-                if phrases == (b"\0",) and first_time[0] > 1e9:
+                if phrases == (b"\0",) and is_unix_time(first_time[0]):
                     event["time"] = float(first_time[0])
                 found.append(event)
     stamps = set()

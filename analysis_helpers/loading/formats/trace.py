@@ -8,14 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from analysis_helpers.run.steps import CODE, STATUSES, is_unix_time
 from analysis_helpers.sources.cache import Columns
-
-STATUSES = [
-    *("in_progress", "prepare", "pause", "park", "lap_complete"),
-    *("off_track", "crashed", "reversed", "immobilized", "time_up"),
-]
-CODE = {status: code for code, status in enumerate(STATUSES)}
-INCIDENTS = [CODE[status] for status in ("off_track", "crashed", "reversed", "immobilized")]
 
 # The simulator's names, in its order, and ours. A log has them by position, a CSV by header.
 FIELDS = {
@@ -142,7 +136,7 @@ def _parse(
     if "status" not in layout:
         _from_radians(rows)
         # The clock is the last field, so a row cut short still parses.
-        sound &= (rows["time"] > 1e9) | (np.median(rows["time"]) < 1e9)
+        sound &= is_unix_time(rows["time"]) | ~is_unix_time(np.median(rows["time"]))
     _derive_status(rows)
     return rows, sound
 
@@ -198,7 +192,7 @@ def _derive_status(rows: Columns) -> None:
             "lap_complete": rows["progress"] >= 100,
             "off_track": done & ~on_track,
             "immobilized": done,  # Being stuck was the only other way to end.
-            "prepare": rows["step"] == np.where(rows["time"] > 1e9, 0, 1),
+            "prepare": rows["step"] == np.where(is_unix_time(rows["time"]), 0, 1),
         }
         derived = np.select(list(cases.values()), [CODE[name] for name in cases], 0)
         rows["status"] = np.where(unknown, derived, rows["status"]).astype("i1")

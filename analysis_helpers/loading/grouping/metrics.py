@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from analysis_helpers.run.steps import is_unix_time
+
 if TYPE_CHECKING:
     from analysis_helpers.loading.grouping.streams import Mark, Stream
 
@@ -21,7 +23,7 @@ def describes(official: dict[str, Any], traced: dict[str, Any]) -> Any:
     """Whether entries fit traced episodes, by `progress`, `time` and the clock at their `end`."""
     progress = np.abs(official["progress"] + 0.5 - traced["progress"]) < 1.01
     slack = _SLACK_SECONDS + _SLACK_SHARE * official["time"]
-    one_clock = (official["end"] > 1e9) == (traced["end"] > 1e9)
+    one_clock = is_unix_time(official["end"]) == is_unix_time(traced["end"])
     by_end = np.abs(official["end"] - traced["end"]) < _SLACK_SECONDS
     return progress & np.where(one_clock, by_end, np.abs(official["time"] - traced["time"]) < slack)
 
@@ -55,7 +57,7 @@ def agreement(metrics: dict[str, list[Any]] | None, marks: "dict[int, Mark]") ->
         {"progress": reached, "time": end - start, "end": end},
     )
     # Evaluations of one model are much alike, so they must agree closely, and the closest wins.
-    simulated = end[0] < 1e9
+    simulated = not is_unix_time(end[0])
     error = np.median(np.abs(ends - end if simulated else time - (end - start)))
     return float(fits.mean() - error / 10) if error < (0.2 if simulated else 1) else 0
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from analysis_helpers.common.errors import Problem
+from analysis_helpers.loading.assembly.settings import setting
 from analysis_helpers.loading.grouping.jobs import Job
 from analysis_helpers.loading.grouping.metrics import agreement
 from analysis_helpers.loading.grouping.streams import Stream, same_car
 from analysis_helpers.loading.pieces import Piece
-from analysis_helpers.run.settings import setting
 
 # A restart shows only if it got less far than the job before, so many breaks mean something else.
 _MOST_RESTARTS = 3

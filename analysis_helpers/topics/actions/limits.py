@@ -6,9 +6,10 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, around, ratio
 from analysis_helpers.common.wording import counted, listed
+from analysis_helpers.run.actions_taken import action_rows, action_space, is_binned
 from analysis_helpers.run.run import Run, driving, per_run
 from analysis_helpers.run.selection import steps_of
-from analysis_helpers.topics.actions.use import IDLE, action_rows, action_space, is_binned
+from analysis_helpers.topics.actions.use import IDLE
 from analysis_helpers.topics.finding import Finding, groups_of, recent, when
 from analysis_helpers.topics.training.performance import check_traced
 

@@ -12,10 +12,13 @@ from matplotlib.lines import Line2D
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display import style
+from analysis_helpers.run import actions_taken
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections
 from analysis_helpers.run.selection import Filter, Iterations, describe, select_episodes
 from analysis_helpers.topics.actions import use as action_use
+from analysis_helpers.topics.actions.limits import action_limits, limit_name
+from analysis_helpers.topics.finding import recent, when
 from analysis_helpers.topics.maps import plots as maps
 from analysis_helpers.track.corners import Sectors
 
@@ -55,7 +58,7 @@ def plot_actions(
                 f"{table['share'][row]:.1f}%", (table["steering"][row], table["throttle"][row]),
                 (0, -drop), textcoords="offset points", ha="center", va="top", size=8,
             )  # fmt: skip
-    kind = "bin of the continuous action space" if action_use.is_binned(run) else "action"
+    kind = "bin of the continuous action space" if actions_taken.is_binned(run) else "action"
     style.label(
         ax,
         f"Use and reward of each {kind}",
@@ -121,7 +124,7 @@ def plot_action_maps(run: Run, *, iteration: Iterations = None, episodes: Filter
     shares = _percent(counts[table.index], counts.sum(axis=0))
     left, right, bottom, top = grid.extent
     across, up = right - left, top - bottom
-    columns = 4 if action_use.is_binned(run) or len(table) > 9 else 3
+    columns = 4 if actions_taken.is_binned(run) or len(table) > 9 else 3
     columns += 2 * (up > across)
     rows, inch = math.ceil(len(table) / columns), across * columns / (style.WIDTH - 1.1)
     pitch = np.array([across, -(up + 0.2 * inch)])
@@ -163,7 +166,7 @@ def plot_action_map(
         2, 1, size=(style.WIDTH, 7), margins=(0.75, 1.0, 0.62, 0.55), height_ratios=(4, 1)
     )
     figure.subplots_adjust(hspace=0.42)
-    name = action_use.action_space(run)["label"][row]
+    name = actions_taken.action_space(run)["label"][row]
     maps.run_map(run, f"Action {action}, {name}: {describe(chosen)}", top, run.track)
     colours = _share_colours(share)
     maps.draw_cells(top, grid, share, colours)
@@ -186,7 +189,7 @@ def plot_corner_actions(
 ) -> Axes:
     """The actions taken in each corner and straight, or in your own sectors."""
     shares = action_use.corner_actions(run, iteration=iteration, episodes=episodes, sectors=sectors)
-    table = _most_used(action_use.action_space(run).assign(share=shares.sum().to_numpy()))
+    table = _most_used(actions_taken.action_space(run).assign(share=shares.sum().to_numpy()))
     values = shares[table["action"]].to_numpy()
     size = (style.WIDTH, 2 + max(0.24 * len(shares), 2))
     ax = style.new_axes(ax, size=size, margins=(1.75, 1.0, 0.62, 1.35))
@@ -238,3 +241,17 @@ def _share_colours(shares: np.ndarray, percentile: float = 99.5) -> ScalarMappab
     known = shares[np.isfinite(shares)]
     high = np.percentile(known, percentile) if len(known) else 0
     return ScalarMappable(Normalize(0, max(high, 1)), SHARES)
+
+
+def plot_action_limits(run: Run, *, ax: Axes | None = None) -> Axes:
+    """How much the car uses the ends of its action space."""
+    table = action_limits(run)
+    ax = style.new_axes(ax, size=(style.WIDTH, 2.3), margins=(1.7, 0.25, 0.62, 0.55))
+    names = [limit_name(limit) for _, limit in table.iterrows()]
+    ax.barh(names, table["share"], 0.6, color=style.SKY, label="used")
+    ax.hlines(names, table["low"], table["high"], color=style.INK, label="95% interval")
+    ax.plot(table["even"], names, "D", color=style.RED, label="if all were used alike")
+    ax.set(xlim=(0, 100), ylim=(len(table) - 0.5, -0.5))
+    style.label(ax, f"Use of the action space's ends, {when(run, recent(run))}", "steps (%)")
+    style.legend(ax)
+    return ax

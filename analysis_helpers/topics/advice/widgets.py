@@ -10,12 +10,15 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.display import markup, style
 from analysis_helpers.run.run import Run
+from analysis_helpers.topics.actions.plots import plot_action_limits
 from analysis_helpers.topics.advice import plots
 from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY
 from analysis_helpers.topics.advice.findings import by_urgency, findings
 from analysis_helpers.topics.corners.best_lap import lap_words
-from analysis_helpers.topics.corners.plots import plot_exit_rates, plot_time_loss
+from analysis_helpers.topics.corners.plots import plot_best_lap, plot_exit_rates, plot_time_loss
 from analysis_helpers.topics.health.plots import plot_step_timing
+from analysis_helpers.topics.reward.plots import plot_reward_alignment
+from analysis_helpers.topics.training.plots import plot_trends
 
 QUESTIONS = {
     "health": "Can I trust it?",
@@ -74,14 +77,14 @@ def answer(run: Run, topic: str, *, laps: int = LAPS, penalty: float = PENALTY) 
     race: dict[str, Any] = {"laps": laps, "penalty": penalty}
     charts: dict[str, Callable[[Run], Any]] = {
         "health": plot_step_timing,
-        **dict.fromkeys(["trends", "completion_trend", "pace_trend"], plots.plot_trends),
+        **dict.fromkeys(["trends", "completion_trend", "pace_trend"], plot_trends),
         "checkpoint": partial(plots.plot_checkpoints, **race),
         "time_loss": plot_time_loss,
         "exits": plot_exit_rates,
-        "reward_alignment": plots.plot_reward_alignment,
-        "actions": plots.plot_action_limits,
+        "reward_alignment": plot_reward_alignment,
+        "actions": plot_action_limits,
         "forecast": partial(plots.plot_forecast, **race),
-        "best_lap": plots.plot_best_lap,
+        "best_lap": plot_best_lap,
     }
     if topic not in charts:
         raise PitwallError(f"No topic called {topic!r}. Choose from {', '.join(charts)}.")

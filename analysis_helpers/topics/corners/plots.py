@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display import style
 from analysis_helpers.run.run import Run
+from analysis_helpers.topics.corners.best_lap import best_lap, is_one_lap
 from analysis_helpers.topics.corners.exits import exit_table
 from analysis_helpers.topics.corners.time_loss import MIN_PASSES, time_loss_table
 from analysis_helpers.topics.finding import recent, when
+from analysis_helpers.topics.maps import plots as maps
 
 SECTIONS: dict[str, Any] = {"size": (style.WIDTH, 3.4), "margins": (0.75, 0.25, 0.62, 0.72)}
 SECTION_AXIS = "corner (T) or straight (S), in driving order"
@@ -94,5 +97,36 @@ def plot_exit_rates(run: Run, *, ax: Axes | None = None) -> Axes:
             )
     ax.set_ylim(0, (1.3 if len(table) > 20 else 1.12) * table["high"][driven].max())
     ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(ax.get_ylim()[1], 100)])
+    style.legend(ax)
+    return ax
+
+
+def plot_best_lap(run: Run, *, ax: Axes | None = None) -> Axes:
+    """The best possible lap on the track, coloured by measured speed."""
+    lap = best_lap(run)
+    title = f"Its good passes, joined into one lap: {lap['time'].sum():.2f} s"
+    whole = is_one_lap(run, lap)
+    if whole:
+        title = "Its fastest recent lap, which no joined passes beat"
+    ax = maps.run_map(run, title, ax, run.track)
+    pieces = [run.steps.iloc[p.first_row : p.last_row + 1] for p in lap.itertuples()]
+    paths = [piece[["x", "y"]].to_numpy() for piece in pieces]
+    lines = np.concatenate([np.stack([path[:-1], path[1:]], axis=1) for path in paths])
+    speed = np.concatenate([piece["speed"].to_numpy(float)[1:] for piece in pieces])
+    colours = maps.scale(speed)
+    drawn = LineCollection(
+        list(lines), colors=colours.to_rgba(speed), lw=3, capstyle="round", zorder=4
+    )
+    ax.add_collection(drawn, autolim=False)
+    joins = np.array([path[-1] for path in paths])
+    for chosen, marker, name in (
+        (lap["joins"], "o", "two passes join"),
+        (~lap["joins"], "X", "rough join"),
+    ):
+        if chosen.any() and not whole:
+            ax.plot(
+                *joins[chosen].T, marker, color="white", mec=style.INK, ms=6, zorder=5, label=name
+            )
+    maps.add_scale(ax, colours, speed, "measured speed (m/s)")
     style.legend(ax)
     return ax

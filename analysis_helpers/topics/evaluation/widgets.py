@@ -13,7 +13,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display import markup
 from analysis_helpers.display.choice import Choice
 from analysis_helpers.display.picker import Control, Picker, dropdown, row
-from analysis_helpers.loading.load import load_runs
+from analysis_helpers.load import load_runs
 from analysis_helpers.run.laps import Lap, LapLike, check_same_track, lap_names
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.selection import select_episodes

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.loading.assembly.episodes import LEAP
 from analysis_helpers.run.run import Run, per_run
+from analysis_helpers.run.steps import LEAP
 
 STALL_SECONDS = 0.2  # Three steps' worth, in which the car drove on without steering.
 

@@ -11,6 +11,7 @@ from analysis_helpers.common.statistics.intervals import Interval
 from analysis_helpers.common.wording import counted, listed, numbered
 from analysis_helpers.run.driven_track import REBUILT
 from analysis_helpers.run.run import Run
+from analysis_helpers.run.steps import is_unix_time
 from analysis_helpers.topics.finding import NO_NUMBER, Finding
 from analysis_helpers.topics.health import timing as health
 from analysis_helpers.topics.health.launch import launch_check
@@ -96,7 +97,7 @@ def _late_steps(run: Run, slow: pd.DataFrame) -> tuple[str, str]:
     usual, tail = slow["median_ms"].max(), slow["p95_ms"].max()
     how = f"usually {usual:.0f}" if usual > SLOW_MEDIAN else f"one in 20 over {tail:.0f}"
     fault = f"steps came late{_on(run, slow['worker'])} ({how} ms apart, where 67 is on time)"
-    if run.episodes["start"].min() > 1e9:  # Unix time, as before 2021.
+    if is_unix_time(run.episodes["start"].min()):
         return fault, (
             "These logs keep real time, so a slow simulator makes the car look slow too: "
             "compare its times and speeds only within this run"

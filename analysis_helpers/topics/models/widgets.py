@@ -6,6 +6,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.display import markup
 from analysis_helpers.display.overview import overview
 from analysis_helpers.display.picker import (
@@ -17,10 +18,9 @@ from analysis_helpers.display.picker import (
     together,
 )
 from analysis_helpers.display.source import SourceBar, source_of
-from analysis_helpers.loading.load import find_runs, load_run
+from analysis_helpers.load import find_runs, load_run
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources.files import Source
-from analysis_helpers.sources.local import some_of
 from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY
 from analysis_helpers.topics.advice.widgets import QUESTIONS, verdict_table
 from analysis_helpers.topics.models.compare import (

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.run import measures, selection
+from analysis_helpers.run import actions_taken, measures, selection
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, step_sections
-from analysis_helpers.topics.actions import use as action_use
 from analysis_helpers.topics.reward.function import Reward
 from analysis_helpers.topics.reward.params import called
 from analysis_helpers.topics.reward.replay import replay_reward
@@ -77,8 +76,8 @@ class Comparison:
 
     def by_action(self) -> pd.DataFrame:
         """A row per action or bin that was used: `label`, and the mean `old` and `new` reward."""
-        space = action_use.action_space(self.run)
-        table = self._means(space, lambda steps: action_use.action_rows(self.run, steps))
+        space = actions_taken.action_space(self.run)
+        table = self._means(space, lambda steps: actions_taken.action_rows(self.run, steps))
         return table.dropna(subset="old").sort_values(["throttle", "steering"], ignore_index=True)
 
     def by_lap(self, discount: float) -> pd.DataFrame:

@@ -6,9 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analysis_helpers.display import base_map, style
+from analysis_helpers.display.style import LOW
 from analysis_helpers.run import laps, measures, selection
+from analysis_helpers.run.run import Run
 from analysis_helpers.topics.episode.plots import mark_lap, waypoint_ticks
 from analysis_helpers.topics.maps import plots as maps
+from analysis_helpers.topics.reward.alignment import reward_alignment
 from analysis_helpers.topics.reward.compare import Comparison
 
 COLOURS = {"old": style.ORANGE, "new": style.BLUE}
@@ -97,3 +100,36 @@ def _paired_bars(ax: Axes, table: pd.DataFrame, names: pd.Series, *, upright: bo
     ax.set_xticks(table.index[::stride], names[::stride], rotation=90 * upright)
     ax.margins(x=0.01)
     style.legend(ax)
+
+
+def plot_reward_alignment(
+    run: Run,
+    rewards: pd.Series | None = None,
+    *,
+    discount: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """What quicker passes earn, against others of the same section and iteration."""
+    found = reward_alignment(run, rewards, discount=discount)
+    passes, ax = found.passes, style.new_axes(ax, size=LOW)
+    dots = passes.iloc[:: len(passes) // 1200 + 1]
+    ax.plot(dots["quicker"], dots["earns"], ".", ms=3, color=style.GREY, alpha=0.4, label="a pass")
+    # Weighted as in the fit, or the jitter of the shortest sections would hide it.
+    sums = passes[["quicker", "earns"]].assign(all=1).mul(passes["weight"], axis=0)
+    sums = sums.groupby(passes["quicker"].rank() * 9.999 // len(passes)).sum()
+    tenths = sums.div(sums["all"], axis=0)
+    ax.plot(
+        tenths["quicker"], tenths["earns"], "o", color=style.BLUE, label="mean of a tenth of them"
+    )
+    reach = np.quantile(np.abs(passes[["quicker", "earns"]]), 0.97, axis=0)
+    x = np.array([-1, 0, 1]) * reach[0]
+    middle, low, high = (x * gain / 10 for gain in found.gain)
+    ax.plot(x, middle, color=style.ORANGE, lw=2, label="fit, with its 95% interval")
+    ax.fill_between(x, low, high, color=style.ORANGE, alpha=0.25, lw=0)
+    top = max(reach[1], np.abs(middle).max(), 1)
+    ax.set(xlim=(x[0], x[-1]), ylim=(-top, top))
+    ax.axhline(0, color=style.INK, lw=0.6)
+    title = f"Return against speed through a section, at discount {found.discount:g}"
+    style.label(ax, title, "quicker than the other passes (%)", "extra return (% of its reward)")
+    style.legend(ax)
+    return ax

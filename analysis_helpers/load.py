@@ -5,13 +5,13 @@ from typing import Any
 import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.demo.sample import MODELS
 from analysis_helpers.loading.catalogue import Catalogue
 from analysis_helpers.loading.grouping.jobs import KINDS, Job
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources.cache import make_key
 from analysis_helpers.sources.files import Source
-from analysis_helpers.sources.local import some_of
 
 
 def find_runs(
