@@ -36,6 +36,8 @@ _DAMAGE = (
     *(zipfile.BadZipFile, RuntimeError),  # zipfile's word for an encrypted member.
 )
 
+_Reader = Callable[[int], bytes]  # Gives that many bytes from the start, or all for -1.
+
 
 class TooLargeError(UnreadableError):
     """An archive is past a limit of size or nesting."""
@@ -77,10 +79,11 @@ def members(archive: File, listing: Listing, *, cached: bool = True) -> list[Fil
         if cached and archive.path not in listing.changed:
             cache.store(key, [sizes, damage])
     listing.problems += [Problem(*problem) for problem in damage]
-    return [
-        File(path, size, archive.version, partial(unpacked.read, path, listing.changed))
-        for path, size in sizes.items()
-    ]
+    files = []
+    for path, size in sizes.items():
+        read = partial(unpacked.read, path, listing.changed)
+        files.append(File(path, size, archive.version, read, read_start=read))
+    return files
 
 
 class _Unpacked:
@@ -89,20 +92,20 @@ class _Unpacked:
     def __init__(self, archive: File) -> None:
         self.archive = archive
         self.sizes: dict[str, int] = {}
-        self.readers: dict[str, Callable[[], bytes]] = {}
+        self.readers: dict[str, _Reader] = {}
         self.damage: list[Problem] = []
         self.lock = threading.Lock()
         self.spool: IO[bytes] | None = None
         self.allowance = _Allowance(min(MAX_BYTES, max(ANY_RATIO_BYTES, MAX_RATIO * archive.size)))
 
-    def read(self, path: str, changed: set[str]) -> bytes:
+    def read(self, path: str, changed: set[str], size: int = -1) -> bytes:
         with self.lock:
             if self.spool is None:
                 self.unpack()
             if self.archive.path in changed:
                 changed.add(path)
             try:
-                return self.readers[path]()
+                return self.readers[path](size)
             except (KeyError, *_DAMAGE) as error:
                 raise UnreadableError(f"Cannot be unpacked: {error}.") from error
 
@@ -145,7 +148,8 @@ class _Unpacked:
         self.allowance.spend(sum(entry.file_size for entry in entries), len(entries))
         for entry in entries:
             if not entry.is_dir() and (name := _clean(entry.filename)):
-                self._add(f"{path}/{name}", entry.file_size, partial(archive.read, entry), depth)
+                read = partial(_read_zipped, archive, entry)
+                self._add(f"{path}/{name}", entry.file_size, read, depth)
 
     def _open_tar(self, path: str, stream: IO[bytes], depth: int) -> None:
         with tarfile.open(fileobj=stream) as archive:
@@ -157,9 +161,7 @@ class _Unpacked:
                         f"{path}/{name}", *self._spooled(f"{path}/{name}", member, paid=True), depth
                     )
 
-    def _spooled(
-        self, path: str, stream: Any, paid: bool = False
-    ) -> tuple[int, Callable[[], bytes]]:
+    def _spooled(self, path: str, stream: Any, paid: bool = False) -> tuple[int, _Reader]:
         spool = self.spool
         assert spool is not None
         start = spool.seek(0, io.SEEK_END)
@@ -173,17 +175,22 @@ class _Unpacked:
             self.damage.append(Problem(path, "It is cut short. What it holds was read."))
         size = spool.tell() - start
 
-        def read() -> bytes:
+        def read(wanted: int) -> bytes:
             spool.seek(start)
-            return spool.read(size)
+            return spool.read(size if wanted < 0 else min(size, wanted))
 
         return size, read
 
-    def _add(self, path: str, size: int, read: Callable[[], bytes], depth: int) -> None:
+    def _add(self, path: str, size: int, read: _Reader, depth: int) -> None:
         if SUFFIX.search(path):
-            self._open(path, io.BytesIO(read()), depth + 1)
+            self._open(path, io.BytesIO(read(-1)), depth + 1)
         else:
             self.sizes[path], self.readers[path] = size, read
+
+
+def _read_zipped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, size: int) -> bytes:
+    with archive.open(entry) as stream:
+        return stream.read(size)
 
 
 def _holds_tar(stream: IO[bytes], unpack: Callable[[IO[bytes]], IO[bytes]]) -> bool:

@@ -9,6 +9,8 @@ from analysis_helpers.common.errors import PitwallError, Problem
 
 Source = str | PathLike[str]
 
+HEAD_BYTES = 2**16  # Enough to tell what a file is, and as cheap to fetch as one byte.
+
 
 class UnreadableError(PitwallError):
     """One file cannot be read or understood. The rest of its source may be fine."""
@@ -25,6 +27,11 @@ class File:
     on_disk: Path | str | None = None  # Lets a large archive be streamed.
     remote: bool = False
     modified: float = 0  # Unix time, where the source keeps it.
+    read_start: Callable[[int], bytes] | None = None  # Fetches only that many bytes.
+
+    def head(self) -> bytes:
+        """The first HEAD_BYTES, without fetching the rest where the source allows it."""
+        return self.read_start(HEAD_BYTES) if self.read_start else self.read()[:HEAD_BYTES]
 
     @property
     def name(self) -> str:

@@ -1,7 +1,7 @@
 """List and read any source."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from functools import partial
 
 from tqdm.auto import tqdm
 
@@ -13,6 +13,7 @@ from analysis_helpers.sources.local import list_local
 from analysis_helpers.sources.threads import in_threads
 
 MAX_FILE_BYTES = 4 * 2**30
+LARGE_FILE_BYTES = 2**21  # A smaller file costs less to read whole than to ask for twice.
 
 
 def list_files(
@@ -59,16 +60,20 @@ def open_archives(
 def _is_archive(file: File, sniff: bool) -> bool:
     if file.path[-4:].lower() != ".csv" and packed.SUFFIX.search(file.name):
         return True
-    if not (sniff and file.on_disk):
-        return False
-    with Path(file.on_disk).open("rb") as stream:
-        return packed.looks_packed(stream.read(512))
+    return sniff and bool(file.on_disk) and packed.looks_packed(file.head())
 
 
-def read_all(files: Sequence[File]) -> Iterator[tuple[File, bytes | PitwallError]]:
-    """Each file with its bytes, or with the reason why that one file cannot be read."""
+def read_all(
+    files: Sequence[File], *, screen: Callable[[bytes], None] | None = None
+) -> Iterator[tuple[File, bytes | PitwallError]]:
+    """Each file with its bytes, or with the reason why that one file cannot be read.
+
+    `screen` sees the first bytes of each large file, and raises UnreadableError to leave the
+    rest of it unread.
+    """
+    read = partial(_read, screen=screen)
     remote = any(file.remote for file in files)
-    results = in_threads(_read, files, s3.CONNECTIONS) if remote else map(_read, files)
+    results = in_threads(read, files, s3.CONNECTIONS) if remote else map(read, files)
     size = sum(file.size for file in files)
     options = {"unit": "B", "unit_scale": True, "delay": 1, "leave": False, "disable": None}
     with tqdm(desc="Reading", total=size, **options) as bar:
@@ -77,10 +82,12 @@ def read_all(files: Sequence[File]) -> Iterator[tuple[File, bytes | PitwallError
             yield file, result
 
 
-def _read(file: File) -> bytes | PitwallError:
-    if file.size > MAX_FILE_BYTES:
-        return UnreadableError(f"Refused: it is larger than {MAX_FILE_BYTES >> 30} GiB.")
+def _read(file: File, screen: Callable[[bytes], None] | None) -> bytes | PitwallError:
     try:
+        if screen and file.size > LARGE_FILE_BYTES:
+            screen(file.head())
+        if file.size > MAX_FILE_BYTES:
+            raise UnreadableError(f"Refused: it is larger than {MAX_FILE_BYTES >> 30} GiB.")
         return file.read()
     except UnreadableError as error:
         return error

@@ -60,7 +60,7 @@ def _file(listing: Listing, path: str, full: str, stat: os.stat_result) -> File:
     read = partial(_read, listing.changed, path, full, version)
     # A name that is not valid Unicode could be neither cached nor shown.
     shown = path.encode(errors="replace").decode()
-    return File(shown, stat.st_size, version, read, full, modified=stat.st_mtime)
+    return File(shown, stat.st_size, version, read, full, modified=stat.st_mtime, read_start=read)
 
 
 def _version(stat: os.stat_result) -> str:
@@ -68,10 +68,10 @@ def _version(stat: os.stat_result) -> str:
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
 
 
-def _read(changed: set[str], path: str, full: str, version: str) -> bytes:
+def _read(changed: set[str], path: str, full: str, version: str, size: int = -1) -> bytes:
     try:
         with open(full, "rb", buffering=0) as stream:  # noqa: PTH123 (a Path costs more than a small read)
-            data = stream.read()
+            data = stream.read(size)
             if _version(os.fstat(stream.fileno())) != version:
                 changed.add(path)
     except OSError as error:
