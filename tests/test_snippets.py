@@ -103,7 +103,7 @@ def home(tmp_path, monkeypatch, model, minio):
         "AWS_ENDPOINT_URL": minio,
         "MPLBACKEND": "agg",
         "MPLCONFIGDIR": matplotlib.get_cachedir(),  # Its font cache is slow to build.
-        "PYTEST_ADDOPTS": "tests/stats",  # Not this test again.
+        "PYTEST_ADDOPTS": "tests/common/statistics",  # Not this test again.
     }.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
