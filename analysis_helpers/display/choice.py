@@ -8,17 +8,14 @@ import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.common.wording import some_of
-from analysis_helpers.display import markup
 from analysis_helpers.display.episodes import EpisodeChoice, IterationRange
 from analysis_helpers.display.overview import interest, overview
 from analysis_helpers.display.picker import (
     Control,
     Picker,
     dropdown,
-    explain,
     row,
     set_options,
-    together,
 )
 from analysis_helpers.display.source import SourceBar, source_of
 from analysis_helpers.load import find_runs, load_runs
@@ -62,30 +59,24 @@ class Choice:
         if kind not in KINDS:
             raise PitwallError(f"kind must be 'training', 'evaluation' or None, not {kind!r}.")
         self.kind = kind
-        self._access: dict[str, Any] = {
-            "profile": profile or None,
-            "endpoint_url": endpoint_url or None,
-        }
-        self.options = {"track": track or None, **self._access}
-        self.bar = SourceBar(source_of(source, bucket, prefix), self._guarded, self._reload)
+        self.bar = SourceBar(
+            source_of(source, bucket, prefix), load=self._reload, clear=self._clear,
+            profile=profile, endpoint_url=endpoint_url,
+        )  # fmt: skip
+        self.options = {"track": track or None, **self.bar.access}
         self.model_box, self.job_box = dropdown("Model", []), dropdown("Job", [])
-        self.status, self.progress = widgets.HTML(), widgets.Output()
-        self.widget = widgets.VBox(
-            [self.bar.view, row(self.model_box, self.job_box), self.status, self.progress]
-        )
         self.place = EpisodeChoice()
         # Among evaluations some charts cover every job, so the others say which one they show.
         self.current = Control(None, self.job_box if kind == "evaluation" else None)
         self.jobs = Control([])
         self._bars = row().layout  # Shared by the pickers' controls, to hide them all at once.
-        self._absent, self._busy = NOTHING, False
+        self._absent = NOTHING
 
         self._open()
         self._load(self._find("" if run is None else str(run)))
         self._given = _whole(iteration, "ITERATION"), _whole(episode, "EPISODE")
         self._turn(*self._given)
-        self.model_box.observe(lambda _: self._picked(self._other_model), "value")
-        self.job_box.observe(lambda _: self._picked(self._turn), "value")
+        self.bar.add({self.model_box: self._other_model, self.job_box: self._turn})
 
     @property
     def run(self) -> Run:
@@ -189,7 +180,7 @@ class Choice:
         """List the source's models, and choose the first that has a job of this kind."""
         self.source = self.bar.source
         set_options(self.model_box, [])  # If this fails, the last source's models must be gone.
-        self.table = table = find_runs(self.source, **self._access)
+        self.table = table = find_runs(self.source, **self.bar.access)
         set_options(self.model_box, list(table["model"].unique()))
         self.model_box.value = table["model"][table["kind"].isin(KINDS[self.kind]).idxmax()]
 
@@ -236,7 +227,7 @@ class Choice:
             words = f"{self._absent} Open it in the {ELSEWHERE[str(self.kind)]} notebook."
         else:
             words = overview(run, self.source)
-        self.status.value = markup.sentence(words).markup
+        self.bar.say(words)
 
     def _other_model(self) -> None:
         self._load(None)
@@ -254,30 +245,13 @@ class Choice:
         )
         self._turn(episode=self.episode if stays else None)
 
-    def _picked(self, change: Callable[[], None]) -> None:
-        if not self._busy:  # The user moved the dropdown, and not a load.
-            self._guarded(change)
+    def _clear(self) -> None:
+        self._absent, self.jobs.value, self.current.value = NOTHING, [], None
+        self.place.follow(None)
+        self.job_box.layout.display = self._bars.display = "none"
 
-    def _guarded(self, change: Callable[[], None]) -> None:
-        """Run a callback. A fault clears the charts, so that none is taken for the new choice."""
-        self.status.value = markup.sentence("Loading…").markup
-        self.progress.outputs = ()
-        with self.progress, together():  # Progress bars land under the source, and not in the log.
-            busy, self._busy = self._busy, True
-            try:
-                change()
-            except Exception as error:  # A callback has no cell in which to raise.
-                self._absent, self.jobs.value, self.current.value = NOTHING, [], None
-                self.place.follow(None)
-                self.job_box.layout.display = self._bars.display = "none"
-                self.status.value = explain(error).markup
-            finally:
-                self._busy = busy
-
-    def _repr_mimebundle_(self, **_options: Any) -> dict[str, Any]:
-        # Static pages get no source, which may name a bucket.
-        plain = {"text/plain": "<Pitwall choice>", "text/html": self.status.value}
-        return {**self.widget._repr_mimebundle_(), **plain}
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        return self.bar._repr_mimebundle_(**options)
 
 
 def _whole(value: Any, name: str) -> int | None:

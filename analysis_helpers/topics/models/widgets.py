@@ -9,14 +9,7 @@ from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.display import markup
 from analysis_helpers.display.overview import overview
-from analysis_helpers.display.picker import (
-    Control,
-    Picker,
-    dropdown,
-    explain,
-    set_options,
-    together,
-)
+from analysis_helpers.display.picker import Control, Picker, dropdown, set_options
 from analysis_helpers.display.source import SourceBar, source_of
 from analysis_helpers.load import find_runs, load_run
 from analysis_helpers.run.run import Run
@@ -52,20 +45,18 @@ class Models:
         profile: str | None = None,
         endpoint_url: str | None = None,
     ) -> None:
-        self._access: dict[str, Any] = {
-            "profile": profile or None,
-            "endpoint_url": endpoint_url or None,
-        }
-        self._track, self._busy = track or None, False
-        self.bar = SourceBar(source_of(source, bucket, prefix), self._guarded, self._open)
+        self.bar = SourceBar(
+            source_of(source, bucket, prefix), load=self._open, clear=self._clear,
+            profile=profile, endpoint_url=endpoint_url,
+        )  # fmt: skip
+        self._track = track or None
         self.list_box = widgets.SelectMultiple(
             description="Models", style={"description_width": "initial"}, layout={"width": "36em"}
         )
-        self.a_box, self.b_box, self.status = dropdown("A", []), dropdown("B", []), widgets.HTML()
-        self.widget = widgets.VBox([self.bar.view, self.list_box, self.status])
+        self.a_box, self.b_box = dropdown("A", []), dropdown("B", [])
         self.chosen, self._loaded = Control([]), dict[str, Run]()
         self._open(models)
-        self.list_box.observe(lambda _: None if self._busy else self._guarded(self._load), "value")
+        self.bar.add({self.list_box: self._load})
 
     @property
     def runs(self) -> list[Run]:
@@ -100,7 +91,7 @@ class Models:
 
     def _open(self, models: str | Iterable[Any] | None = None) -> None:
         """List the source's training runs, and load those named."""
-        jobs = find_runs(self.bar.source, **self._access)
+        jobs = find_runs(self.bar.source, **self.bar.access)
         table = jobs[jobs["kind"] == "training"]
         labels = table["model"].where(~table["model"].duplicated(keep=False), table["name"])
         options = dict(zip(labels, table["name"], strict=True))
@@ -126,7 +117,7 @@ class Models:
         self._load()
 
     def _load(self) -> None:
-        names, options = self.list_box.value, {"track": self._track, **self._access}
+        names, options = self.list_box.value, {"track": self._track, **self.bar.access}
         self._loaded = {
             name: self._loaded.get(name) or load_run(self.bar.source, name, **options)
             for name in names
@@ -138,23 +129,13 @@ class Models:
             box.value = pair[at] if pair else None
         self.chosen.value = runs
         words = "\n".join(overview(run, self.bar.source) for run in runs) or NEEDS_TWO
-        self.status.value = markup.sentence(words).markup
+        self.bar.say(words)
 
-    def _guarded(self, change: Callable[[], None]) -> None:
-        """Run a callback. A fault clears the charts, so that none is taken for the new choice."""
-        self.status.value = markup.sentence("Loading…").markup
-        with together():
-            busy, self._busy = self._busy, True
-            try:
-                change()
-            except Exception as error:  # A callback has no cell in which to raise.
-                self.chosen.value, self.status.value = [], explain(error).markup
-            finally:
-                self._busy = busy
+    def _clear(self) -> None:
+        self.chosen.value = []
 
-    def _repr_mimebundle_(self, **_options: Any) -> dict[str, Any]:
-        plain = {"text/plain": "<Pitwall models>", "text/html": self.status.value}
-        return {**self.widget._repr_mimebundle_(), **plain}
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        return self.bar._repr_mimebundle_(**options)
 
 
 def head_to_head(a: Run, b: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> list[Any]:
