@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.io.formats.style import Styler
 
-MAX_ROWS = 60
+MAX_ROWS = 60  # About two screens.
+LARGE, SMALL = 1000, 0.05  # Above one, decimals are noise. Below the other, two hide the value.
+TABLE = "border-collapse:collapse;margin:0;line-height:1.35;font-size:13px;table-layout:auto"
+RIGHT = "text-align:right"
 CELL = "padding:3px 10px;border-bottom:1px solid #8884;vertical-align:top;text-align:"
 
 
@@ -45,37 +49,33 @@ def table(frame: pd.DataFrame, caption: str = "") -> Html:
     """The first MAX_ROWS rows. The index is shown only if it has a name."""
     if any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    numeric = [dtype.kind in "iuf" for dtype in frame.dtypes]
-    sides = ["right" if number else "left" for number in numeric]
-    columns = [_cells(column) for _, column in frame.head(MAX_ROWS).items()]
-    names = [str(name).replace("_", " ") for name in frame.columns]
-
-    def row(tag: str, cells: Any) -> str:
-        pairs = zip(cells, sides, strict=True)
-        inside = "".join(f'<{tag} style="{CELL}{side}">{text(c)}</{tag}>' for c, side in pairs)
-        return f"<tr>{inside}</tr>"
-
-    body = "".join(row("td", cells) for cells in zip(*columns, strict=True))
+    shown = frame.head(MAX_ROWS)
+    cells = pd.DataFrame({at: _cells(column) for at, (_, column) in enumerate(shown.items())})
+    numeric = [at for at, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"]
+    looks = {"": TABLE, "th, td": f"{CELL}left"} | {f".col{at}": RIGHT for at in numeric}
+    # Tables that are aligned alike share a name, so the same table always gives the same page.
+    styler = Styler(cells, uuid="".join(f"c{at}" for at in numeric), cell_ids=False).hide()
+    styler.format(text).format_index(lambda at: text(frame.columns[at]).replace("_", " "), axis=1)
+    styler.set_table_styles([{"selector": part, "props": look} for part, look in looks.items()])
     title = f'<p style="margin:10px 0 2px"><b>{text(caption)}</b></p>' if caption else ""
     more = f"<p>… and {len(frame) - MAX_ROWS:,} more rows.</p>" if len(frame) > MAX_ROWS else ""
-    return Html(
-        f'{title}<div style="overflow-x:auto"><table style="border-collapse:collapse;margin:0;'
-        f'line-height:1.35;font-size:13px;table-layout:auto"><thead>{row("th", names)}</thead>'
-        f"<tbody>{body}</tbody></table></div>{more}"
-    )
+    return Html(f'{title}<div style="overflow-x:auto">{styler.to_html()}</div>{more}')
 
 
 def _cells(column: pd.Series) -> list[str]:
-    """Floats get as many decimals as suit the column, so that they line up."""
-    pattern = "{:.4g}"
-    if column.dtype.kind == "f":
-        size = np.abs(column.dropna().to_numpy(float))
-        size = size[np.isfinite(size) & (size > 0)]
-        if (size == size.round()).all() or np.median(size) >= 1000:
-            pattern = "{:,.0f}"
-        elif np.median(size) >= 0.05 or np.allclose(size, size.round(2), rtol=1e-6, atol=0):
-            pattern = "{:,.2f}"
+    pattern = _number_pattern(column) if column.dtype.kind == "f" else "{:.4g}"
     return [_cell(value, pattern) for value in column]
+
+
+def _number_pattern(column: pd.Series) -> str:
+    """As many decimals as suit the whole column, so that its numbers line up."""
+    size = np.abs(column.dropna().to_numpy(float))
+    size = size[np.isfinite(size) & (size > 0)]
+    if (size == size.round()).all() or np.median(size) >= LARGE:
+        return "{:,.0f}"
+    if np.median(size) >= SMALL or np.allclose(size, size.round(2), rtol=1e-6, atol=0):
+        return "{:,.2f}"
+    return "{:.4g}"
 
 
 def _cell(value: Any, pattern: str) -> str:

@@ -45,19 +45,13 @@ def interest(run: Run) -> tuple[bool, bool, float]:
 def settings_table(run: Run) -> markup.Html:
     """The settings and hyperparameters that the source tells."""
     settings = run.settings
-    space = settings.action_space
-    if isinstance(space, dict):
-        ranges = [f"{name} {part.get('low')} to {part.get('high')}" for name, part in space.items()]
-        actions = f"continuous: {', '.join(ranges)}"
-    else:
-        actions = counted(len(space), "discrete action") if space else ""
     told = {
         "world": settings.world_name,
         "race type": settings.race_type,
         "algorithm": settings.algorithm,
         "network": settings.network,
         "sensors": ", ".join(settings.sensors),
-        "action space": actions,
+        "action space": str(settings.space),
         "cloned from": settings.parent,
     }
     left = [(name, str(value)) for name, value in told.items() if value]

@@ -17,8 +17,6 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from analysis_helpers.display import style
-
 # Okabe and Ito's colours, which stay distinct with every common kind of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY = "#CC79A7", "#56B4E9"
@@ -28,6 +26,7 @@ SEQUENTIAL = "viridis"
 
 WIDTH = 10.0  # Inches, which DPI turns into the width of a notebook or report.
 DPI = 100
+LOW = (WIDTH, 3.2)  # A chart that leaves room for its finding on the same screen.
 # Inches round each panel: left, right, top (title and legend) and bottom.
 MARGINS = (0.75, 0.25, 0.62, 0.55)
 
@@ -171,6 +170,3 @@ def to_png(pixels: np.ndarray) -> bytes:
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "PNG", compress_level=2)
     return stream.getvalue()
-
-
-LOW = (style.WIDTH, 3.2)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from analysis_helpers.common.wording import counted
+
 
 class Action(NamedTuple):
     """Degrees to the left, and m/s. NaN where the file does not say."""
@@ -29,6 +31,13 @@ class ActionSpace:
     @property
     def continuous(self) -> bool:
         return self.speed is not None
+
+    def __str__(self) -> str:
+        if self.steering and self.speed:
+            return "continuous: {:g}° to {:g}°, {:g} to {:g} m/s".format(
+                *self.steering, *self.speed
+            )
+        return counted(len(self.actions), "discrete action") if self.actions else ""
 
     @classmethod
     def from_metadata(cls, space: list[Any] | dict[str, Any] | None) -> "ActionSpace":

@@ -83,7 +83,7 @@ def test_a_model_with_no_evaluation_gives_sentences(source):
     ):
         assert "has no evaluation or race" in shown.above.value
         assert shown.bar.layout.display == "none"
-    assert "training_analysis notebook" in choice.status.value
+    assert "training_analysis notebook" in choice.bar.status.value
 
 
 def test_a_path_may_start_at_the_folder_that_make_lab_shows(source, tmp_path, monkeypatch):
@@ -100,7 +100,7 @@ def test_a_mistyped_source_clears_the_charts_until_it_is_put_right(source):
     choice = ah.Choice(source)
     shown = choice.show(ah.top_episodes)
     choice.bar.box.value = str(source / "othr")
-    assert "othr" in choice.status.value
+    assert "othr" in choice.bar.status.value
     assert not choice.model_box.options
     assert "<table" not in shown.above.value
     choice.bar.box.value = f' "{source / "other"}" '
