@@ -147,11 +147,11 @@ def test_the_inspector_shows_the_step_and_its_prints(source):
     assert slider.max == LONG.steps + 1
     slider.value = 7
     assert shown.image.value != before
-    assert re.search(r"▶</td><td[^>]*>7<", shown.below.value)
+    assert re.search(r"▶</td>\s*<td[^>]*>7<", shown.below.value)
     assert "&lt;b&gt;episode 1" in shown.below.value
     choice.place.episode_slider.value = 0
     assert (slider.value, slider.max) == (2, SHORT.steps + 1)
-    assert re.search(r"▶</td><td[^>]*>2<", shown.below.value)
+    assert re.search(r"▶</td>\s*<td[^>]*>2<", shown.below.value)
 
 
 def test_the_replay_button_races_another_model(source):

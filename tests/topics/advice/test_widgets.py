@@ -54,7 +54,7 @@ def test_pickers_follow_the_chosen_models(folder):
     models.b_box.label = "three, final"
     assert seen[-1] == ("two", "three, final")
     models.bar.box.value = str(folder / "nowhere")
-    assert models.runs == [] and "nowhere" in models.status.value
+    assert models.runs == [] and "nowhere" in models.bar.status.value
     models.bar.box.value = "demo"
     assert seen[-1] == ("simulated-centre-line", "simulated-speed-seeker")
 
