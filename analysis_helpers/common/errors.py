@@ -21,3 +21,7 @@ class Problem(NamedTuple):
     file: str
     reason: str
     line: int | None = None
+
+
+class UnreadableError(PitwallError):
+    """One file cannot be read or understood. The rest of its source may be fine."""

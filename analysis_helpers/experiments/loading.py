@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.experiments.discovery import (
     LOG_MANIFEST,
@@ -31,7 +31,7 @@ from analysis_helpers.experiments.formats.settings import (
 from analysis_helpers.experiments.trials import AXES, SIGNALS, Columns, Experiments, Trial
 from analysis_helpers.experiments.workers import join_workers
 from analysis_helpers.sources import cache as store
-from analysis_helpers.sources.files import Listing, Source, UnreadableError
+from analysis_helpers.sources.files import Listing, Source
 from analysis_helpers.sources.listing import read_all
 
 _FORMATS = {

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
 from analysis_helpers.common.text import to_utf8
 from analysis_helpers.loading.formats import (
     documents,
@@ -23,7 +23,6 @@ from analysis_helpers.loading.formats import (
 from analysis_helpers.loading.grouping.layout import Clues
 from analysis_helpers.run.steps import CODE, is_unix_time
 from analysis_helpers.sources.cache import Columns
-from analysis_helpers.sources.files import UnreadableError
 
 _ABOUT_THE_JOB = ("events", "parameters", "hyperparameters", "action_space", "screen")
 

@@ -18,9 +18,9 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
 from analysis_helpers.sources import cache
-from analysis_helpers.sources.files import File, Listing, UnreadableError, is_clutter
+from analysis_helpers.sources.files import File, Listing, is_clutter
 
 MAX_BYTES = 16 * 2**30
 MAX_RATIO = 200  # Logs compress about 10 to 1.

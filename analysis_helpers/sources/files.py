@@ -5,15 +5,11 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.errors import Problem
 
 Source = str | PathLike[str]
 
 HEAD_BYTES = 2**16  # Enough to tell what a file is, and as cheap to fetch as one byte.
-
-
-class UnreadableError(PitwallError):
-    """One file cannot be read or understood. The rest of its source may be fine."""
 
 
 @dataclass(frozen=True, slots=True)

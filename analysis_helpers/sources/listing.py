@@ -5,10 +5,10 @@ from functools import partial
 
 from tqdm.auto import tqdm
 
-from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
 from analysis_helpers.sources import archives as packed
 from analysis_helpers.sources import s3
-from analysis_helpers.sources.files import File, Listing, Source, UnreadableError
+from analysis_helpers.sources.files import File, Listing, Source
 from analysis_helpers.sources.local import list_local
 from analysis_helpers.sources.threads import in_threads
 

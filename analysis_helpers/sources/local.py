@@ -4,9 +4,9 @@ import os
 from functools import partial
 from pathlib import Path
 
-from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
 from analysis_helpers.common.wording import some_of
-from analysis_helpers.sources.files import File, Listing, Source, UnreadableError, is_clutter
+from analysis_helpers.sources.files import File, Listing, Source, is_clutter
 
 MAX_FILES = 1_000_000
 

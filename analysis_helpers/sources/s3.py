@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError, UnreadableError
 from analysis_helpers.common.wording import some_of
-from analysis_helpers.sources.files import File, Listing, UnreadableError, is_clutter
+from analysis_helpers.sources.files import File, Listing, is_clutter
 
 CONNECTIONS = 16
 ATTEMPTS = 3

@@ -6,8 +6,9 @@ import zipfile
 
 import pytest
 
+from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.loading.formats.screen import refuse_binary
-from analysis_helpers.sources.files import HEAD_BYTES, UnreadableError
+from analysis_helpers.sources.files import HEAD_BYTES
 from analysis_helpers.sources.listing import list_files, open_archives, read_all
 
 NOISE = random.Random(0).randbytes(3 * HEAD_BYTES)

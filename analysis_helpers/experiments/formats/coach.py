@@ -7,11 +7,11 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.common.screen_lines import screen_lines
 from analysis_helpers.common.text import to_utf8
 from analysis_helpers.experiments.formats.tables import read_numbers, read_table
 from analysis_helpers.experiments.trials import Columns, with_standard_columns
-from analysis_helpers.sources.files import UnreadableError
 
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\d)-(\d\d:\d\d:\d\d\.\d{6})")
 

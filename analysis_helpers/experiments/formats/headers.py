@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from analysis_helpers.sources.files import UnreadableError
+from analysis_helpers.common.errors import UnreadableError
 
 _RETURNS = (
     "episode_reward_mean",

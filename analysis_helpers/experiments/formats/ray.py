@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
 from analysis_helpers.experiments.discovery import ARCHIVE_MANIFEST, Found
 from analysis_helpers.experiments.formats import ray_files
 from analysis_helpers.experiments.formats.cells import numeric_columns
@@ -22,7 +22,7 @@ from analysis_helpers.experiments.formats.settings import (
     valid_text,
 )
 from analysis_helpers.experiments.trials import Columns, Trial, with_standard_columns
-from analysis_helpers.sources.files import File, UnreadableError
+from analysis_helpers.sources.files import File
 
 ARCHIVE_FORMAT = "pitwall-archive"
 ARCHIVE_VERSION = 1

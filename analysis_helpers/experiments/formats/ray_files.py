@@ -10,10 +10,10 @@ from typing import Any
 
 import orjson
 
+from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.common.text import to_utf8
 from analysis_helpers.experiments.formats.settings import flatten, plain, valid_text
 from analysis_helpers.experiments.formats.tables import Table, read_table
-from analysis_helpers.sources.files import UnreadableError
 
 MAX_DICT_CHARACTERS = 200_000
 

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
+from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.experiments.formats.tables import read_numbers, read_table
 from analysis_helpers.experiments.trials import Columns, with_standard_columns
-from analysis_helpers.sources.files import UnreadableError
 
 
 def read_monitor(data: bytes, notes: list[str]) -> tuple[Columns, float | None, str | None]:

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
+from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.common.text import to_utf8
-from analysis_helpers.sources.files import UnreadableError
 
 MAX_BYTES = 4 * 2**20
 MAX_VALUES = 200_000

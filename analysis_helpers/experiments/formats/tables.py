@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.common.text import to_utf8
 from analysis_helpers.experiments.formats.cells import ESCAPED, numeric_columns, unescaped
 from analysis_helpers.experiments.formats.headers import recognise, respelled
-from analysis_helpers.sources.files import UnreadableError
 
 MAX_ROW_BYTES = 16 * 2**20
 MAX_COLUMNS = 20_000

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError, UnreadableError
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.common.writing import write_files
 from analysis_helpers.experiments.discovery import find_trials, list_experiments
@@ -22,7 +22,7 @@ from analysis_helpers.experiments.regression.compare import (
 )
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.archives import SUFFIX
-from analysis_helpers.sources.files import File, Listing, Source, UnreadableError
+from analysis_helpers.sources.files import File, Listing, Source
 from analysis_helpers.sources.listing import read_all
 
 # The dated folders of SignalLogger and the suite runner, and of Coach, which puts the day first.

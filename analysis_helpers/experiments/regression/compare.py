@@ -11,13 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError, UnreadableError
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.experiments.formats.cells import to_numbers
 from analysis_helpers.experiments.formats.ray import is_identifier
 from analysis_helpers.experiments.formats.settings import matches
 from analysis_helpers.experiments.formats.tables import ragged_note, read_table
-from analysis_helpers.sources.files import UnreadableError
 
 BASELINE_VERSION = 1
 ROUNDING = 1e-12  # Coach passes its traces through pandas, which changes the last digits.

@@ -16,11 +16,10 @@ from typing import Any
 import psutil
 import yaml
 
-from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.errors import PitwallError, UnreadableError
 from analysis_helpers.common.text import to_utf8
 from analysis_helpers.experiments.folders import new_dated_folder
 from analysis_helpers.experiments.formats.settings import read_document
-from analysis_helpers.sources.files import UnreadableError
 
 OUTPUT = "output.txt"
 _EXAMPLE = "Write `name: python train.py`, or `name: {command: python train.py, timeout: 60}`."

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 import yaml
 
-from analysis_helpers.sources.files import UnreadableError
+from analysis_helpers.common.errors import UnreadableError
 
 MAX_YAML_BYTES = 100_000
 

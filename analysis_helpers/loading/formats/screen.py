@@ -2,8 +2,8 @@
 
 import re
 
+from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.common.text import to_utf8
-from analysis_helpers.sources.files import UnreadableError
 
 # Control characters that no terminal prints, and bytes that are not UTF-8.
 _NOT_TEXT = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f\N{REPLACEMENT CHARACTER}]")

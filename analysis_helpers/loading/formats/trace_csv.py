@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.loading.formats import trace
-from analysis_helpers.sources.files import UnreadableError
 
 _REQUIRED = list(trace.FIELDS)[:15]
 _HEADER = re.compile(rb"(?:^|\r)[^\r\n]*?all[_ ]wheels[_ ]on[_ ]track[^\r\n]*", re.I | re.M)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from analysis_helpers.sources.files import UnreadableError
+from analysis_helpers.common.errors import UnreadableError
 
 _JSON_LINE = re.compile(rb'^(?:[^{\n]{0,200}\t)?\{[^\n]*"(?:log|container_name)" ?:', re.M)
 _EVENTS = re.compile(rb'\s*\{[^\n]{0,200}?\s*"events" ?: ?\[|\s*\[\s*\{\s*"@?timestamp"')
