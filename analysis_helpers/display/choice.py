@@ -19,7 +19,7 @@ from analysis_helpers.display.picker import (
 )
 from analysis_helpers.display.source import SourceBar, source_of
 from analysis_helpers.load import find_runs, load_runs
-from analysis_helpers.run.actions_taken import action_rows, action_space
+from analysis_helpers.run.actions_taken import action_list, action_rows
 from analysis_helpers.run.laps import job_name
 from analysis_helpers.run.measures import MEASURES, measure_of
 from analysis_helpers.run.run import Run
@@ -134,7 +134,7 @@ class Choice:
 
         def options(run: Run) -> dict[str, int]:
             taken = pd.Series(action_rows(run, run.steps)).value_counts()
-            table = action_space(run).assign(steps=taken)
+            table = action_list(run).assign(steps=taken)
             table = table.sort_values("steps", ascending=False, kind="stable")
             return {f"{row.action}: {row.label}": row.action for row in table.itertuples()}
 

@@ -17,11 +17,12 @@ from analysis_helpers.load import load_runs
 from analysis_helpers.reports import notebooks
 from analysis_helpers.reports.pages import Link, notebook_page, render
 from analysis_helpers.reports.privacy import redact
-from analysis_helpers.run.laps import job_name, job_table
+from analysis_helpers.run.laps import job_name
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources import s3
 from analysis_helpers.topics.advice.findings import LAPS, PENALTY, findings
 from analysis_helpers.topics.advice.widgets import summary
+from analysis_helpers.topics.evaluation.tables import job_table
 
 ABOUT = {
     "training_analysis": (

@@ -13,7 +13,7 @@ MAX_ACTIONS = 1000  # An index beyond this is a damaged line.
 
 
 @per_run
-def action_space(run: Run) -> pd.DataFrame:
+def action_list(run: Run) -> pd.DataFrame:
     """A row per action or bin, unused ones too: `action`, `steering`, `throttle` and `label`."""
     selection.select_episodes(run)
     if is_binned(run):
@@ -70,5 +70,5 @@ def action_rows(run: Run, steps: pd.DataFrame) -> np.ndarray:
         rows += np.digitize(steps["throttle"], throttle[1:-1])
     else:
         taken = steps["action"].to_numpy(np.int64, na_value=-1)
-        rows = pd.Index(action_space(run)["action"]).get_indexer(taken)
+        rows = pd.Index(action_list(run)["action"]).get_indexer(taken)
     return np.where(driving(steps), rows, -1)

@@ -151,7 +151,7 @@ def clean_laps(run: Run) -> pd.DataFrame:
     return episodes[episodes["complete"] & (episodes["resets"] == 0)].dropna(subset="time")
 
 
-def on_main_road(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
+def on_main_track(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     """Those episodes that belong on a map of `run.track`, whichever way they drove round it."""
     if run.track is None:
         return chosen

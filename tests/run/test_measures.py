@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import analysis_helpers as ah
 from analysis_helpers.run import measures
+from analysis_helpers.topics.maps.tables import cell_means, exit_points
 from tests.steady import LENGTH, TRACK, Drive, steady_run
 
 
@@ -23,9 +24,9 @@ def test_discounted_reward_is_the_plain_sum(episodes):
 def test_a_cell_holds_the_mean_and_not_the_last_or_the_traffic(tmp_path):
     drives = [Drive(reward=1), Drive(reward=1), Drive(reward=7)]
     run = steady_run(tmp_path, drives)
-    _, means, _ = measures.cell_means(run, "reward", run.episodes)
+    _, means, _ = cell_means(run, "reward", run.episodes)
     assert means[~np.isnan(means)] == pytest.approx(3)  # The prepare rows' 0 is left out.
-    _, visits, _ = measures.cell_means(run, "visits", run.episodes)
+    _, visits, _ = cell_means(run, "visits", run.episodes)
     assert np.nansum(visits) == sum(drive.steps for drive in drives)
 
 
@@ -40,7 +41,7 @@ def test_a_discount_out_of_range_is_refused_if_given_and_ignored_if_logged(tmp_p
 
 def test_cells_lie_where_the_steps_do(tmp_path):
     run = steady_run(tmp_path, [Drive()])
-    grid, means, _ = measures.cell_means(run, run.steps["y"], run.episodes)
+    grid, means, _ = cell_means(run, run.steps["y"], run.episodes)
     rows, _ = np.nonzero(~np.isnan(means))
     middles = grid.bottom + (rows + 0.5) * grid.cell
     assert means[~np.isnan(means)] == pytest.approx(middles, abs=grid.cell / 2)
@@ -48,11 +49,11 @@ def test_cells_lie_where_the_steps_do(tmp_path):
 
 def test_exit_points(tmp_path):
     run = steady_run(tmp_path, [Drive(), Drive(share=0.25)])
-    exits = measures.exit_points(run, run.episodes)
+    exits = exit_points(run, run.episodes)
     assert exits["outcome"].tolist() == ["off_track"]
     assert exits[["x", "y"]].iloc[0].tolist() == pytest.approx(TRACK.point_at(LENGTH / 4))
 
 
 def test_resets_are_exit_points_as_the_simulator_counts_them(samples):
     (run,) = ah.load_runs(samples / "deepracer/2026-on-aws-evaluation-only.tar.gz")
-    assert len(measures.exit_points(run, run.episodes)) == run.metrics["resets"].sum() > 0
+    assert len(exit_points(run, run.episodes)) == run.metrics["resets"].sum() > 0

@@ -6,7 +6,7 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, around, ratio
 from analysis_helpers.common.wording import counted, listed
-from analysis_helpers.run.actions_taken import action_rows, action_space, is_binned
+from analysis_helpers.run.actions_taken import action_list, action_rows, is_binned
 from analysis_helpers.run.run import Run, driving, per_run
 from analysis_helpers.run.selection import steps_of
 from analysis_helpers.topics.actions.use import IDLE
@@ -47,7 +47,7 @@ def _use(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
         more = "Train on." if run.kind == "training" else "Open the training run, or drive 10 laps."
         size = f"{counted(len(steps), 'step')} in {counted(len(episodes), 'episode')}"
         raise NoDataError(f"{size} are too few to judge the action space. {more}")
-    space, group = action_space(run), groups_of(steps)
+    space, group = action_list(run), groups_of(steps)
     sizes = np.bincount(group)
 
     def share(counts: np.ndarray) -> np.ndarray:

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
-from analysis_helpers.run import measures, selection
+from analysis_helpers.run import selection
 from analysis_helpers.run.actions_taken import (
+    action_list,
     action_rows,
-    action_space,
 )
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, step_sections
+from analysis_helpers.topics.maps.tables import Grid, grid_for
 from analysis_helpers.topics.training.learning import fifths
 from analysis_helpers.track.corners import Sectors
 
@@ -27,7 +28,7 @@ def action_table(
     late share, or else its whole share, is under a fifth of an even one and the steps are enough.
     """
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    table = action_space(run).copy()
+    table = action_list(run).copy()
     size = len(table)
     counts, totals = np.zeros((5, size)), np.zeros((2, size))
     part = pd.Series(fifths(run, chosen), chosen.index)
@@ -55,11 +56,11 @@ def action_table(
     return table
 
 
-def action_cells(run: Run, chosen: pd.DataFrame, most: int) -> tuple[measures.Grid, np.ndarray]:
+def action_cells(run: Run, chosen: pd.DataFrame, most: int) -> tuple[Grid, np.ndarray]:
     """A grid of at most `most` cells a side, and the steps by action, row and column."""
-    chosen = selection.on_main_road(run, chosen)
-    grid = measures.grid_for(run, chosen["steps"].sum() / 6, most)
-    size, area = len(action_space(run)), int(np.prod(grid.shape))
+    chosen = selection.on_main_track(run, chosen)
+    grid = grid_for(run, chosen["steps"].sum() / 6, most)
+    size, area = len(action_list(run)), int(np.prod(grid.shape))
     counts = np.zeros(size * area, np.int64)
     for batch in selection.batches(chosen):
         steps = selection.steps_of(run, batch)
@@ -88,7 +89,7 @@ def action_by_waypoint(run: Run, action: int, chosen: pd.DataFrame) -> pd.Series
 
 def row_of(run: Run, action: int) -> int:
     """The row of `action_space` for an action's number."""
-    numbers = action_space(run)["action"].tolist()
+    numbers = action_list(run)["action"].tolist()
     if action not in numbers:
         raise PitwallError(
             f"No action {action!r} in {run.name!r}; it has {numbers[0]}-{numbers[-1]}."
@@ -106,7 +107,7 @@ def corner_actions(
     """A row per corner and straight, a column per action: the percentage of the section's steps."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
     chosen = selection.sampled(chosen)
-    names, space = sections(run, sectors)["section"], action_space(run)
+    names, space = sections(run, sectors)["section"], action_list(run)
     where = step_sections(run, sectors, chosen["episode"]).cat.codes.to_numpy(np.int64)
     rows = action_rows(run, selection.steps_of(run, chosen))
     cells = (where * len(space) + rows)[(where >= 0) & (rows >= 0)]

@@ -13,8 +13,8 @@ from analysis_helpers.topics.advice.checkpoints import (
     checkpoint_finding,
 )
 from analysis_helpers.topics.advice.forecast import forecast_finding
-from analysis_helpers.topics.corners.exits import exits_finding
-from analysis_helpers.topics.corners.time_loss import time_loss_finding
+from analysis_helpers.topics.corners.exits_finding import exits_finding
+from analysis_helpers.topics.corners.time_loss_finding import time_loss_finding
 from analysis_helpers.topics.finding import Finding, ask
 from analysis_helpers.topics.health.trust import health_finding
 from analysis_helpers.topics.reward.alignment import alignment_finding

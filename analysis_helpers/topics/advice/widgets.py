@@ -10,7 +10,7 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.display import markup, style
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.actions.plots import plot_action_limits
+from analysis_helpers.topics.actions.plots.use import plot_action_limits
 from analysis_helpers.topics.advice import plots
 from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY
 from analysis_helpers.topics.advice.findings import by_urgency, findings

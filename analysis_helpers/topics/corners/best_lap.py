@@ -8,7 +8,8 @@ from analysis_helpers.common.wording import counted
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.selection import clean_laps
 from analysis_helpers.run.steps import STEP_SECONDS
-from analysis_helpers.topics.corners.passes import Stints, passes_of, recent_stints
+from analysis_helpers.topics.corners.passes import passes_of
+from analysis_helpers.topics.corners.stints import Stints, recent_stints
 from analysis_helpers.topics.finding import recent
 from analysis_helpers.topics.training.performance import check_traced, pace_estimate
 

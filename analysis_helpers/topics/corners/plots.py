@@ -14,7 +14,7 @@ from analysis_helpers.topics.corners.best_lap import best_lap, is_one_lap
 from analysis_helpers.topics.corners.exits import exit_table
 from analysis_helpers.topics.corners.time_loss import MIN_PASSES, time_loss_table
 from analysis_helpers.topics.finding import recent, when
-from analysis_helpers.topics.maps import plots as maps
+from analysis_helpers.topics.maps.plots import drawing as maps
 
 SECTIONS: dict[str, Any] = {"size": (style.WIDTH, 3.4), "margins": (0.75, 0.25, 0.62, 0.72)}
 SECTION_AXIS = "corner (T) or straight (S), in driving order"

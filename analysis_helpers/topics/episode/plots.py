@@ -13,7 +13,8 @@ from analysis_helpers.display import base_map, style
 from analysis_helpers.run import laps, measures
 from analysis_helpers.run.run import Run, driving
 from analysis_helpers.run.sections import sections
-from analysis_helpers.topics.maps import plots as maps
+from analysis_helpers.topics.episode.steps import lap_steps, start_distance
+from analysis_helpers.topics.maps.plots import drawing as maps
 
 HEIGHT = 4.9
 # The car's outline in metres, as x + iy from the logged point, with x ahead.
@@ -32,7 +33,7 @@ class EpisodeChart:
     """The figure of `plot_episode`, on which the car can be moved without drawing it all again."""
 
     def __init__(self, lap: laps.Lap, value: measures.Value) -> None:
-        self.steps = laps.lap_steps(lap)
+        self.steps = lap_steps(lap)
         self.figure = style.blank_figure((style.WIDTH, HEIGHT))
         self.map = self._draw_map(lap, value)
         self.strips = self._draw_strips(lap)
@@ -131,7 +132,7 @@ def mark_lap(axes: list[Axes], lap: laps.Lap, steps: pd.DataFrame) -> None:
     low, high = min(steps["along"].iloc[0], 0), max(steps["along"].iloc[-1], 0.1)
     for ax in axes:
         ax.set_xlim(low, high)
-    start = laps.start_distance(lap, steps)
+    start = start_distance(lap, steps)
     if lap.track is None or lap.track is not lap.run.track or np.isnan(start):
         return
     corners, length = sections(lap.run).query("kind == 'corner'"), lap.track.length

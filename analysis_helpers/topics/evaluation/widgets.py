@@ -14,9 +14,10 @@ from analysis_helpers.display import markup
 from analysis_helpers.display.choice import Choice
 from analysis_helpers.display.picker import Control, Picker, dropdown, row
 from analysis_helpers.load import load_runs
-from analysis_helpers.run.laps import Lap, LapLike, check_same_track, lap_names
+from analysis_helpers.run.laps import Lap, LapLike
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.selection import select_episodes
+from analysis_helpers.topics.evaluation.compare import check_same_track, lap_names
 from analysis_helpers.topics.evaluation.plots.laps import plot_lap_comparison
 from analysis_helpers.topics.evaluation.plots.replay import save_replay
 

@@ -12,7 +12,7 @@ from analysis_helpers.run.selection import clean_laps
 from analysis_helpers.topics.line import actions as line_actions
 from analysis_helpers.topics.line import racing_line as ideal_lap
 from analysis_helpers.topics.line.racing_line import RacingLine
-from analysis_helpers.topics.maps import plots as maps
+from analysis_helpers.topics.maps.plots import drawing as maps
 from analysis_helpers.track.corners import find_sections
 
 

@@ -14,7 +14,8 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, track_of
 from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY, check_format
 from analysis_helpers.topics.advice.forecast import race_forecast
-from analysis_helpers.topics.corners.passes import passes_of, recent_stints
+from analysis_helpers.topics.corners.passes import passes_of
+from analysis_helpers.topics.corners.stints import recent_stints
 from analysis_helpers.topics.finding import Finding, ask, groups_of, race_words
 from analysis_helpers.topics.training.performance import blocks_of, form_of
 from analysis_helpers.topics.training.trends import Trend, exits_trend, lap_time_trend, verdict_of

@@ -16,7 +16,8 @@ from analysis_helpers.common.wording import between, counted
 from analysis_helpers.run.measures import discount_for, discounted, run_discount
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.sections import sections
-from analysis_helpers.topics.corners.passes import Stints, passes_of, recent_stints
+from analysis_helpers.topics.corners.passes import passes_of
+from analysis_helpers.topics.corners.stints import Stints, recent_stints
 from analysis_helpers.topics.finding import Finding, groups_of
 from analysis_helpers.topics.training.performance import check_traced
 

@@ -76,7 +76,7 @@ class Comparison:
 
     def by_action(self) -> pd.DataFrame:
         """A row per action or bin that was used: `label`, and the mean `old` and `new` reward."""
-        space = actions_taken.action_space(self.run)
+        space = actions_taken.action_list(self.run)
         table = self._means(space, lambda steps: actions_taken.action_rows(self.run, steps))
         return table.dropna(subset="old").sort_values(["throttle", "steering"], ignore_index=True)
 

@@ -7,10 +7,12 @@ from matplotlib.figure import Figure
 
 from analysis_helpers.display import base_map, style
 from analysis_helpers.display.style import LOW
-from analysis_helpers.run import laps, measures, selection
+from analysis_helpers.run import laps, selection
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.episode.plots import mark_lap, waypoint_ticks
-from analysis_helpers.topics.maps import plots as maps
+from analysis_helpers.topics.episode.steps import lap_steps
+from analysis_helpers.topics.maps.plots import drawing as maps
+from analysis_helpers.topics.maps.tables import bounds, cell_means
 from analysis_helpers.topics.reward.alignment import reward_alignment
 from analysis_helpers.topics.reward.compare import Comparison
 
@@ -22,11 +24,11 @@ MAX_LAPS = 2000
 def plot_on_track(comparison: Comparison) -> Figure:
     """The mean of each reward in each cell of the track, on its own scale."""
     run = comparison.run
-    width, height = np.ptp(measures.bounds(run), axis=0) + 2 * base_map.VERGE
+    width, height = np.ptp(bounds(run), axis=0) + 2 * base_map.VERGE
     size = (style.WIDTH, float(np.clip(3.55 * height / width, 1.6, 5)) + 1.12)
     figure, axes = style.new_figure(1, 2, size=size, margins=(0.55, 0.9, 0.62, 0.5))
     for ax, (name, paid) in zip(axes, comparison.rewards.items(), strict=True):
-        grid, means, _ = measures.cell_means(run, paid, run.episodes)
+        grid, means, _ = cell_means(run, paid, run.episodes)
         maps.run_map(run, f"The {name} reward", ax, run.track, base_map.RUN_OFF)
         colours = maps.scale(means)
         maps.draw_cells(ax, grid, means, colours)
@@ -57,7 +59,7 @@ def plot_by_action(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
 def plot_along_episode(comparison: Comparison, episode: int | None, discount: float) -> Figure:
     """Both rewards through one episode, and what each has still to pay from every step."""
     lap = laps.as_lap((comparison.run, episode))
-    steps = laps.lap_steps(lap)
+    steps = lap_steps(lap)
     table = comparison.along(lap.episode, discount).loc[steps.index]
     figure, (top, bottom) = style.new_figure(2, 1)
     for name, colour in COLOURS.items():

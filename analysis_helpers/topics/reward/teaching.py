@@ -9,6 +9,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, around, ratio, share_bounds
 from analysis_helpers.run import measures, selection
 from analysis_helpers.run.run import Run
+from analysis_helpers.run.steps import INCIDENTS
 from analysis_helpers.topics.reward.alignment import WORTH, reward_alignment
 from analysis_helpers.topics.reward.compare import Comparison
 
@@ -43,7 +44,7 @@ def safety_check(run: Run, rewards: pd.Series, discount: float) -> Check:
     """Set the reward of each exit against the median return of driving on from its waypoint."""
     chosen = selection.sampled(run.episodes)
     steps = selection.steps_of(run, chosen)
-    paid, exits = rewards[steps.index], steps["status"].isin(selection.INCIDENTS)
+    paid, exits = rewards[steps.index], steps["status"].isin(INCIDENTS)
     stint = (exits.shift(fill_value=False) | (steps["episode"].diff() != 0)).cumsum()
     returns = pd.Series(
         measures.discounted(paid.to_numpy(), stint.to_numpy(), discount), paid.index

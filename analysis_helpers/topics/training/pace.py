@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.run.run import Run, driving, per_run
-from analysis_helpers.run.selection import INCIDENTS, batches, select_episodes, steps_of
-from analysis_helpers.run.steps import STEP_SECONDS
+from analysis_helpers.run.selection import batches, select_episodes, steps_of
+from analysis_helpers.run.steps import INCIDENTS, STEP_SECONDS
 from analysis_helpers.topics.finding import recent
 
 CELLS = 24

@@ -5,7 +5,7 @@ import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.run import Run, per_run
-from analysis_helpers.run.selection import INCIDENTS
+from analysis_helpers.run.steps import INCIDENTS
 from analysis_helpers.topics.finding import recent
 from analysis_helpers.topics.training.learning import ends_short
 from analysis_helpers.topics.training.pace import USUAL_NOISE, USUAL_START, Pace, pace_of

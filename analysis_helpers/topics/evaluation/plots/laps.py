@@ -14,7 +14,11 @@ from analysis_helpers.display import base_map, style
 from analysis_helpers.run import laps, measures
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.episode.plots import mark_lap, waypoint_ticks
-from analysis_helpers.topics.maps import plots as maps
+from analysis_helpers.topics.episode.steps import lap_steps
+from analysis_helpers.topics.evaluation.compare import SPACING, compare_laps, lap_names
+from analysis_helpers.topics.evaluation.tables import lap_table
+from analysis_helpers.topics.maps.plots import drawing as maps
+from analysis_helpers.topics.maps.tables import bounds
 
 MAX_MAPS = 18
 MAX_BARS = 40
@@ -22,7 +26,7 @@ MAX_BARS = 40
 
 def plot_lap_times(runs: Run | Sequence[Run], *, ax: Axes | None = None) -> Axes:
     """A bar for each of the last 40 laps, job by job, which tells clean laps from the others."""
-    every = laps.lap_table(runs).dropna(subset="time")
+    every = lap_table(runs).dropna(subset="time")
     if every.empty:
         raise NoDataError("No lap has a time, since the logs begin after its start.")
     table = every.tail(MAX_BARS)
@@ -72,7 +76,7 @@ def plot_laps(runs: Run | Sequence[Run], value: str = "speed") -> Figure:
 
     columns = 3 if len(shown) > 2 and len(shown) != 4 else 2
     rows = math.ceil(len(shown) / columns)
-    across, up = np.ptp(measures.bounds(shown[0].run), axis=0) + 0.8
+    across, up = np.ptp(bounds(shown[0].run), axis=0) + 0.8
     height = rows * (style.WIDTH / columns * float(np.clip(up / across, 0.35, 0.9)) + 0.5) + 0.75
     figure, axes = style.new_figure(
         rows, columns, size=(style.WIDTH, height), margins=(0.1, 0.1, 0.5, 0.05)
@@ -80,7 +84,7 @@ def plot_laps(runs: Run | Sequence[Run], value: str = "speed") -> Figure:
     figure.subplots_adjust(top=1 - 1.25 / height)
     handles = {}
     for ax, lap, one, (steps, along) in zip(axes, shown, chosen, traces, strict=False):
-        base_map.track_axes(lap.track, "", points=measures.bounds(lap.run), ax=ax)
+        base_map.track_axes(lap.track, "", points=bounds(lap.run), ax=ax)
         maps.draw_paths(ax, lap.run, one, steps, along, colours)
         where = "no track" if lap.track is None else "rebuilt track" * lap.track.rebuilt
         job = ", ".join(filter(None, [style.plain(laps.job_name(lap.run), 30), where]))
@@ -109,16 +113,16 @@ def plot_lap_comparison(first: laps.LapLike, second: laps.LapLike) -> Figure:
     Each is a run, which stands for its best lap, or (run, episode).
     """
     pair = [laps.as_lap(first), laps.as_lap(second)]
-    table = laps.compare_laps(*pair)
+    table = compare_laps(*pair)
     names = [
         f"{letter}: {style.plain(name, 40)}, {lap.result}"
-        for letter, name, lap in zip("AB", laps.lap_names(pair), pair, strict=True)
+        for letter, name, lap in zip("AB", lap_names(pair), pair, strict=True)
     ]
     figure, axes = style.new_figure(3, 1, size=(style.WIDTH, 6.6), margins=(0.75, 0.25, 0.62, 0.3))
     figure.subplots_adjust(bottom=0.08)
     along, gap = table["along"].to_numpy(), table["gap"].to_numpy()
     # Where one lap never drove, the lines break.
-    along = np.where(np.diff(along, prepend=along[0]) > 2 * laps.SPACING, np.nan, along)
+    along = np.where(np.diff(along, prepend=along[0]) > 2 * SPACING, np.nan, along)
     panels = {"speed": ("Speed", "Measured (m/s)"), "steering": ("Steering", "Degrees to the left")}
     for ax, (column, (title, unit)) in zip(axes, panels.items(), strict=False):
         for side, name, colour in zip("ab", names, style.PALETTE, strict=False):
@@ -133,9 +137,9 @@ def plot_lap_comparison(first: laps.LapLike, second: laps.LapLike) -> Figure:
     verdict = f"B {'loses' if gap[-1] >= 0 else 'gains'} {abs(gap[-1]):.2f} s"
     if abs(gap[-1]) < 0.005:
         verdict = "they end level"
-    title = f"Running gap: {verdict} over {len(table) * laps.SPACING:.1f} m"
+    title = f"Running gap: {verdict} over {len(table) * SPACING:.1f} m"
     style.label(ax, title, "Waypoint (spaced by distance)", "Gap (s)", grid=False)
-    mark_lap(axes, pair[0], laps.lap_steps(pair[0]))
+    mark_lap(axes, pair[0], lap_steps(pair[0]))
     for ax in axes:
         waypoint_ticks(ax, table["along"].to_numpy(), table["waypoint"].to_numpy(), 12)
         style.legend(ax)

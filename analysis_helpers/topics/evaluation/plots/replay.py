@@ -13,9 +13,11 @@ from matplotlib.patches import Patch
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.display import style
 from analysis_helpers.display.video import write_video
-from analysis_helpers.run.laps import Lap, LapLike, as_lap, check_same_track, lap_names, lap_steps
+from analysis_helpers.run.laps import Lap, LapLike, as_lap
 from analysis_helpers.topics.episode.plots import add_car, move_car
-from analysis_helpers.topics.maps import plots as maps
+from analysis_helpers.topics.episode.steps import lap_steps
+from analysis_helpers.topics.evaluation.compare import check_same_track, lap_names
+from analysis_helpers.topics.maps.plots import drawing as maps
 
 FPS = 20  # A whole number of the hundredths of a second in which GIF counts.
 TRAIL = 1.5  # Seconds of path behind each car.

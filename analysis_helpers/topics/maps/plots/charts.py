@@ -1,41 +1,34 @@
 """Maps of a run: the track itself, heatmaps, exit points and paths."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import LogNorm, Normalize
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.colors import LogNorm
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from analysis_helpers.display import base_map, style
 from analysis_helpers.display.outcomes import mark_outcomes
 from analysis_helpers.run import measures, selection
 from analysis_helpers.run.measures import Value
-from analysis_helpers.run.run import Run, driving
+from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, track_of
 from analysis_helpers.run.selection import Filter, Iterations
-from analysis_helpers.track.corners import Sectors, find_sections
+from analysis_helpers.topics.maps.plots.drawing import (
+    add_scale,
+    draw_cells,
+    draw_paths,
+    once_moving,
+    run_map,
+    scale,
+    segments,
+)
+from analysis_helpers.topics.maps.tables import cell_means, exit_points
+from analysis_helpers.track.corners import Sectors
 from analysis_helpers.track.geometry import Track
 
 MAX_PATHS = 40
 MAX_EXITS = 2500
-LAUNCH_STEPS = 10
-SHADES = 32  # Paths are drawn as one line per shade, which is far quicker than one per step.
-
-
-def run_map(run: Run, title: str, ax: Axes | None, track: Track | None, run_off: float = 0) -> Axes:
-    """`track`, which is one of the run's or None, with its corners named `run_off` metres out."""
-    ax = base_map.track_axes(track, title, points=measures.bounds(run), run_off=run_off, ax=ax)
-    if track is not None and track.direction_on(track_of(run)):
-        # Corners keep their names when the car goes round the other way.
-        base_map.label_corners(ax, track_of(run), sections(run), run_off=run_off)
-    elif track is not None:
-        base_map.label_corners(ax, track, find_sections(track), run_off=run_off)
-    return ax
 
 
 def plot_track(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = None) -> Axes:
@@ -106,7 +99,7 @@ def plot_heatmap(
     """
     measure = measures.measure_of(value)
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    grid, means, used = measures.cell_means(run, value, chosen, discount)
+    grid, means, used = cell_means(run, value, chosen, discount)
     counted = measure.name == "Visits"
     name = measure.name if counted else f"Mean {measure.name.lower()}"
     ax = run_map(run, f"{name}: {_some_of(used, chosen)}", ax, run.track, base_map.RUN_OFF)
@@ -124,54 +117,13 @@ def plot_heatmap(
     return ax
 
 
-def draw_cells(ax: Axes, grid: measures.Grid, values: np.ndarray, colours: ScalarMappable) -> None:
-    """Paint a grid's cells. NaN stays clear."""
-    limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
-    shown = np.ma.masked_invalid(values)
-    options: dict[str, Any] = {
-        "cmap": colours.cmap,
-        "norm": colours.norm,
-        "interpolation": "nearest",
-    }
-    ax.imshow(shown, extent=grid.extent, origin="lower", zorder=1, **options)
-    ax.set(**limits)
-
-
-def scale(values: np.ndarray, signed: bool = False) -> ScalarMappable:
-    """Colours for the middle 96% of values, so that a lap bonus does not flatten the rest."""
-    known = values[np.isfinite(values)]
-    low, high = np.percentile(known, [2, 98]) if len(known) else (0.0, 1.0)
-    if low == high:
-        low, high = min(known.min(), low - 0.5 * abs(low)), max(known.max(), high + 0.5 * abs(high))
-    if signed:
-        high = max(-low, high) or 1
-        return ScalarMappable(Normalize(-high, high), colormaps["coolwarm"])
-    return ScalarMappable(
-        Normalize(low, high if high > low else low + 1), colormaps[style.SEQUENTIAL]
-    )
-
-
-def once_moving(steps: pd.DataFrame, values: np.ndarray) -> np.ndarray:
-    """The values to fit a scale to. Those of standing starts would take up half its colours."""
-    later = values[steps["step"].to_numpy() > LAUNCH_STEPS]
-    return later if np.isfinite(later).any() else values
-
-
-def add_scale(ax: Axes, colours: ScalarMappable, values: np.ndarray, text: str) -> Any:
-    """A colour bar, pointed at an end that some values pass."""
-    under, over = (values < colours.norm.vmin).any(), (values > colours.norm.vmax).any()
-    ticks = MaxNLocator(6, steps=[1, 2, 5, 10])
-    extend = ("neither", "min", "max", "both")[int(under) + 2 * int(over)]
-    return style.colour_bar(ax, colours, text, extend=extend, extendfrac=0.025, ticks=ticks)
-
-
 def plot_exit_points(
     run: Run, *, iteration: Iterations = None, episodes: Filter = "all", ax: Axes | None = None
 ) -> Axes:
     """Where the car left the track, crashed, turned round or got stuck."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    chosen = selection.on_main_road(run, chosen)
-    exits = measures.exit_points(run, chosen)
+    chosen = selection.on_main_track(run, chosen)
+    exits = exit_points(run, chosen)
     shown = selection.thinned(exits, MAX_EXITS)
     title = "Exit points" if len(exits) else "No exits"
     if len(shown) < len(exits):
@@ -202,7 +154,7 @@ def plot_paths(
         track = run.placement.tracks[roads[0]] if roads[0] >= 0 else None
         shown = chosen
     else:
-        shown = selection.on_main_road(run, chosen)
+        shown = selection.on_main_track(run, chosen)
     ranked = isinstance(episodes, str) and episodes in selection.RANKED
     shown = shown.head(MAX_PATHS) if ranked else selection.thinned(shown, MAX_PATHS)
     ax = run_map(run, f"Paths: {_some_of(shown, chosen)}", ax, track, base_map.RUN_OFF)
@@ -213,59 +165,6 @@ def plot_paths(
     add_scale(ax, colours, values, f"{measure.name} ({measure.unit})")
     style.legend(ax)
     return ax
-
-
-def segments(steps: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that the car drove to, and for each: the point before, its own, and a NaN break."""
-    points, moving = steps[["x", "y"]].to_numpy(float), driving(steps)
-    joined = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
-    joined &= ~steps["status"].isin(selection.INCIDENTS).to_numpy()[:-1]  # The car is put back.
-    rows = np.flatnonzero(joined) + 1
-    return rows, np.stack([points[rows - 1], points[rows], np.full((len(rows), 2), np.nan)], axis=1)
-
-
-def draw_paths(
-    ax: Axes,
-    run: Run,
-    chosen: pd.DataFrame,
-    steps: pd.DataFrame,
-    values: np.ndarray,
-    colours: ScalarMappable,
-) -> None:
-    """Lines coloured by `values`, with arrows, a ring at each start and a mark at each ending."""
-    rows, pieces = segments(steps)
-    level = np.nan_to_num(np.ma.filled(colours.norm(values[rows]), np.nan).clip(0, 1), nan=-1)
-    shade = np.round(level * (SHADES - 1))
-    shades = np.unique(shade)
-    lines = LineCollection(
-        [pieces[shade == one].reshape(-1, 2) for one in shades],
-        colors=[colours.cmap(one / (SHADES - 1)) if one >= 0 else style.GREY for one in shades],
-        linewidth=3 if len(chosen) == 1 else 1.3, capstyle="round", zorder=2,
-    )  # fmt: skip
-    ax.add_collection(lines, autolim=False)
-
-    arrows = pieces[:: len(pieces) // 12 + 1][1:]
-    ahead = arrows[:, 1] - arrows[:, 0]
-    moved = np.hypot(*ahead.T) > 0.01
-    if moved.any():
-        ahead = ahead[moved] / np.hypot(*ahead[moved].T)[:, None]
-        ax.quiver(
-            *arrows[moved, 1].T, *ahead.T, color=style.INK, units="dots", scale=1 / 9, width=1.5,
-            headwidth=5, headlength=6, headaxislength=4.5, pivot="middle", zorder=4,
-        )  # fmt: skip
-
-    starts = steps[driving(steps)].drop_duplicates("episode")[["x", "y"]].to_numpy()
-    ax.plot(
-        *starts.T, "o", color="white", markeredgecolor=style.INK, ms=4.5, zorder=6, label="start"
-    )
-    chosen = chosen.sort_index()
-    ends = steps.iloc[chosen["steps"].to_numpy().cumsum() - 1].assign(
-        outcome=chosen["outcome"].to_numpy()
-    )
-    ends = ends[~ends["outcome"].isin(selection.INCIDENTS)]
-    marks = pd.concat([part[["x", "y", "outcome"]].astype({"outcome": str})
-                       for part in (ends, measures.exit_points(run, chosen))])  # fmt: skip
-    mark_outcomes(ax, marks[["x", "y"]].to_numpy(), marks["outcome"].to_numpy(), 9)
 
 
 def _some_of(used: pd.DataFrame, chosen: pd.DataFrame) -> str:

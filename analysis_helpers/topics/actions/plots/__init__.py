@@ -1,0 +1,1 @@
+"""Charts of which actions the car takes, when and where."""

@@ -1,0 +1,1 @@
+"""Maps of a run, and the parts that every map is drawn from."""

@@ -1,0 +1,129 @@
+"""The parts of a map, which other topics use too: the track, colours, cells and paths."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
+from matplotlib.ticker import MaxNLocator
+
+from analysis_helpers.display import base_map, style
+from analysis_helpers.display.outcomes import mark_outcomes
+from analysis_helpers.run.run import Run, driving
+from analysis_helpers.run.sections import sections, track_of
+from analysis_helpers.run.steps import INCIDENTS
+from analysis_helpers.topics.maps.tables import Grid, bounds, exit_points
+from analysis_helpers.track.corners import find_sections
+from analysis_helpers.track.geometry import Track
+
+LAUNCH_STEPS = 10
+SHADES = 32  # Paths are drawn as one line per shade, which is far quicker than one per step.
+
+
+def run_map(run: Run, title: str, ax: Axes | None, track: Track | None, run_off: float = 0) -> Axes:
+    """`track`, which is one of the run's or None, with its corners named `run_off` metres out."""
+    ax = base_map.track_axes(track, title, points=bounds(run), run_off=run_off, ax=ax)
+    if track is not None and track.direction_on(track_of(run)):
+        # Corners keep their names when the car goes round the other way.
+        base_map.label_corners(ax, track_of(run), sections(run), run_off=run_off)
+    elif track is not None:
+        base_map.label_corners(ax, track, find_sections(track), run_off=run_off)
+    return ax
+
+
+def draw_cells(ax: Axes, grid: Grid, values: np.ndarray, colours: ScalarMappable) -> None:
+    """Paint a grid's cells. NaN stays clear."""
+    limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
+    shown = np.ma.masked_invalid(values)
+    options: dict[str, Any] = {
+        "cmap": colours.cmap,
+        "norm": colours.norm,
+        "interpolation": "nearest",
+    }
+    ax.imshow(shown, extent=grid.extent, origin="lower", zorder=1, **options)
+    ax.set(**limits)
+
+
+def scale(values: np.ndarray, signed: bool = False) -> ScalarMappable:
+    """Colours for the middle 96% of values, so that a lap bonus does not flatten the rest."""
+    known = values[np.isfinite(values)]
+    low, high = np.percentile(known, [2, 98]) if len(known) else (0.0, 1.0)
+    if low == high:
+        low, high = min(known.min(), low - 0.5 * abs(low)), max(known.max(), high + 0.5 * abs(high))
+    if signed:
+        high = max(-low, high) or 1
+        return ScalarMappable(Normalize(-high, high), colormaps["coolwarm"])
+    return ScalarMappable(
+        Normalize(low, high if high > low else low + 1), colormaps[style.SEQUENTIAL]
+    )
+
+
+def once_moving(steps: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+    """The values to fit a scale to. Those of standing starts would take up half its colours."""
+    later = values[steps["step"].to_numpy() > LAUNCH_STEPS]
+    return later if np.isfinite(later).any() else values
+
+
+def add_scale(ax: Axes, colours: ScalarMappable, values: np.ndarray, text: str) -> Any:
+    """A colour bar, pointed at an end that some values pass."""
+    under, over = (values < colours.norm.vmin).any(), (values > colours.norm.vmax).any()
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10])
+    extend = ("neither", "min", "max", "both")[int(under) + 2 * int(over)]
+    return style.colour_bar(ax, colours, text, extend=extend, extendfrac=0.025, ticks=ticks)
+
+
+def segments(steps: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that the car drove to, and for each: the point before, its own, and a NaN break."""
+    points, moving = steps[["x", "y"]].to_numpy(float), driving(steps)
+    joined = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
+    joined &= ~steps["status"].isin(INCIDENTS).to_numpy()[:-1]  # The car is put back.
+    rows = np.flatnonzero(joined) + 1
+    return rows, np.stack([points[rows - 1], points[rows], np.full((len(rows), 2), np.nan)], axis=1)
+
+
+def draw_paths(
+    ax: Axes,
+    run: Run,
+    chosen: pd.DataFrame,
+    steps: pd.DataFrame,
+    values: np.ndarray,
+    colours: ScalarMappable,
+) -> None:
+    """Lines coloured by `values`, with arrows, a ring at each start and a mark at each ending."""
+    rows, pieces = segments(steps)
+    level = np.nan_to_num(np.ma.filled(colours.norm(values[rows]), np.nan).clip(0, 1), nan=-1)
+    shade = np.round(level * (SHADES - 1))
+    shades = np.unique(shade)
+    lines = LineCollection(
+        [pieces[shade == one].reshape(-1, 2) for one in shades],
+        colors=[colours.cmap(one / (SHADES - 1)) if one >= 0 else style.GREY for one in shades],
+        linewidth=3 if len(chosen) == 1 else 1.3, capstyle="round", zorder=2,
+    )  # fmt: skip
+    ax.add_collection(lines, autolim=False)
+
+    arrows = pieces[:: len(pieces) // 12 + 1][1:]
+    ahead = arrows[:, 1] - arrows[:, 0]
+    moved = np.hypot(*ahead.T) > 0.01
+    if moved.any():
+        ahead = ahead[moved] / np.hypot(*ahead[moved].T)[:, None]
+        ax.quiver(
+            *arrows[moved, 1].T, *ahead.T, color=style.INK, units="dots", scale=1 / 9, width=1.5,
+            headwidth=5, headlength=6, headaxislength=4.5, pivot="middle", zorder=4,
+        )  # fmt: skip
+
+    starts = steps[driving(steps)].drop_duplicates("episode")[["x", "y"]].to_numpy()
+    ax.plot(
+        *starts.T, "o", color="white", markeredgecolor=style.INK, ms=4.5, zorder=6, label="start"
+    )
+    chosen = chosen.sort_index()
+    ends = steps.iloc[chosen["steps"].to_numpy().cumsum() - 1].assign(
+        outcome=chosen["outcome"].to_numpy()
+    )
+    ends = ends[~ends["outcome"].isin(INCIDENTS)]
+    marks = pd.concat([part[["x", "y", "outcome"]].astype({"outcome": str})
+                       for part in (ends, exit_points(run, chosen))])  # fmt: skip
+    mark_outcomes(ax, marks[["x", "y"]].to_numpy(), marks["outcome"].to_numpy(), 9)
