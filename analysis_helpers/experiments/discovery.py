@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from analysis_helpers.common.errors import Problem, UnreadableError
-from analysis_helpers.experiments.formats.tables import HEADER_BYTES, layout_of
+from analysis_helpers.common.spreadsheet import HEADER_BYTES
+from analysis_helpers.experiments.formats.tables import layout_of
 from analysis_helpers.sources.files import File, Listing, Source
 from analysis_helpers.sources.listing import list_files, open_archives
 

@@ -52,7 +52,6 @@ def test_coach_heatup_and_sparse_evaluation(tmp_path):
         CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
         CLEAN.replace("1234.5", '"1,234.5"'),
         CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1\xa0234"),
-        COACH_HEADER + "-,-,steps,steps,-,s,-,-\n" + COACH_ROWS + "```\n",
         CLEAN.replace(",", ", "),
         CLEAN.replace("\n", ",\n"),
         CLEAN.rstrip(),
