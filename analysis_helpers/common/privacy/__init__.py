@@ -1,0 +1,5 @@
+"""Take what is private out of whatever leaves the machine: reports, archives, exported files."""
+
+from analysis_helpers.common.privacy.cleaner import HIDDEN, Cleaner
+
+__all__ = ["HIDDEN", "Cleaner"]

@@ -1,0 +1,106 @@
+"""The cleaner: it hides by a setting's name, by shape, and by the names that it is told."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from analysis_helpers.common.privacy.keys import ACCOUNT, HOST, SECRET, kind_of
+from analysis_helpers.common.privacy.shapes import SHAPES, Shape, host_shapes, name_shape
+from analysis_helpers.common.wording import counted, listed
+
+HIDDEN = "[hidden]"
+HIDDEN_HOST = "HOST"
+
+# These identify nobody. "bucket" is DeepRacer-for-Cloud's default name.
+_COMMON_NAMES = {"", "None", "localhost", "127.0.0.1", "0.0.0.0", "bucket"}
+_MARKUP = re.compile(r"(<style\b[^<]*</style>|<[^<>]*>)")
+_SHOWN_ATTRIBUTE = re.compile(r'( (?:title|alt)=")([^"]*)')
+
+
+class Cleaner:
+    """Returns copies with what is private hidden, and keeps a list of what it hid.
+
+    `names`, such as buckets and folders, are hidden wherever they stand. `hosts` are machines.
+    """
+
+    def __init__(self, names: Iterable[str] = (), hosts: Iterable[str] = ()) -> None:
+        self.hidden: Counter[str] = Counter()  # How often, by kind, such as "host name".
+        self.hidden_settings: set[str] = set()  # The paths of those that changed, with "/".
+        self._hosts = {host for host in set(hosts) - _COMMON_NAMES if not host.isdecimal()}
+        shapes = [name_shape(name) for name in set(names) - _COMMON_NAMES]
+        shapes += [shape for host in self._hosts for shape in host_shapes(host)]
+        self._shapes = [(shape, re.compile(shape.pattern)) for shape in [*SHAPES, *shapes]]
+
+    def text(self, text: str) -> str:
+        """Free text: a message, a name or a path."""
+        parts, done = [], 0
+        for start, end, shape in sorted(self._find(text), key=lambda hit: (hit[0], -hit[1])):
+            if start >= done:  # Otherwise it overlaps the last, and both go as one.
+                parts += [text[done:start], self._hide(shape.kind)]
+            done = max(done, end)
+        return "".join(parts) + text[done:]
+
+    def html(self, markup: str) -> str:
+        """The text that a page shows. Tags, styles and pictures stay as they are."""
+        parts = _MARKUP.split(markup)
+        parts[::2] = map(self._escaped_text, parts[::2])
+        parts[1::2] = [
+            _SHOWN_ATTRIBUTE.sub(lambda match: match[1] + self._escaped_text(match[2]), tag)
+            for tag in parts[1::2]
+        ]
+        return "".join(parts)
+
+    def settings(self, value: Any, key: str = "") -> Any:
+        """Nested or flat settings, or the one value or column that is named `key`."""
+        if isinstance(value, Mapping):
+            return {
+                self._key(name, value): self.settings(item, f"{key}/{name}" if key else str(name))
+                for name, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self.settings(item, key) for item in value]
+        cleaned = self._setting(key, value)
+        if cleaned is not value and cleaned != value:
+            self.hidden_settings.add(key)
+        return cleaned
+
+    def summary(self) -> str:
+        """Such as "2 secrets and 1 home folder", or "" if nothing was hidden."""
+        return listed((counted(count, kind) for kind, count in self.hidden.most_common()), most=9)
+
+    def _setting(self, key: str, value: Any) -> Any:
+        kind = kind_of(key, value)
+        if kind_of(key.rpartition("/")[0], value) == SECRET:  # As in credentials/user.
+            kind = SECRET
+        if value in (HIDDEN, HIDDEN_HOST):
+            return value
+        if kind == HOST:  # The name alone is weak evidence: `head: linear` is no machine.
+            kind = HOST if value in self._hosts else None
+        if kind == ACCOUNT and not re.fullmatch(r"[\d -]{10,14}", str(value)):
+            kind = None
+        if kind:
+            return self._hide(kind)
+        return self.text(value) if isinstance(value, str) and not value.isdecimal() else value
+
+    def _key(self, name: Any, siblings: Mapping[Any, Any]) -> Any:
+        """Keys can be paths or addresses too. Two that are hidden alike must stay two."""
+        if not isinstance(name, str) or name.isdecimal() or (cleaned := self.text(name)) == name:
+            return name
+        return f"{cleaned} ({list(siblings).index(name) + 1})"
+
+    def _find(self, text: str) -> Iterable[tuple[int, int, Shape]]:
+        for shape, pattern in self._shapes:
+            for match in pattern.finditer(text):
+                if shape.applies(match) and match["it"] not in (HIDDEN, HIDDEN_HOST):
+                    yield *match.span("it"), shape
+
+    def _hide(self, kind: str) -> str:
+        self.hidden[kind] += 1
+        return HIDDEN_HOST if kind == HOST else HIDDEN
+
+    def _escaped_text(self, escaped: str) -> str:
+        text = html.unescape(escaped)
+        cleaned = self.text(text) if text.strip() else text
+        return escaped if cleaned == text else html.escape(cleaned)
