@@ -27,7 +27,7 @@ REBUILT = "the track is rebuilt from them"  # As `run.problems` puts it.
 
 
 @dataclass(frozen=True, eq=False)
-class Placement:
+class DrivenTracks:
     """The tracks that a run drove on, each in driving order, the most driven first."""
 
     tracks: list[Track]
@@ -45,7 +45,7 @@ def place(
     settings: Settings,
     given: Any,
     beside: Mapping[str, Callable[[], bytes]],
-) -> Placement:
+) -> DrivenTracks:
     """Find the track of every episode. `beside` maps world names to the source's .npy files.
 
     Raises PitwallError if `given`, the caller's `track=`, is missing or fits none of the run.
@@ -232,7 +232,7 @@ class _Search:
         self.tracks.append(track)
         return len(self.tracks) - 1
 
-    def result(self) -> Placement:
+    def result(self) -> DrivenTracks:
         placed = self.track_of >= 0
         driven = np.bincount(self.track_of[placed], self.size[placed], len(self.tracks))
         order = np.argsort(-driven, kind="stable")
@@ -254,4 +254,4 @@ class _Search:
         lacking = not placed.all() or any(track.rebuilt for track in tracks)
         shelves = self.shelves if lacking else self.shelves[:1]
         problems = [problem for shelf in shelves for problem in shelf.problems] + self.notes
-        return Placement(tracks, track_of, list(dict.fromkeys(problems)))
+        return DrivenTracks(tracks, track_of, list(dict.fromkeys(problems)))

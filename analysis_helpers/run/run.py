@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import Problem
-from analysis_helpers.run.driven_track import Placement, place
+from analysis_helpers.run.driven_track import DrivenTracks, place
 from analysis_helpers.run.iterations import summarise_iterations
 from analysis_helpers.run.settings import Settings
 from analysis_helpers.track.geometry import Track
@@ -40,7 +40,7 @@ class Run:
     memo: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @cached_property
-    def placement(self) -> Placement:
+    def placement(self) -> DrivenTracks:
         """Worked out on first use, since finding a track can mean a download or a rebuild."""
         return place(self.steps, self.episodes, self.settings, self.given_track, self.track_files)
 

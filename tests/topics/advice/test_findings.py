@@ -8,7 +8,7 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
-from analysis_helpers.run.driven_track import Placement
+from analysis_helpers.run.driven_track import DrivenTracks
 from analysis_helpers.topics.advice.findings import URGENCY, by_urgency
 
 TOPICS = ["health", "completion_trend", "pace_trend", "checkpoint", "time_loss", "exits"]
@@ -74,7 +74,7 @@ def test_one_episode_an_iteration_is_pooled(simulated):
 
 def test_without_a_track_the_pace_is_still_known(demo):
     bare = replace(demo)
-    bare.placement = Placement([], np.full(len(demo.episodes), -1), [])
+    bare.placement = DrivenTracks([], np.full(len(demo.episodes), -1), [])
     found = answers(bare)
     assert found["verdict"]["health"] == "warning" and "track=" in found["text"]["exits"]
     assert found["estimate"]["forecast"] == pytest.approx(

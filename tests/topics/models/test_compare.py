@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import analysis_helpers as ah
-from analysis_helpers.run.driven_track import Placement
+from analysis_helpers.run.driven_track import DrivenTracks
 
 
 def test_a_much_faster_model_wins_from_either_side(simulated):
@@ -31,7 +31,7 @@ def test_a_model_against_itself_is_even(demo):
 
 def test_the_other_direction_is_another_track(demo):
     other = replace(demo)
-    other.placement = Placement([demo.track.reversed()], np.zeros(len(demo.episodes), int), [])
+    other.placement = DrivenTracks([demo.track.reversed()], np.zeros(len(demo.episodes), int), [])
     table = ah.compare_models(demo, other)
     assert table["estimate"].isna().all() and table["text"].str.contains("same track").all()
 
