@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain, islice, product
 from os import PathLike
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.writing import replacing
+from analysis_helpers.common.writing import Output
 
 MAX_GIF_FPS = 50  # Browsers slow down a GIF that is any faster.
 # Half of a GIF's palette serves colours that its first frame lacks.
@@ -33,8 +34,7 @@ def write_video(frames: Iterable[np.ndarray], path: str | PathLike[str], fps: fl
     first = next(checked, None)
     if first is None:
         raise PitwallError(f"Cannot write {path}: there are no frames.")
-    with replacing(path) as scratch:
-        write(first, checked, scratch, fps)
+    Output(path.parent, "video").write({path.name: partial(write, first, checked, fps=fps)})
     return path
 
 

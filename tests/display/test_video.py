@@ -54,7 +54,17 @@ def test_a_gif_keeps_close_shades_apart(tmp_path):
 @pytest.mark.parametrize("suffix", [".gif", ".mp4"])
 def test_a_bad_frame_leaves_the_earlier_file(tmp_path, suffix):
     path = tmp_path / f"old{suffix}"
-    path.write_bytes(b"earlier")
+    earlier = write_video([np.zeros((4, 4), np.uint8)], path, 10).read_bytes()
     with pytest.raises(ah.PitwallError, match="Frame 1"):
         write_video([np.zeros((4, 4), np.uint8), np.zeros((5, 4), np.uint8)], path, 10)
-    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"earlier"]
+    assert [file.read_bytes() for file in tmp_path.glob(f"*{suffix}")] == [earlier]
+
+
+def test_only_its_own_video_is_replaced(tmp_path):
+    path, frames = tmp_path / "lap.gif", np.zeros((2, 4, 4), np.uint8)
+    write_video(frames, path, 10)
+    assert seconds(write_video(frames, path, 1)) == 2
+    path.write_bytes(b"mine")
+    with pytest.raises(ah.PitwallError, match=r"lap\.gif"):
+        write_video(frames, path, 10)
+    assert path.read_bytes() == b"mine"
