@@ -11,31 +11,40 @@ import threading
 import weakref
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
 from analysis_helpers.sources import cache
-from analysis_helpers.sources.files import File, Listing, is_clutter
+from analysis_helpers.sources.files import HEAD_BYTES, File, Listing, UnrelatedError, is_clutter
 
 MAX_BYTES = 16 * 2**30
 MAX_RATIO = 200  # Logs compress about 10 to 1.
-ANY_RATIO_BYTES = 256 * 2**20
+ANY_RATIO_BYTES = 32 * 2**20  # So little is quick to unpack and read, however well it compressed.
 MAX_MEMBERS = 100_000
 MAX_NESTING = 3
+# A larger archive is unpacked only if its first files look related. A smaller takes under a second.
+LARGE_BYTES = 32 * 2**20
+_FIRST_FILES = 200
+_FIRST_BYTES = 32 * 2**20  # Unpacked.
+_FIRST_DOWNLOAD = 4 * 2**20
 
 SUFFIX = re.compile(r"(\.tar( ?\(\d+\))?)?\.(zip|tar|tgz|gz|bz2|xz)$", re.IGNORECASE)
-_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_GZIP, _ZIP = b"\x1f\x8b", b"PK"
 _COMPRESSIONS: dict[bytes, Any] = {_GZIP: gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _DAMAGE = (
     *(OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, tarfile.TarError),
     *(zipfile.BadZipFile, RuntimeError),  # zipfile's word for an encrypted member.
 )
 
+# Whether a file may be of use, given its path and its first bytes.
+IsRelated = Callable[[str, bytes], bool]
 _Reader = Callable[[int], bytes]  # Gives that many bytes from the start, or all for -1.
 
 
@@ -64,26 +73,72 @@ class _Allowance:
 
 def looks_packed(head: bytes) -> bool:
     """Whether a file's first 512 bytes are those of an archive."""
-    return head.startswith((_GZIP, _ZIP)) or head[257:262] == b"ustar"
+    return head.startswith((_GZIP, _ZIP + b"\x03\x04")) or head[257:262] == b"ustar"
 
 
-def members(archive: File, listing: Listing, *, cached: bool = True) -> list[File]:
+def members(
+    archive: File, listing: Listing, *, cached: bool = True, is_related: IsRelated | None = None
+) -> list[File]:
     """The files in an archive and in those inside it. Damage is added to `listing.problems`."""
     unpacked = _Unpacked(archive)
-    key = cache.make_key("members", listing.location, archive.path, archive.version)
-    if cached and (entry := cache.load(key)):
-        sizes, damage = entry[0]
+    key = cache.make_key("members", listing.location, archive.path)
+    if cached and (entry := cache.load(key)) and entry[0]["version"] == archive.version:
+        sizes, damage = entry[0]["sizes"], entry[0]["damage"]
     else:
+        if is_related and archive.size > LARGE_BYTES:
+            _require_related(archive, is_related)
         unpacked.unpack()
         sizes, damage = unpacked.sizes, unpacked.damage
         if cached and archive.path not in listing.changed:
-            cache.store(key, [sizes, damage])
+            cache.store(key, {"version": archive.version, "sizes": sizes, "damage": damage})
     listing.problems += [Problem(*problem) for problem in damage]
     files = []
     for path, size in sizes.items():
         read = partial(unpacked.read, path, listing.changed)
         files.append(File(path, size, archive.version, read, read_start=read))
     return files
+
+
+def _require_related(archive: File, is_related: IsRelated) -> None:
+    if is_related(archive.name, b""):
+        return
+    # The start of a download is cut short, and real damage is reported when it is unpacked.
+    verdicts = []
+    with suppress(*_DAMAGE), _start_of(archive) as stream:
+        for path, head in _first_files(stream):
+            verdicts.append(is_related(path, head))
+            if verdicts[-1]:
+                break
+    if verdicts and not any(verdicts):
+        raise UnrelatedError(
+            "Skipped: it is a large archive whose first files are unrelated. To read all of it,"
+            " name it as the source."
+        )
+
+
+def _start_of(archive: File) -> IO[bytes]:
+    if archive.on_disk:
+        return Path(archive.on_disk).open("rb")
+    return io.BytesIO(archive.read_start(_FIRST_DOWNLOAD) if archive.read_start else b"")
+
+
+def _first_files(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+    """The paths and first bytes of the files that are quick to reach."""
+    magic = _magic(stream)
+    if magic == _ZIP:
+        archive = zipfile.ZipFile(stream)
+        yield from ((name, b"") for name in archive.namelist())
+        for entry in archive.infolist()[:_FIRST_FILES]:
+            yield entry.filename, _read_zipped(archive, entry, HEAD_BYTES)
+    elif (unpack := _COMPRESSIONS.get(magic)) and not _holds_tar(stream, unpack):
+        yield "", unpack(stream).read(HEAD_BYTES)
+    else:
+        with tarfile.open(fileobj=stream) as tar:
+            for member in islice(tar, _FIRST_FILES):
+                content = tar.extractfile(member) if member.isfile() else None
+                yield member.name, content.read(HEAD_BYTES) if content else b""
+                if member.offset_data + member.size > _FIRST_BYTES:
+                    return
 
 
 class _Unpacked:
@@ -127,11 +182,10 @@ class _Unpacked:
         if depth > MAX_NESTING:
             raise TooLargeError(f"Refused: it nests archives more than {MAX_NESTING} deep.")
         try:
-            head = stream.read(4)
-            stream.seek(0)
-            if head.startswith(b"PK"):
+            magic = _magic(stream)
+            if magic == _ZIP:
                 self._open_zip(path, stream, depth)
-            elif (unpack := _COMPRESSIONS.get(head[:2])) and not _holds_tar(stream, unpack):
+            elif (unpack := _COMPRESSIONS.get(magic)) and not _holds_tar(stream, unpack):
                 plain = re.sub(r"\.(gz|bz2|xz)$", "", path, flags=re.IGNORECASE)
                 self._add(plain, *self._spooled(path, unpack(stream)), depth)
             else:
@@ -191,6 +245,12 @@ class _Unpacked:
 def _read_zipped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, size: int) -> bytes:
     with archive.open(entry) as stream:
         return stream.read(size)
+
+
+def _magic(stream: IO[bytes]) -> bytes:
+    magic = stream.read(2)
+    stream.seek(0)
+    return magic
 
 
 def _holds_tar(stream: IO[bytes], unpack: Callable[[IO[bytes]], IO[bytes]]) -> bool:

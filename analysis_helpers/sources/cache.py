@@ -1,5 +1,6 @@
 """A disposable store of columns: atomic, checksummed, bounded, and safe to share."""
 
+import math
 import os
 import time
 from contextlib import suppress
@@ -16,6 +17,12 @@ from analysis_helpers.common.writing import replacing
 from analysis_helpers.sources.threads import in_threads
 
 MAX_BYTES = 4 * 2**30
+# Pruning looks at every entry. Doing so after each small one would take the square of their number.
+_PRUNE_AFTER_SHARE = 0.02
+_unpruned_bytes = math.inf  # Written since the last pruning, and unknown in a new process.
+_LONGEST_WRITE = 3600  # Seconds. An older scratch file has lost its writer.
+_THREADED_BYTES = 2**24  # Below this, threads cost more than they save.
+_DIGEST_LENGTH = 16
 
 Columns = dict[str, np.ndarray]
 
@@ -50,6 +57,7 @@ def _path(key: str) -> Path:
 
 def store(key: str, facts: Any, columns: Columns | None = None) -> None:
     """Keep JSON facts (NaN comes back as None) and columns. A failure to write is harmless."""
+    global _unpruned_bytes
     columns = {name: np.ascontiguousarray(column) for name, column in (columns or {}).items()}
     shapes = [(name, c.dtype.str, len(c), _digest(c)) for name, c in columns.items()]
     with (
@@ -61,6 +69,7 @@ def store(key: str, facts: Any, columns: Columns | None = None) -> None:
         stream.write(b"%s%s\n" % (_digest(header).encode(), header))
         for column in columns.values():
             stream.write(column.data)
+        _unpruned_bytes += stream.tell()
 
 
 def load(key: str) -> tuple[Any, Columns] | None:
@@ -77,9 +86,10 @@ def load(key: str) -> tuple[Any, Columns] | None:
 def _read(path: Path) -> tuple[Any, Columns]:
     with path.open("rb") as stream:
         line = stream.readline()
-    if line[:16] != _digest(line[16:-1]).encode():
+    digest, header = line[:_DIGEST_LENGTH], line[_DIGEST_LENGTH:-1]
+    if digest != _digest(header).encode():
         raise ValueError("damaged header")
-    facts, shapes = orjson.loads(line[16:])
+    facts, shapes = orjson.loads(header)
     sizes = [np.dtype(dtype).itemsize * length for _, dtype, length, _ in shapes]
     offsets = list(accumulate(sizes, initial=len(line)))
 
@@ -90,7 +100,7 @@ def _read(path: Path) -> tuple[Any, Columns]:
             raise ValueError("damaged column")
         return name, values
 
-    each = in_threads if sum(sizes) > 2**24 else map
+    each = in_threads if sum(sizes) > _THREADED_BYTES else map
     return facts, dict(each(column, range(len(shapes))))
 
 
@@ -105,6 +115,10 @@ def discard(key: str) -> None:
 
 def prune() -> None:
     """Drop the least recently used entries beyond MAX_BYTES, and what killed writers left."""
+    global _unpruned_bytes
+    if _unpruned_bytes < _PRUNE_AFTER_SHARE * MAX_BYTES:
+        return
+    _unpruned_bytes = 0
     entries = []
     for path in (cache_folder() / "tables").glob("*.pitwall"):
         with suppress(OSError):  # Another process may be pruning too.
@@ -113,7 +127,8 @@ def prune() -> None:
     total = 0
     for used, size, path in sorted(entries, reverse=True):
         total += size
-        if total > MAX_BYTES or (path.name.startswith(".") and used < time.time() - 3600):
+        abandoned = path.name.startswith(".") and used < time.time() - _LONGEST_WRITE
+        if total > MAX_BYTES or abandoned:
             total -= size
             with suppress(OSError):
                 path.unlink()

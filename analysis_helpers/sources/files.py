@@ -5,11 +5,16 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
-from analysis_helpers.common.errors import Problem
+from analysis_helpers.common.errors import Problem, UnreadableError
 
 Source = str | PathLike[str]
 
 HEAD_BYTES = 2**16  # Enough to tell what a file is, and as cheap to fetch as one byte.
+_TOOL_FOLDERS = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "dist-packages"}
+
+
+class UnrelatedError(UnreadableError):
+    """A file's first bytes show that it is of no use, so there is no point in trying it again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,4 +57,4 @@ class Listing:
 
 def is_clutter(name: str) -> bool:
     """Hidden files, macOS sidecars and tool folders, which never hold logs."""
-    return (name[:1] == "." and name not in (".", "..")) or name in ("__MACOSX", "__pycache__")
+    return (name[:1] == "." and name not in (".", "..")) or name in _TOOL_FOLDERS

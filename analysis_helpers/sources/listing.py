@@ -6,8 +6,7 @@ from functools import partial
 from tqdm.auto import tqdm
 
 from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
-from analysis_helpers.sources import archives as packed
-from analysis_helpers.sources import s3
+from analysis_helpers.sources import archives, s3
 from analysis_helpers.sources.files import File, Listing, Source
 from analysis_helpers.sources.local import list_local
 from analysis_helpers.sources.threads import in_threads
@@ -19,7 +18,6 @@ LARGE_FILE_BYTES = 2**21  # A smaller file costs less to read whole than to ask 
 def list_files(
     source: Source,
     *,
-    archives: bool = False,
     within: str = "",
     profile: str | None = None,
     endpoint_url: str | None = None,
@@ -39,9 +37,17 @@ def list_files(
 
 
 def open_archives(
-    listing: Listing, *, keep_shut: Callable[[str], bool] = lambda path: False, cached: bool = True
+    listing: Listing,
+    *,
+    keep_shut: Callable[[str], bool] = lambda path: False,
+    is_related: archives.IsRelated | None = None,
+    cached: bool = True,
 ) -> None:
-    """Replace each archive in the listing by its members."""
+    """Replace each archive in the listing by its members.
+
+    A large one that lies beside other files is skipped unless `is_related` accepts its name, or
+    the path and first bytes of one of its first files.
+    """
     files = []
     alone = len(listing.files) == 1
     for file in listing.files:
@@ -49,7 +55,9 @@ def open_archives(
             files.append(file)
             continue
         try:
-            files += packed.members(file, listing, cached=cached)
+            files += archives.members(
+                file, listing, cached=cached, is_related=None if alone else is_related
+            )
         except UnreadableError as error:
             if alone:
                 raise PitwallError(f"{file.path}: {error}") from None
@@ -58,9 +66,9 @@ def open_archives(
 
 
 def _is_archive(file: File, sniff: bool) -> bool:
-    if file.path[-4:].lower() != ".csv" and packed.SUFFIX.search(file.name):
+    if file.path[-4:].lower() != ".csv" and archives.SUFFIX.search(file.name):
         return True
-    return sniff and bool(file.on_disk) and packed.looks_packed(file.head())
+    return sniff and bool(file.on_disk) and archives.looks_packed(file.head())
 
 
 def read_all(
@@ -68,7 +76,7 @@ def read_all(
 ) -> Iterator[tuple[File, bytes | PitwallError]]:
     """Each file with its bytes, or with the reason why that one file cannot be read.
 
-    `screen` sees the first bytes of each large file, and raises UnreadableError to leave the
+    `screen` sees the first bytes of each large file, and raises UnrelatedError to leave the
     rest of it unread.
     """
     read = partial(_read, screen=screen)

@@ -9,6 +9,10 @@ from analysis_helpers.common.wording import some_of
 from analysis_helpers.sources.files import File, Listing, Source, is_clutter
 
 MAX_FILES = 1_000_000
+# What marks a Python environment, and the folders that it fills. A racer's own may lie beside them.
+_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
+_ENVIRONMENT_FOLDERS = {"bin", "etc", "include", "lib", "lib64", "library", "pkgs", "scripts"}
+_ENVIRONMENT_FOLDERS |= {"share", "man", "ssl", "dlls", "envs"}
 
 
 def list_local(source: Source, within: str = "") -> Listing:
@@ -35,13 +39,11 @@ def _walk(listing: Listing, root: Path, within: str) -> None:
     while folders:
         prefix, folder = folders.pop()
         try:
-            entries = sorted(os.scandir(folder), key=os.DirEntry.is_symlink)  # Real names win.
+            entries = _entries(folder)
         except OSError as error:
             listing.problems.append(Problem(prefix or root.name, f"Skipped: {error.strerror}."))
             continue
         for entry in entries:
-            if is_clutter(entry.name):
-                continue
             try:
                 if entry.is_file():
                     file = _file(listing, prefix + entry.name, entry.path, entry.stat())
@@ -53,6 +55,15 @@ def _walk(listing: Listing, root: Path, within: str) -> None:
                 listing.problems.append(Problem(prefix + entry.name, f"Skipped: {error.strerror}."))
         if len(listing.files) > MAX_FILES:
             raise PitwallError(f"{root} holds over {MAX_FILES:,} files. Name a folder inside it.")
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    """What a folder holds of the user's own, with links last so that real names win."""
+    entries = [entry for entry in os.scandir(folder) if not is_clutter(entry.name)]
+    if any(entry.name in _ENVIRONMENT_MARKS for entry in entries):
+        tools = _ENVIRONMENT_MARKS | _ENVIRONMENT_FOLDERS
+        entries = [entry for entry in entries if entry.name.lower() not in tools]
+    return sorted(entries, key=os.DirEntry.is_symlink)
 
 
 def _file(listing: Listing, path: str, full: str, stat: os.stat_result) -> File:

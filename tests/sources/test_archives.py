@@ -1,10 +1,12 @@
 import gzip
 import io
 import tarfile
+from dataclasses import replace
 
 import pytest
 
 import analysis_helpers as ah
+from analysis_helpers.loading.formats.screen import is_related
 from analysis_helpers.sources import archives
 from analysis_helpers.sources.listing import list_files, open_archives
 from tests.loading.formats.test_formats import tarred, zipped
@@ -73,3 +75,25 @@ def test_archives_of_one_model_are_one_model(tmp_path):
 def test_a_loop_of_links_ends(tmp_path):
     (write(tmp_path, {"a/b.txt": "x"}) / "a" / "loop").symlink_to(tmp_path)
     assert [file.path for file in list_files(tmp_path).files] == ["a/b.txt"]
+
+
+def test_a_small_archive_of_millions_of_tiny_rows_is_refused(tmp_path):
+    rows = gzip.compress(b"1,\n" * 1_000_000) * 80
+    with pytest.raises(ah.PitwallError, match="unpacks to over"):
+        ah.load_run(write(tmp_path, {"trace.csv.gz": rows}))
+
+
+@pytest.mark.parametrize("remote", [False, True])
+@pytest.mark.parametrize("pack", [tarred, zipped, lambda files: gzip.compress(files["a"].encode())])
+def test_a_large_archive_is_unpacked_only_if_it_looks_related(tmp_path, monkeypatch, pack, remote):
+    monkeypatch.setattr(archives, "LARGE_BYTES", 0)
+    files = {"holiday.gz": pack({"a": "beach"}), "renamed.gz": pack({"a": log_text(drive(1))})}
+    listing = list_files(write(tmp_path, files))
+    if remote:
+        listing.files = [replace(file, on_disk=None) for file in listing.files]
+    open_archives(listing, is_related=is_related)
+    assert [file.path[:7] for file in listing.files] == ["renamed"]
+    assert [(p.file, "unrelated" in p.reason) for p in listing.problems] == [("holiday.gz", True)]
+    alone = list_files(tmp_path / "holiday.gz")
+    open_archives(alone, is_related=is_related)
+    assert [file.read() for file in alone.files] == [b"beach"]

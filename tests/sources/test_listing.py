@@ -6,10 +6,10 @@ import zipfile
 
 import pytest
 
-from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.loading.formats.screen import refuse_binary
-from analysis_helpers.sources.files import HEAD_BYTES
+from analysis_helpers.sources.files import HEAD_BYTES, UnrelatedError
 from analysis_helpers.sources.listing import list_files, open_archives, read_all
+from tests.writers import write
 
 NOISE = random.Random(0).randbytes(3 * HEAD_BYTES)
 
@@ -40,7 +40,15 @@ def test_a_disk_image_is_dismissed_without_being_read(tmp_path):
 
 
 def test_compressed_data_is_binary_and_a_log_in_any_encoding_is_not():
-    with pytest.raises(UnreadableError, match="not text"):
+    with pytest.raises(UnrelatedError, match="not text"):
         refuse_binary(NOISE)
     for encoding in ("utf-8", "utf-16", "cp1252"):
         refuse_binary("\x1b[0mRésumé\x00 SIM_TRACE_LOG:0,1\r\n".encode(encoding) * 100)
+
+
+@pytest.mark.parametrize("mark", ["pyvenv.cfg", "conda-meta/history"])
+def test_a_python_environment_is_passed_over_but_logs_beside_it_are_not(tmp_path, mark):
+    tools = [mark, "bin/activate", "Lib/test/errors.txt", "site-packages/a/README.txt"]
+    files = {f"venv/{name}": "x" for name in [*tools, "logs/a.log"]} | {"lib/b.log": "x"}
+    paths = [file.path for file in list_files(write(tmp_path, files)).files]
+    assert paths == ["lib/b.log", "venv/logs/a.log"]
