@@ -5,13 +5,18 @@ import signal
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from analysis_helpers.cli.app import main, s3_options
 from analysis_helpers.common.errors import PitwallError
 
-ABOVE_ZERO = click.FloatRange(0, 1e12, min_open=True)
+if TYPE_CHECKING:  # The rest is imported by each command, so that --help is quick.
+    from analysis_helpers.experiments.regression.compare import Tolerance
+
+LARGEST = 1e12  # Beyond any real number of seconds or KB. It keeps `inf` out.
+ABOVE_ZERO = click.FloatRange(0, LARGEST, min_open=True)
 
 
 @main.command()
@@ -59,51 +64,72 @@ def check(
     """Compare training traces with golden ones.
 
     BASELINE and NEW are each a CSV file, a folder or an s3:// prefix. Names and columns may hold
-    the wildcards * and ?. Exits with 1 if anything differs or a baseline is missing.
+    the wildcards * and ?. Exits with 1 if anything differs or a trace has no baseline.
     """
-    from analysis_helpers.experiments.regression import baselines as traces
     from analysis_helpers.experiments.regression import checking
-    from analysis_helpers.experiments.regression.compare import parse_tolerances
+    from analysis_helpers.experiments.regression.baselines import locate_traces
+    from analysis_helpers.experiments.regression.junit import junit_folder, write_junit
+    from analysis_helpers.experiments.regression.pairing import chosen, pair_traces
+    from analysis_helpers.experiments.regression.store import Baselines
     from analysis_helpers.experiments.regression.suite import read_suite
     from analysis_helpers.sources.s3 import is_s3
 
     if update and baseline == "demo":
         raise PitwallError("The demo's baselines cannot be updated. Name a folder of your own.")
-    for text in tolerances:
-        if "=" not in text:
-            raise PitwallError(f"Write --tolerance as COLUMN=AMOUNT, such as '*={text}'.")
-    rules = checking.Rules(dict(text.rsplit("=", 1) for text in tolerances), list(ignore), update)
-    parse_tolerances(rules.tolerances)  # A typing slip should not wait for an hour's training.
-    baselines = traces.Baselines(traces.demo_traces(baseline, "golden"), profile, endpoint_url)
+    # A typing slip should show now, and not after an hour's training.
+    rules = checking.Rules(_tolerances(tolerances), list(ignore), update)
+    if junit:
+        junit_folder(junit).check([junit.name])
+    baselines = Baselines(locate_traces(baseline, "golden"), profile, endpoint_url)
+    try:
+        if not update:
+            baselines.require()
+    except PitwallError as error:
+        if not suite:
+            raise
+        click.echo(f"{error}\nThe commands run all the same, and their traces stay in {new}.")
     if suite:
-        if is_s3(new) or baselines.is_file or baselines.packed:
+        if is_s3(new) or baselines.is_file or baselines.is_archive:
             raise PitwallError(
                 "With --suite, BASELINE is a folder or prefix and NEW a local folder."
             )
         commands = read_suite(suite, timeout)
-        names = traces.chosen(commands, select, exclude)
-        wanted, jobs = [commands[name] for name in names], jobs or os.cpu_count() or 1
+        names = chosen(commands, select, exclude)
+        wanted = [commands[name] for name in names]
+        jobs = jobs or os.cpu_count() or 1
         results = checking.check_commands(baselines, wanted, Path(new).expanduser(), jobs, rules)
     else:
-        pairs = traces.pair_traces(baselines, traces.demo_traces(new, "new"))
-        names = traces.chosen((pair.name for pair in pairs), select, exclude)
+        pairs = pair_traces(baselines, locate_traces(new, "new"))
+        names = chosen((pair.name for pair in pairs), select, exclude)
         results = checking.check_pairs(baselines, [p for p in pairs if p.name in names], rules)
     outcomes = []
     with _interruptible(), closing(results):
         for outcome in results:
             outcomes.append(outcome)
-            _say("PASS" if outcome.passed else "FAIL", outcome.passed, outcome.name, outcome.lines)
+            _say("PASS" if outcome.passed else "FAIL", outcome.name, outcome.lines)
             if fail_fast and not outcome.passed:
                 break
     skipped = sorted(set(names) - {outcome.name for outcome in outcomes})
     if junit:
-        checking.write_junit(junit, outcomes, skipped)
+        write_junit(junit, outcomes, skipped)
     if skipped:
         click.echo(f"Stopped at the first failure, with {len(skipped)} not finished.")
     passed = sum(outcome.passed for outcome in outcomes)
     click.echo(f"{passed} of {len(names)} passed")
     if passed < len(names):
         raise click.exceptions.Exit(2 if update else 1)
+
+
+def _tolerances(options: Iterable[str]) -> dict[str, "Tolerance"]:
+    from analysis_helpers.experiments.regression.compare import parse_tolerances
+
+    amounts = {}
+    for text in options:
+        pattern, equals, amount = text.rpartition("=")
+        if not equals:
+            raise PitwallError(f"Write --tolerance as COLUMN=AMOUNT, such as '*={text}'.")
+        amounts[pattern] = amount
+    return parse_tolerances(amounts)
 
 
 @contextmanager
@@ -120,10 +146,11 @@ def _interruptible() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
-def _say(word: str, good: bool, title: str, lines: Iterable[str]) -> None:
+def _say(word: str, title: str, lines: Iterable[str]) -> None:
     from analysis_helpers.experiments.regression.checking import printable
 
-    click.echo(f"{click.style(word, fg='blue' if good else 'red', bold=True)} {printable(title)}")
+    colour = "blue" if word in ("PASS", "DONE") else "red"
+    click.echo(f"{click.style(word, fg=colour, bold=True)} {printable(title)}")
     for line in lines:
         click.echo(f"     {printable(line)}")
 
@@ -141,7 +168,7 @@ def _say(word: str, good: bool, title: str, lines: Iterable[str]) -> None:
 )
 @click.option(
     "--results-max-size",
-    type=click.FloatRange(0, 1e12),
+    type=click.FloatRange(0, LARGEST),
     default=0,
     metavar="KB",
     help="The most that each results.zip may weigh. Default, or 0: keep everything.",
@@ -176,9 +203,9 @@ def archive(
             whole.append(not result.faults)
             if result.folder:
                 word = "PART" if result.faults else "DONE"
-                _say(word, whole[-1], f"{result.folder.name}: {result.summary}", result.faults)
+                _say(word, f"{result.folder.name}: {result.summary}", result.faults)
             else:
-                _say("FAIL", False, result.trial, result.faults)
+                _say("FAIL", result.trial, result.faults)
     click.echo(f"{sum(whole)} of {len(whole)} archived")
     if not all(whole):
         raise click.exceptions.Exit(2)

@@ -1,7 +1,6 @@
 """Compare one trace with its baseline: columns, length and values, each reported apart."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,29 +10,19 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from analysis_helpers.common.errors import PitwallError, UnreadableError
+from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.experiments.formats.cells import to_numbers
-from analysis_helpers.experiments.formats.ray import is_identifier
 from analysis_helpers.experiments.formats.settings import matches
-from analysis_helpers.experiments.formats.tables import ragged_note, read_table
 
-BASELINE_VERSION = 1
 ROUNDING = 1e-12  # Coach passes its traces through pandas, which changes the last digits.
-
-# Columns that follow the clock or the machine's load.
-_CLOCK = {
-    "coach": ("Wall-Clock Time",),
-    "monitor": ("t",),
-    "sb3": ("time/fps", "time/time_elapsed"),
-    "ray": (
-        *("date", "timestamp", "time_this_iter_s", "time_total_s", "time_since_restore"),
-        *("warmup_time", "experiment_tag", "*timers/*", "perf/*", "*sampler_perf/*", "*_ms"),
-        *("*_timer", "*throughput*", "*duration_sec*", "*env_runners/sample"),
-        "*time_between_sampling",
-    ),
+# The columns that may number a trace's rows, and what a row is then called.
+_COUNTERS = {
+    "Episode #": "episode",
+    "Epoch": "epoch",
+    "Episode Steps": "step",
+    "training_iteration": "iteration",
 }
-_COUNTERS = {"Episode #": "episode", "Epoch": "epoch", "Episode Steps": "step"}
 
 
 class Tolerance(NamedTuple):
@@ -52,27 +41,15 @@ def parse_tolerances(given: Mapping[str, float | str] | None) -> dict[str, Toler
             size = math.nan
         if not 0 <= size < math.inf:
             raise PitwallError(f"The tolerance of {pattern!r} is {text!r}. Write 0.01 or 1%.")
-        tolerances[pattern] = Tolerance(0, size / 100) if text.endswith("%") else Tolerance(size)
+        if text.endswith("%"):
+            tolerances[pattern] = Tolerance(relative=size / 100)
+        else:
+            tolerances[pattern] = Tolerance(absolute=size)
     return tolerances
 
 
-def read_trace(data: bytes) -> tuple[pa.Table, list[str]]:
-    """A trace's cells without wall-clock and machine columns, and any notes on repairs."""
-    table = read_table(data)
-    marker = re.search(r"pitwall-baseline (\d{1,9})", table.preamble)
-    if marker and int(marker[1]) > BASELINE_VERSION:
-        raise UnreadableError(f"It is a baseline of format version {marker[1]}. Upgrade Pitwall.")
-    if table.ragged:
-        raise UnreadableError(ragged_note(table).replace(" and were skipped", ""))
-    clock = _CLOCK.get(table.layout or "", _CLOCK["coach"])
-    names = [n for n in table.cells.column_names if not (matches(n, clock) or is_identifier(n))]
-    if not (names and table.cells.num_rows):
-        raise UnreadableError("It has no rows.")
-    return table.cells.select(names), table.notes
-
-
 @dataclass
-class Comparison:
+class TraceCheck:
     """How a new trace differs from its baseline. Rows are compared by position."""
 
     name: str
@@ -91,17 +68,18 @@ class Comparison:
         return same_length and not (self.fault or self.removed or self.added or self.changed)
 
     @property
-    def counter(self) -> tuple[str, str | None]:
-        """What a row is called, and the column that numbers the rows."""
-        names = self.baseline.column_names
-        if names and names[0] in _COUNTERS:
-            return _COUNTERS[names[0]], names[0]
-        known = {"Episode #": "episode", "training_iteration": "iteration"}
-        return next(((unit, name) for name, unit in known.items() if name in names), ("row", None))
+    def _counter(self) -> str | None:
+        """The column that numbers the rows. Coach has several, and puts that one first."""
+        return next((name for name in self.baseline.column_names if name in _COUNTERS), None)
+
+    @property
+    def unit(self) -> str:
+        """What a row is called."""
+        return _COUNTERS[self._counter] if self._counter else "row"
 
     def numbering(self, trace: pa.Table) -> np.ndarray:
         """The episode, or other number, of each row of the baseline or of the new trace."""
-        if (column := self.counter[1]) in trace.column_names:
+        if (column := self._counter) in trace.column_names:
             numbers = to_numbers(trace[column])[0]
             if np.isfinite(numbers).all():
                 return numbers
@@ -126,10 +104,15 @@ class Comparison:
         return pd.DataFrame(cells, columns=["column", "baseline", "new"])
 
     def findings(self) -> list[str]:
-        """A sentence for each kind of difference."""
+        """A sentence for each kind of difference, and then the notes."""
+        return self.differences() + self.notes
+
+    def differences(self) -> list[str]:
         lines = [self.fault] if self.fault else []
-        for word, names in (("removed", self.removed), ("added", self.added)):
-            lines += [f"Columns {word}: {some_of(names)}."] * bool(names)
+        if self.removed:
+            lines.append(f"Columns removed: {some_of(self.removed)}.")
+        if self.added:
+            lines.append(f"Columns added: {some_of(self.added)}.")
         before, after = self.baseline.num_rows, self.new.num_rows
         if before != after:
             lines.append(f"Length: {before:,} rows in the baseline, {after:,} now.")
@@ -139,9 +122,9 @@ class Comparison:
                 differs[rows] = True
             lines.append(
                 f"Values: {differs.sum():,} of {len(differs):,} shared rows differ, first at"
-                f" {self.counter[0]} {self.first_episode}, in {self.first_values['column'][0]}."
+                f" {self.unit} {self.first_episode}, in {self.first_values['column'][0]}."
             )
-        return lines + self.notes
+        return lines
 
 
 def compare_traces(
@@ -150,13 +133,13 @@ def compare_traces(
     new: pa.Table,
     tolerances: Mapping[str, Tolerance],
     ignore: Iterable[str],
-) -> Comparison:
+) -> TraceCheck:
     """Where several patterns fit a column, the last one's tolerance holds."""
     before, after = (
         [column for column in trace.column_names if not matches(column, ignore)]
         for trace in (baseline, new)
     )
-    result = Comparison(name, baseline=baseline, new=new)
+    result = TraceCheck(name, baseline=baseline, new=new)
     result.removed = [column for column in before if column not in after]
     result.added = [column for column in after if column not in before]
     if not before:
@@ -177,5 +160,5 @@ def _changed_rows(before: pa.ChunkedArray, after: pa.ChunkedArray, within: Toler
         return rows
     (old, old_text), (new, new_text) = to_numbers(before.take(rows)), to_numbers(after.take(rows))
     with np.errstate(all="ignore"):
-        close = np.isclose(new, old, within.relative, within.absolute, equal_nan=True)
+        close = np.isclose(new, old, rtol=within.relative, atol=within.absolute, equal_nan=True)
     return rows[~close | old_text | new_text]

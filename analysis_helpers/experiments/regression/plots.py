@@ -13,12 +13,14 @@ from analysis_helpers.display import style
 from analysis_helpers.experiments.curves.compare import Curve
 from analysis_helpers.experiments.curves.plots import outline
 from analysis_helpers.experiments.formats.cells import to_numbers
-from analysis_helpers.experiments.regression.compare import Comparison
+from analysis_helpers.experiments.regression.compare import TraceCheck
 
-MOST_COLUMNS = 16
+MOST_COLUMNS = 16  # As many names as fit beside the lowest panel.
+MOST_DOTS = 40  # More would hide the line.
+MARKS_ACROSS = 1000  # About one for each pixel.
 
 
-def plottable_columns(result: Comparison) -> list[str]:
+def plottable_columns(result: TraceCheck) -> list[str]:
     """The columns that both traces have: those that differ first, then the return."""
     shared = [name for name in result.baseline.column_names if name in result.new.column_names]
     changed = sorted(result.changed, key=lambda name: result.changed[name][0])
@@ -26,7 +28,7 @@ def plottable_columns(result: Comparison) -> list[str]:
     return list(dict.fromkeys([*changed, *returns, *shared]))
 
 
-def plot_divergence(result: Comparison, column: str | None = None) -> Figure:
+def plot_divergence(result: TraceCheck, column: str | None = None) -> Figure:
     """One column in both traces, their difference, and the rows in which each column differs."""
     columns = plottable_columns(result)
     if not columns:
@@ -37,7 +39,7 @@ def plot_divergence(result: Comparison, column: str | None = None) -> Figure:
     panels = 3 if result.changed else 1
     size, margins = (style.WIDTH, 3.6 if panels == 1 else 9.0), (2.0, 0.25, 0.62, 0.55)
     figure, axes = style.new_figure(panels, size=size, margins=margins, sharex=True)
-    unit = result.counter[0].capitalize()
+    unit = result.unit.capitalize()
     traces = result.baseline, result.new
     old, new = (Curve(result.numbering(trace), to_numbers(trace[column])[0]) for trace in traces)
     _line(axes[0], old, color=style.BLUE, lw=2.2, label="Baseline")
@@ -61,19 +63,19 @@ def plot_divergence(result: Comparison, column: str | None = None) -> Figure:
 def _line(ax: Axes, curve: Curve, **look: Any) -> None:
     finite = np.isfinite(curve.y)
     shown = outline(Curve(curve.x[finite], curve.y[finite]))
-    ax.plot(*shown, marker="." if finite.sum() <= 40 else "", **look)
+    ax.plot(*shown, marker="." if finite.sum() <= MOST_DOTS else "", **look)
 
 
-def _changed_rows(ax: Axes, result: Comparison, numbers: np.ndarray, columns: list[str]) -> None:
+def _changed_rows(ax: Axes, result: TraceCheck, numbers: np.ndarray, columns: list[str]) -> None:
     look: dict[str, Any] = {"ls": "", "marker": "|", "ms": 5, "color": style.INK}
     for level, name in enumerate(columns):
         rows = result.changed[name]
-        _, visible = np.unique(rows * 1000 // len(numbers), return_index=True)
+        _, visible = np.unique(rows * MARKS_ACROSS // len(numbers), return_index=True)
         ax.plot(numbers[rows[visible]], np.full(len(visible), level), **look)
-    more = f" (the first {len(columns)} of {len(result.changed)})" * (
-        len(result.changed) > len(columns)
-    )
-    style.label(ax, f"Columns in the order that they diverge{more}", result.counter[0].capitalize())
+    title = "Columns in the order that they diverge"
+    if len(result.changed) > len(columns):
+        title += f" (the first {len(columns)} of {len(result.changed)})"
+    style.label(ax, title, result.unit.capitalize())
     ax.set_yticks(range(len(columns)), [style.plain(name, 28) for name in columns], size=7.5)
     ax.set_ylim(len(columns) - 0.5, -0.5)
     style.legend(ax, [Line2D([], [], label="The value differs", **look)])

@@ -22,6 +22,8 @@ from analysis_helpers.experiments.folders import new_dated_folder
 from analysis_helpers.experiments.formats.settings import read_document
 
 OUTPUT = "output.txt"
+POLL_SECONDS = 0.02  # Between looks at whether a command has ended.
+SURVEY_SECONDS = 0.25  # Between searches for its descendants, which read every process.
 _EXAMPLE = "Write `name: python train.py`, or `name: {command: python train.py, timeout: 60}`."
 
 
@@ -68,21 +70,26 @@ def _command(name: str, entry: Any, timeout: Any, folder: Path) -> Command:
         entry, timeout = entry.get("command"), entry.get("timeout", timeout)
     if type(timeout) not in (int, float) or not timeout > 0:
         raise UnreadableError(f"The timeout of {name} must be a number of seconds above 0.")
-    if isinstance(entry, str):
-        lexer = shlex.shlex(entry, posix=True)
-        lexer.whitespace_split, lexer.commenters = True, ""
-        lexer.escape = "" if os.name == "nt" else lexer.escape  # There, "\" is part of a path.
-        try:
-            entry = list(lexer)
-        except ValueError as error:
-            raise UnreadableError(f"The command of {name} cannot be split: {error}.") from None
-        if needs_shell := {"&&", "||", "|", ">", ">>", "<", ";", "2>&1"}.intersection(entry):
-            raise UnreadableError(f"{name} uses {min(needs_shell)}, but no shell runs it.")
-    if not (
-        isinstance(entry, list) and entry and all(isinstance(w, str | int | float) for w in entry)
-    ):
+    words = _split(name, entry) if isinstance(entry, str) else entry
+    is_list = isinstance(words, list) and all(isinstance(w, str | int | float) for w in words)
+    if not (is_list and words):
         raise UnreadableError(f'{name} needs a command. One that starts with "{{" needs quotes.')
-    return Command(name, [str(word) for word in entry], timeout, folder)
+    return Command(name, [str(word) for word in words], timeout, folder)
+
+
+def _split(name: str, command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    if os.name == "nt":
+        lexer.escape = ""  # There, "\" is part of a path.
+    try:
+        words = list(lexer)
+    except ValueError as error:
+        raise UnreadableError(f"The command of {name} cannot be split: {error}.") from None
+    if needs_shell := {"&&", "||", "|", ">", ">>", "<", ";", "2>&1"}.intersection(words):
+        raise UnreadableError(f"{name} uses {min(needs_shell)}, but no shell runs it.")
+    return words
 
 
 class _Running:
@@ -93,7 +100,7 @@ class _Running:
         self.output = new_dated_folder(new / command.name).resolve()
         self.started = self.surveyed = time.monotonic()
         self.process: subprocess.Popen[bytes] | None = None
-        self.family: set[psutil.Process] = set()
+        self.processes: set[psutil.Process] = set()
         self.fault = ""
 
     def start(self) -> None:
@@ -114,14 +121,14 @@ class _Running:
                 self.fault = f"Could not start {words[0]}: {getattr(error, 'strerror', error)}."
                 return
         with suppress(psutil.Error):
-            self.family.add(psutil.Process(self.process.pid))
+            self.processes.add(psutil.Process(self.process.pid))
 
     def finished(self) -> Finished | None:
         now = time.monotonic()
         if self.process is not None:
             status = self.process.poll()
             if status is None and now - self.started < self.command.timeout:
-                if now - self.surveyed > 0.25:
+                if now - self.surveyed > SURVEY_SECONDS:
                     self._survey()
                 return None
             if status is None:
@@ -134,13 +141,13 @@ class _Running:
     def _survey(self) -> None:
         """Note descendants while they can be traced: they may leave the group and be orphaned."""
         self.surveyed = time.monotonic()
-        self.family = {process for process in self.family if process.is_running()}
+        self.processes = {process for process in self.processes if process.is_running()}
         below: set[psutil.Process] = set()
-        for process in sorted(self.family, key=lambda process: process.pid):
+        for process in sorted(self.processes, key=lambda process: process.pid):
             if process not in below:
                 with suppress(psutil.Error):
                     below.update(process.children(recursive=True))
-        self.family |= below
+        self.processes |= below
 
     def stop(self) -> None:
         if self.process is None:
@@ -149,7 +156,7 @@ class _Running:
         if sys.platform != "win32":
             with suppress(OSError):
                 os.killpg(self.process.pid, signal.SIGKILL)
-        for process in self.family:
+        for process in self.processes:
             with suppress(psutil.Error):
                 process.kill()
         self.process.kill()
@@ -159,13 +166,14 @@ class _Running:
 
 def run_commands(commands: list[Command], new: Path, jobs: int) -> Generator[Finished, None, None]:
     """Yield each command as it ends. Closing the generator, or Ctrl-C, kills the rest."""
-    waiting, running = commands[::-1], list[_Running]()
+    waiting = list(commands)
+    running: list[_Running] = []
     try:
         while waiting or running:
             while waiting and len(running) < jobs:
-                running.append(_Running(waiting.pop(), new))
+                running.append(_Running(waiting.pop(0), new))
                 running[-1].start()
-            time.sleep(0.02)
+            time.sleep(POLL_SECONDS)
             for one in running[:]:
                 if finished := one.finished():
                     running.remove(one)

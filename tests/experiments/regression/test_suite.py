@@ -60,7 +60,9 @@ def assert_all_ended(folder):
 
 
 def test_update_pass_and_fail(suite, tmp_path):
-    assert pitwall(*suite(a="write 1", b="write 2")).exit_code == 1
+    first = pitwall(*suite(a="write 1", b="write 2"))
+    assert first.exit_code == 1 and "--update" not in first.output
+    assert "golden does not exist" in first.output.splitlines()[0]
     assert pitwall(*suite(a="write 1", b="write 2"), "--update").exit_code == 0
     assert pitwall(*suite(a="write 1", b="write 2")).output.endswith("2 of 2 passed\n")
     changed = suite(a="write 1", b="write $HOME")
