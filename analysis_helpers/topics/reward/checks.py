@@ -13,8 +13,10 @@ from analysis_helpers.topics.reward.replay import fault_at, replay
 from analysis_helpers.topics.reward.teaching import Check, safety_check, speed_check
 
 LIMIT = 1e5  # The simulator stops the job at a reward beyond this, either way.
-NEARLY_ALL = 0.97  # A reward is nearly constant if this share of steps...
-NEARLY_EQUAL = 0.02  # ...is within this share of its median.
+# A reward is nearly constant if nearly all steps are nearly equal to its median. The last 3% leave
+# room for one that differs only at exits, which are about one step in fifty.
+NEARLY_ALL = 0.97
+NEARLY_EQUAL = 0.02
 
 
 def check_reward(run: Run, function: Reward, *, discount: float | None = None) -> pd.DataFrame:

@@ -17,6 +17,10 @@ from analysis_helpers.topics.reward.replay import replay_reward
 
 # A text log keeps four decimals of the reward, and of the position that it came from.
 ABSOLUTE, RELATIVE = 1e-4, 1e-3
+# The right function misses only the few steps that such rounding moves across the edge of a band.
+REPRODUCED = 0.995
+MOSTLY_REPRODUCED = 0.8  # A different function would hardly match this share by chance.
+MISSES_SHOWN = 5
 
 
 def logged_reward(run: Run) -> pd.Series:
@@ -33,23 +37,24 @@ def reproduction(run: Run, function: Reward) -> tuple[str, pd.DataFrame]:
     rows = np.flatnonzero(logged.notna() & ~np.isclose(replayed, logged, RELATIVE, ABSOLUTE))
     calls = int(logged.count())
     share = 1 - len(rows) / max(calls, 1)
+    percent = np.floor(1e4 * share) / 100  # Rounded down, so that 100% means all.
     text = (
         f"The original function reproduces {calls - len(rows):,} of {calls:,} logged rewards "
-        f"({np.floor(1e4 * share) / 100:.2f}%)."
+        f"({percent:.2f}%)."
     )
-    if share < 0.995:
+    if share < REPRODUCED:
         text += " So it may not be the function that this run was trained with."
         if run.track is not None and run.track.rebuilt:
             text += " Also, the track is rebuilt: its waypoints and widths are estimates."
-        elif share > 0.8:
+        elif share > MOSTLY_REPRODUCED:
             text += " Or it keeps state, which the untraced evaluation episodes also changed."
-    first = rows[:5]
+    first = rows[:MISSES_SHOWN]
     misses = run.steps.iloc[first][["episode", "step", "status", "waypoint"]]
     return text, misses.assign(logged=logged.iloc[first], replayed=replayed.iloc[first])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class OldAndNew:
     """`old` and `new` are aligned with `run.steps`.
 
     The size of a reward makes little difference to training, so the tables give each in units of
@@ -95,8 +100,8 @@ class Comparison:
     def along(self, episode: int, discount: float) -> pd.DataFrame:
         """An episode's steps: `old` and `new`, and `old_return` and `new_return` from there on."""
         steps = selection.steps_of(self.run, selection.select_episodes(self.run, episode))
-        paid = pd.DataFrame({name: paid[steps.index] for name, paid in self.rewards.items()})
-        return (paid / self.units).join(self._returns(steps, discount).add_suffix("_return"))
+        returns = self._returns(steps, discount).add_suffix("_return")
+        return (self._paid(steps) / self.units).join(returns)
 
     def _returns(self, steps: pd.DataFrame, discount: float) -> pd.DataFrame:
         episode = steps["episode"].to_numpy()
@@ -109,13 +114,15 @@ class Comparison:
     def _means(
         self, table: pd.DataFrame, row_of: Callable[[pd.DataFrame], np.ndarray]
     ) -> pd.DataFrame:
-        totals, counts = np.zeros((2, len(table))), np.zeros(len(table))
+        """`table` with the mean rewards of the steps that `row_of` puts in each of its rows."""
+        sums, counts = [], []
         for batch in selection.batches(self.run.episodes):
             steps = selection.steps_of(self.run, batch)
-            rows = np.asarray(row_of(steps))
-            paid = np.array([paid[steps.index] for paid in self.rewards.values()])
-            known = (rows >= 0) & ~np.isnan(paid).any(axis=0)
-            counts += np.bincount(rows[known], minlength=len(table))
-            totals += [np.bincount(rows[known], values[known], len(table)) for values in paid]
-        old, new = totals / np.where(counts > 0, counts, np.nan) / self.units.to_numpy()[:, None]
-        return table.assign(old=old, new=new)
+            paid = self._paid(steps).set_axis(np.asarray(row_of(steps))).dropna()
+            sums.append(paid.groupby(level=0).sum())
+            counts.append(paid.groupby(level=0).count())
+        total, count = (pd.concat(parts).groupby(level=0).sum() for parts in (sums, counts))
+        return table.reset_index(drop=True).join(total / count / self.units)
+
+    def _paid(self, steps: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({name: paid[steps.index] for name, paid in self.rewards.items()})

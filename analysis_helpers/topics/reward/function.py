@@ -6,21 +6,23 @@ import linecache
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from os import PathLike
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.text import to_utf8
-from analysis_helpers.topics.reward.state import Memory
+from analysis_helpers.topics.reward.copying import copier
 
 Function = Callable[[dict[str, Any]], Any]
 Reward = Function | str | PathLike[str]
 
-MAX_BYTES = 5_000_000
-KEPT_CHARACTERS = 1500
+MAX_BYTES = 5_000_000  # A function that holds a long racing line is under a hundredth of this.
+KEPT_CHARACTERS = 1500  # Of its prints: about a screenful.
 MODULE = "pitwall_reward_function"
 
 
@@ -50,29 +52,27 @@ class Prints(io.TextIOBase):
             yield
 
 
-@contextlib.contextmanager
-def fresh_copies(reward: Reward) -> Iterator[Callable[[], Function]]:
-    """Yield a maker of the function in its starting state: a file is run anew, a callable reset."""
+def fresh_copies(reward: Reward) -> Callable[[], Function]:
+    """A cheap maker of independent copies of the function, each in its starting state.
+
+    A file is compiled once and run anew for each copy. A callable is copied, and never called.
+    """
     if callable(reward):
-        memory = Memory(reward)
-
-        def reset() -> Function:
-            memory.reset()
-            return reward
-
         try:
-            yield reset
-        finally:
-            memory.leave()
-    elif isinstance(reward, str | PathLike):
-        path = Path(reward).expanduser()
-        source = _read(path)
-        try:
-            yield lambda: _run_file(source, path)
-        finally:
-            sys.modules.pop(MODULE, None)
-    else:
+            return copier(reward)
+        except Exception as error:  # Its own classes take part, and may raise anything.
+            raise PitwallError(
+                f"Cannot copy the reward function for each worker ({error}). "
+                "Save it in a .py file, and give the path."
+            ) from error
+    if not isinstance(reward, str | PathLike):
         raise PitwallError(f"Give a reward function or the path of its file, not {reward!r:.80}.")
+    path = Path(reward).expanduser()
+    source = _read(path)
+    with _importing(path):
+        # Python's own loader would write a .pyc beside the file, and could miss a quick edit.
+        code = compile(source, str(path), "exec")
+    return partial(_run_file, code, path)
 
 
 def describe(error: BaseException) -> str:
@@ -82,14 +82,14 @@ def describe(error: BaseException) -> str:
     if not frames:
         return what
     last = [frame for frame in frames if frame.filename == frames[0].filename][-1]
-    return f"{what}, at line {last.lineno} of {_place(last.filename)}: {last.line}"
+    return f"{what}, at line {last.lineno} of {_file_or_cell(last.filename)}: {last.line}"
 
 
 def _is_ours(filename: str) -> bool:
     return Path(filename).parent == Path(__file__).parent
 
 
-def _place(filename: str) -> str:
+def _file_or_cell(filename: str) -> str:
     return Path(filename).name if Path(filename).is_file() else "its cell"
 
 
@@ -107,14 +107,21 @@ def _read(path: Path) -> bytes:
     return to_utf8(source)
 
 
-def _run_file(source: bytes, path: Path) -> Function:
-    spec: Any = spec_from_loader(MODULE, SourceFileLoader(MODULE, str(path)))
-    module = sys.modules[MODULE] = module_from_spec(spec)
+@contextlib.contextmanager
+def _importing(path: Path) -> Iterator[None]:
     try:
-        # The loader itself would write a .pyc beside the file, and could miss a quick second edit.
-        exec(compile(source, str(path), "exec"), vars(module))
+        yield
     except (Exception, SystemExit) as error:
         raise RewardError(f"{path.name} cannot be imported. {describe(error)}") from error
+    finally:
+        sys.modules.pop(MODULE, None)
+
+
+def _run_file(code: CodeType, path: Path) -> Function:
+    spec: Any = spec_from_loader(MODULE, SourceFileLoader(MODULE, str(path)))
+    module = sys.modules[MODULE] = module_from_spec(spec)  # Where dataclasses look for it.
+    with _importing(path):
+        exec(code, vars(module))
     if not callable(function := getattr(module, "reward_function", None)):
         raise RewardError(f"{path.name} does not define reward_function(params).")
     return function

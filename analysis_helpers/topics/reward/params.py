@@ -19,6 +19,10 @@ FROM_TRACK = (
     "distance_from_center", "projection_distance", "track_width", "is_left_of_center",
     "closest_waypoints", "waypoints", "track_length", "is_reversed",
 )  # fmt: skip
+USUAL_ERA = 2021  # Assumed where the logs do not tell. Its params held until 2026.
+# The most by which two decimals are off: of the value itself, or in 2019 of steering in radians.
+ROUNDING, RADIAN_ROUNDING = 0.00501, 0.8
+ORDER_STEPS = 1000  # Plenty to tell which way the waypoints were numbered.
 
 
 class UnknownUsed(BaseException):
@@ -65,9 +69,9 @@ class Params:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.era = run.settings.era or 2021
+        self.era = run.settings.era or USUAL_ERA
         self.first_rows = run.episodes["first_row"].to_numpy()
-        self.roads = [_Road(run, number) for number in range(len(run.placement.tracks))]
+        self.tracks = [_TrackParams(run, number) for number in range(len(run.placement.tracks))]
         self.crashes = bool((run.steps["status"] == "crashed").any())
 
     def each(self, rows: np.ndarray) -> Iterator[dict[str, Any]]:
@@ -110,7 +114,7 @@ class Params:
         """Plain Python values by key, in the order in which `each` unpacks them."""
         steps = self.run.steps.take(rows)
         columns = {name: steps[name].to_numpy(float) for name in ("x", "y", "heading", "progress")}
-        steering = self._commanded(steps, "steering", "steering_angle")
+        steering = self._commanded(steps, "steering", "steering")
         columns |= {
             "steps": steps["step"].to_numpy(int if self.era < 2020 else float),
             "speed": self._commanded(steps, "throttle", "speed"),
@@ -125,31 +129,31 @@ class Params:
             columns["sim_time"] = steps["time"].to_numpy(float)
         return {key: values.tolist() for key, values in columns.items()}
 
-    def _commanded(self, steps: pd.DataFrame, column: str, key: str) -> np.ndarray:
+    def _commanded(self, steps: pd.DataFrame, column: str, field: str) -> np.ndarray:
         """A log keeps two decimals of a command. A list of actions has the rest."""
-        logged, actions = steps[column].to_numpy(float), self.run.settings.action_space
-        if not isinstance(actions, list):
-            return logged
-        listed = np.array([*(action[key] for action in actions), np.nan], float)
-        exact = listed[steps["action"].to_numpy(int, na_value=-1).clip(-1, len(actions))]
-        error = 0.8 if self.era < 2020 and column == "steering" else 0.00501  # 2019: radians.
-        return np.where((logged == logged.round(2)) & (abs(logged - exact) < error), exact, logged)
+        logged = steps[column].to_numpy(float)
+        actions = self.run.settings.space.actions
+        listed = pd.Series([getattr(action, field) for action in actions], dtype=float)
+        exact = listed.reindex(steps["action"].to_numpy(int, na_value=-1)).to_numpy()
+        tolerance = RADIAN_ROUNDING if self.era < 2020 and field == "steering" else ROUNDING
+        was_rounded = (logged == logged.round(2)) & (abs(logged - exact) < tolerance)
+        return np.where(was_rounded, exact, logged)
 
     def _from_track(self, rows: np.ndarray, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
         which = self.run.placement.track_of[np.searchsorted(self.first_rows, rows, "right") - 1]
         if which.min() == which.max() >= 0:
-            return self.roads[which[0]].measure(x, y)
+            return self.tracks[which[0]].measure(x, y)
         reason = "no track fits this episode. Pass track= with the track's .npy file"
         columns = {key: _filled(len(rows), Unknown(key, reason)) for key in FROM_TRACK}
         for number in np.unique(which[which >= 0]):
             on_it = which == number
-            for key, values in self.roads[number].measure(x[on_it], y[on_it]).items():
+            for key, values in self.tracks[number].measure(x[on_it], y[on_it]).items():
                 columns[key][on_it] = values
         return columns
 
 
-class _Road:
-    """One of a run's tracks, as the simulator presented it."""
+class _TrackParams:
+    """The params that come from one of a run's tracks, as the simulator presented it."""
 
     def __init__(self, run: Run, number: int) -> None:
         self.track = track = run.placement.tracks[number]
@@ -183,13 +187,15 @@ class _Road:
 def _kept_file_order(run: Run, number: int, track: Track) -> bool:
     """Until some time in 2020, waypoints were numbered as in the file even when driven reversed."""
     on_it = np.repeat(run.placement.track_of == number, run.episodes["steps"])
-    steps = run.steps.take(np.flatnonzero(on_it)[:1000])
+    steps = run.steps.take(np.flatnonzero(on_it)[:ORDER_STEPS])
     nearest = track.project(steps["x"].to_numpy(), steps["y"].to_numpy()).waypoint
     logged = steps["waypoint"].to_numpy()
-    return bool((logged == len(track.center) - 1 - nearest).sum() > (logged == nearest).sum())
+    in_file_order = len(track.center) - 1 - nearest
+    return bool((logged == in_file_order).sum() > (logged == nearest).sum())
 
 
 def _filled(size: int, value: Any) -> np.ndarray:
+    """An array of `size` times the same object, even if that is a list."""
     cell = np.empty(1, object)
     cell[0] = value
     return cell.repeat(size)

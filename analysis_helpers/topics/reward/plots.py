@@ -14,14 +14,17 @@ from analysis_helpers.topics.episode.steps import lap_steps
 from analysis_helpers.topics.maps.plots import drawing as maps
 from analysis_helpers.topics.maps.tables import bounds, cell_means
 from analysis_helpers.topics.reward.alignment import reward_alignment
-from analysis_helpers.topics.reward.compare import Comparison
+from analysis_helpers.topics.reward.compare import OldAndNew
 
 COLOURS = {"old": style.ORANGE, "new": style.BLUE}
 RELATIVE = "Reward ÷ its own mean"
-MAX_LAPS = 2000
+MAX_LAPS, MAX_PASSES = 2000, 1200  # More dots would only hide one another.
+# How many bar labels fit across a chart: sections and actions written level, and any upright.
+LEVEL_SECTIONS, LEVEL_ACTIONS, UPRIGHT_LABELS = 24, 8, 65
+SHOWN = 0.97  # The share of passes that the axes take in, so that outliers do not flatten the fit.
 
 
-def plot_on_track(comparison: Comparison) -> Figure:
+def plot_on_track(comparison: OldAndNew) -> Figure:
     """The mean of each reward in each cell of the track, on its own scale."""
     run = comparison.run
     width, height = np.ptp(bounds(run), axis=0) + 2 * base_map.VERGE
@@ -36,27 +39,27 @@ def plot_on_track(comparison: Comparison) -> Figure:
     return figure
 
 
-def plot_by_section(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+def plot_by_section(comparison: OldAndNew, *, ax: Axes | None = None) -> Axes:
     """The mean of each reward in each corner and straight."""
     table = comparison.by_section()
     ax = style.new_axes(ax)
-    _paired_bars(ax, table, table["section"], upright=len(table) > 24)
+    _paired_bars(ax, table, table["section"], upright=len(table) > LEVEL_SECTIONS)
     style.label(ax, "Reward per step in each corner and straight", "In driving order", RELATIVE)
     ax.xaxis.grid(False)
     return ax
 
 
-def plot_by_action(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+def plot_by_action(comparison: OldAndNew, *, ax: Axes | None = None) -> Axes:
     """The mean of each reward for each action, from slow to fast."""
     table = comparison.by_action()
     ax = style.new_axes(ax, size=(style.WIDTH, 4.2), margins=(0.75, 0.25, 0.62, 1.35))
-    _paired_bars(ax, table, table["label"], upright=len(table) > 8)
+    _paired_bars(ax, table, table["label"], upright=len(table) > LEVEL_ACTIONS)
     style.label(ax, "Reward per step for each action", "Action, from slow to fast", RELATIVE)
     ax.xaxis.grid(False)
     return ax
 
 
-def plot_along_episode(comparison: Comparison, episode: int | None, discount: float) -> Figure:
+def plot_along_episode(comparison: OldAndNew, episode: int | None, discount: float) -> Figure:
     """Both rewards through one episode, and what each has still to pay from every step."""
     lap = laps.as_lap((comparison.run, episode))
     steps = lap_steps(lap)
@@ -76,7 +79,7 @@ def plot_along_episode(comparison: Comparison, episode: int | None, discount: fl
 
 
 def plot_against_lap_time(
-    comparison: Comparison, discount: float, *, ax: Axes | None = None
+    comparison: OldAndNew, discount: float, *, ax: Axes | None = None
 ) -> Axes:
     """Each finished lap's discounted return against its time, with a straight-line fit."""
     table = comparison.by_lap(discount)
@@ -98,8 +101,8 @@ def plot_against_lap_time(
 def _paired_bars(ax: Axes, table: pd.DataFrame, names: pd.Series, *, upright: bool) -> None:
     for (name, colour), shift in zip(COLOURS.items(), (-0.2, 0.2), strict=True):
         ax.bar(table.index + shift, table[name], 0.4, color=colour, label=name)
-    stride = len(table) // 65 + 1
-    ax.set_xticks(table.index[::stride], names[::stride], rotation=90 * upright)
+    stride = len(table) // UPRIGHT_LABELS + 1
+    ax.set_xticks(table.index[::stride], names[::stride], rotation=90 if upright else 0)
     ax.margins(x=0.01)
     style.legend(ax)
 
@@ -114,24 +117,29 @@ def plot_reward_alignment(
     """What quicker passes earn, against others of the same section and iteration."""
     found = reward_alignment(run, rewards, discount=discount)
     passes, ax = found.passes, style.new_axes(ax, size=LOW)
-    dots = passes.iloc[:: len(passes) // 1200 + 1]
+    dots = passes.iloc[:: len(passes) // MAX_PASSES + 1]
     ax.plot(dots["quicker"], dots["earns"], ".", ms=3, color=style.GREY, alpha=0.4, label="a pass")
-    # Weighted as in the fit, or the jitter of the shortest sections would hide it.
-    sums = passes[["quicker", "earns"]].assign(all=1).mul(passes["weight"], axis=0)
-    sums = sums.groupby(passes["quicker"].rank() * 9.999 // len(passes)).sum()
-    tenths = sums.div(sums["all"], axis=0)
+    tenths = _mean_by_decile(passes)
     ax.plot(
         tenths["quicker"], tenths["earns"], "o", color=style.BLUE, label="mean of a tenth of them"
     )
-    reach = np.quantile(np.abs(passes[["quicker", "earns"]]), 0.97, axis=0)
-    x = np.array([-1, 0, 1]) * reach[0]
-    middle, low, high = (x * gain / 10 for gain in found.gain)
+    widest, tallest = np.quantile(np.abs(passes[["quicker", "earns"]]), SHOWN, axis=0)
+    x = np.array([-1, 0, 1]) * widest
+    middle, low, high = (x * gain / 10 for gain in found.gain)  # A gain is for 10% quicker.
     ax.plot(x, middle, color=style.ORANGE, lw=2, label="fit, with its 95% interval")
     ax.fill_between(x, low, high, color=style.ORANGE, alpha=0.25, lw=0)
-    top = max(reach[1], np.abs(middle).max(), 1)
+    top = max(tallest, np.abs(middle).max(), 1)
     ax.set(xlim=(x[0], x[-1]), ylim=(-top, top))
     ax.axhline(0, color=style.INK, lw=0.6)
     title = f"Return against speed through a section, at discount {found.discount:g}"
     style.label(ax, title, "quicker than the other passes (%)", "extra return (% of its reward)")
     style.legend(ax)
     return ax
+
+
+def _mean_by_decile(passes: pd.DataFrame) -> pd.DataFrame:
+    """Mean `quicker` and `earns` of each tenth of the passes, from slowest to quickest."""
+    decile = pd.qcut(passes["quicker"].rank(method="first"), 10, labels=False)
+    # Weighted as in the fit, or the jitter of the shortest sections would hide it.
+    weighted = passes[["quicker", "earns"]].mul(passes["weight"], axis=0)
+    return weighted.groupby(decile).sum().div(passes["weight"].groupby(decile).sum(), axis=0)

@@ -18,7 +18,8 @@ from analysis_helpers.topics.reward.function import (
 )
 from analysis_helpers.topics.reward.params import Params, UnknownUsed, called
 
-CHUNK = 2**15  # Steps at a time.
+CHUNK = 2**15  # Steps whose params are built at a time, which bounds the memory.
+NOT_RETURNED: Any = object()
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ def replay_reward(run: Run, function: Reward) -> pd.Series:
     """What `function` pays on each of `run.steps`; NaN where the simulator makes no call.
 
     `function` is a callable or the path of a reward_function.py, which is run as your own code.
-    It is called in order, starts afresh for each worker, and its prints are dropped.
+    Each worker's steps go in order to a fresh copy of it, and its prints are dropped.
     Raises PitwallError if it fails or returns no number, or uses a key that logs cannot supply.
     """
     return replay(run, function).rewards
@@ -44,16 +45,18 @@ def replay(run: Run, function: Reward) -> Replay:
     rewards = np.full(len(run.steps), np.nan)
     params, prints = Params(run), Prints()
     calls, workers = called(run), run.steps["worker"].to_numpy()
-    with fresh_copies(function) as fresh, prints.captured():
+    fresh_copy = fresh_copies(function)
+    with prints.captured():
         for worker in run.episodes["worker"].unique():
-            rows, own = np.flatnonzero(calls & (workers == worker)), fresh()
+            rows = np.flatnonzero(calls & (workers == worker))
+            copy = fresh_copy()
             for start in range(0, len(rows), CHUNK):
                 part = rows[start : start + CHUNK]
-                rewards[part] = _call(own, params, part)
+                rewards[part] = _call(copy, params, part)
     return Replay(pd.Series(rewards, run.steps.index, name="reward", copy=False), prints.text)
 
 
-def step_name(run: Run, row: int) -> str:
+def _step_name(run: Run, row: int) -> str:
     """A row of `run.steps` in words."""
     return f"step {run.steps['step'].iat[row]} of episode {run.steps['episode'].iat[row]}"
 
@@ -61,22 +64,22 @@ def step_name(run: Run, row: int) -> str:
 def fault_at(params: Params, row: int, fault: str) -> RewardError:
     """An error that carries the step's params, as they were before the function got them."""
     given = next(params.each(np.array([row])))
-    shown = ", ".join(f"{key}={value}" for key, value in brief(given).items())
-    return RewardError(f"On {step_name(params.run, row)}, {fault}\nparams: {shown}", given)
+    shown = ", ".join(f"{key}={value}" for key, value in _as_text(given).items())
+    return RewardError(f"On {_step_name(params.run, row)}, {fault}\nparams: {shown}", given)
 
 
-def brief(params: dict[str, Any]) -> dict[str, str]:
+def _as_text(params: dict[str, Any]) -> dict[str, str]:
     """Params as text, without the long list of waypoints."""
-    return {
-        key: f"[{len(value)} points]" if isinstance(value, list) and value[2:] else repr(value)
-        for key, value in params.items()
-    }
+    shown = {key: repr(value) for key, value in params.items()}
+    if isinstance(params["waypoints"], list):
+        shown["waypoints"] = f"[{len(params['waypoints'])} points]"
+    return shown
 
 
 def _call(function: Function, params: Params, rows: np.ndarray) -> np.ndarray:
     paid: list[float] = []
     for given in params.each(rows):
-        value = paid  # Anything that the function cannot return.
+        value = NOT_RETURNED
         try:
             value = function(given)
             paid.append(float(value))
@@ -89,7 +92,7 @@ def _call(function: Function, params: Params, rows: np.ndarray) -> np.ndarray:
                     "not have. Community images have it from version 6."
                 ) from None
             fault = f"raised {describe(error)}"
-            if value is not paid:
+            if value is not NOT_RETURNED:
                 fault = f"returned {value!r:.80}, which is not a number."
             raise fault_at(params, rows[len(paid)], f"the reward function {fault}") from error
     rewards = np.array(paid)

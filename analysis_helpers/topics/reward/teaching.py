@@ -11,7 +11,7 @@ from analysis_helpers.run import measures, selection
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.steps import INCIDENTS
 from analysis_helpers.topics.reward.alignment import WORTH, reward_alignment
-from analysis_helpers.topics.reward.compare import Comparison
+from analysis_helpers.topics.reward.compare import OldAndNew
 
 SPEED, SAFETY = "prefers speed to crawling", "prefers driving on to leaving"
 DRIVING_ON = 30  # Steps that must follow a step for it to count as driving on.
@@ -66,7 +66,7 @@ def safety_check(run: Run, rewards: pd.Series, discount: float) -> Check:
     return Check(SAFETY, "pass" if tempting < count * TEMPTING / 2 else "unclear", detail)
 
 
-def preferred(comparison: Comparison, discount: float) -> tuple[str, pd.DataFrame]:
+def preferred(comparison: OldAndNew, discount: float) -> tuple[str, pd.DataFrame]:
     """Which reward better prefers fast, safe driving: a few sentences, and each one's checks."""
     run, rewards = comparison.run, comparison.rewards
     found = {
@@ -92,7 +92,7 @@ def preferred(comparison: Comparison, discount: float) -> tuple[str, pd.DataFram
     return f"{text} {evidence}", table[["check", "reward", "result", "detail"]]
 
 
-def _faster(comparison: Comparison, discount: float) -> tuple[str | None, str]:
+def _faster(comparison: OldAndNew, discount: float) -> tuple[str | None, str]:
     """The reward that clearly pays more for speed, from paired differences on the same passes."""
     try:
         old, new = (

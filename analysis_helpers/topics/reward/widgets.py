@@ -1,7 +1,7 @@
 """A button that replays a reward function, and the views that follow it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets as widgets
 import numpy as np
@@ -14,15 +14,22 @@ from analysis_helpers.display.picker import Control, Picker, dropdown, row
 from analysis_helpers.display.source import typed_path
 from analysis_helpers.run.measures import discount_for
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.reward import checks as reward_checks
 from analysis_helpers.topics.reward import plots
-from analysis_helpers.topics.reward.compare import Comparison, logged_reward, reproduction
+from analysis_helpers.topics.reward.checks import checks
+from analysis_helpers.topics.reward.compare import OldAndNew, logged_reward, reproduction
 from analysis_helpers.topics.reward.function import Reward, RewardError
 from analysis_helpers.topics.reward.replay import Replay, replay
 from analysis_helpers.topics.reward.teaching import preferred
 
 DISCOUNTS = (0.5, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1.0)
 OWN = "the run's own"  # Not None, at which a dropdown goes blank.
+
+
+class _Chosen(NamedTuple):
+    """A control's value. The count makes each press a change, even to the same function."""
+
+    reward: Reward | None
+    presses: int
 
 
 class RewardLab:
@@ -41,23 +48,23 @@ class RewardLab:
         discount: float | None = None,
     ) -> None:
         self.choice = choice
-        self.new, self.original = _Editable("New", new), _Editable("Original", original)
+        self.new, self.original = _RewardInput("New", new), _RewardInput("Original", original)
         options = {OWN: OWN, **{f"{factor:g}": factor for factor in DISCOUNTS}}
         if discount is not None:
             options[str(discount)] = discount
         self.discount = dropdown("Discount", options)
         self.discount.value = OWN if discount is None else discount
         self._replayed: tuple[Any, Replay | PitwallError] | None = None
-        self._compared: Comparison | None = None
+        self._compared: OldAndNew | None = None
 
     def reproduction(self) -> Picker:
         """How well the original function reproduces the logged rewards."""
 
-        def draw(run: Run, function: tuple[Reward | None, int]) -> list[Any]:
-            if function[0] is None:
+        def draw(run: Run, function: _Chosen) -> list[Any]:
+            if function.reward is None:
                 return ["Name the file of the function that this run was trained with."]
             try:
-                text, misses = reproduction(run, function[0])
+                text, misses = reproduction(run, function.reward)
             except RewardError as error:
                 return [markup.sentence(error, fault=True)]
             return [text, markup.table(misses, "The first that differ") if len(misses) else None]
@@ -73,7 +80,7 @@ class RewardLab:
                 return [markup.sentence(found, fault=True)]
             if isinstance(found, PitwallError):
                 raise found
-            table = pd.DataFrame(reward_checks.checks(run, found.rewards, _factor(run, discount)))
+            table = pd.DataFrame(checks(run, found.rewards, _discount(run, discount)))
             failed = table["check"][table["result"] == "fail"].tolist()
             text = f"Failed: {'; '.join(failed)}." if failed else "No check failed."
             if run.track is not None and run.track.rebuilt:
@@ -115,19 +122,19 @@ class RewardLab:
     def _show(self, draw: Callable[..., Any], *shared: str, **controls: Any) -> Picker:
         def compare(run: Run, function: Any, **values: Any) -> Any:
             if "discount" in values:
-                values["discount"] = _factor(run, values["discount"])
+                values["discount"] = _discount(run, values["discount"])
             return draw(self._comparison(run), **values)
 
         return self.choice.show(compare, *shared, function=self.new.follower, **controls)
 
-    def _comparison(self, run: Run) -> Comparison:
+    def _comparison(self, run: Run) -> OldAndNew:
         found = self._replay(run)
         if isinstance(found, PitwallError):
             raise NoDataError("The new function did not run: the checks above say why.")
         if self._compared is None or self._compared.new is not found.rewards:
             if np.isinf(found.rewards).any():
                 raise NoDataError("The new function pays infinity: the checks above say where.")
-            self._compared = Comparison(run, logged_reward(run), found.rewards)
+            self._compared = OldAndNew(run, logged_reward(run), found.rewards)
         return self._compared
 
     def _replay(self, run: Run) -> Replay | PitwallError:
@@ -135,17 +142,17 @@ class RewardLab:
         key = run, self.new.presses
         if self._replayed is None or self._replayed[0] != key:
             try:
-                self._replayed = key, replay(run, self.new.control.value[0])
+                self._replayed = key, replay(run, self.new.control.value.reward)
             except PitwallError as error:
                 self._replayed = key, error
         return self._replayed[1]
 
 
-def _factor(run: Run, chosen: Any) -> float:
+def _discount(run: Run, chosen: Any) -> float:
     return discount_for(run, None if chosen == OWN else chosen)
 
 
-class _Editable:
+class _RewardInput:
     """A box for a file's path and a Replay button. An empty box means the function of a cell."""
 
     def __init__(self, label: str, given: Reward | None) -> None:
@@ -169,9 +176,9 @@ class _Editable:
         self.control = Control(self._current(), row(self.path, self.button))
         self.follower = Control(self.presses)
 
-    def _current(self) -> tuple[Reward | None, int]:
+    def _current(self) -> _Chosen:
         typed = typed_path(self.path.value)
-        return typed or self.namespace.get(self.name, self.function), self.presses
+        return _Chosen(typed or self.namespace.get(self.name, self.function), self.presses)
 
     def _press(self, _button: Any) -> None:
         self.presses += 1

@@ -3,7 +3,7 @@ import math
 import pytest
 
 import analysis_helpers as ah
-from analysis_helpers.topics.reward.compare import Comparison, logged_reward, reproduction
+from analysis_helpers.topics.reward.compare import OldAndNew, logged_reward, reproduction
 from analysis_helpers.topics.reward.teaching import SAFETY, SPEED, preferred, speed_check
 from tests.circuit import circuit, drive, write_run
 
@@ -26,7 +26,7 @@ def fast(params):
 
 
 def compared(run, function):
-    return Comparison(run, logged_reward(run), ah.replay_reward(run, function))
+    return OldAndNew(run, logged_reward(run), ah.replay_reward(run, function))
 
 
 def test_a_sound_function_passes(demo):
@@ -88,13 +88,13 @@ def test_a_sure_but_tiny_effect_is_called_too_small(demo):
 
     check = speed_check(demo, paid(0.23), 0.999)
     assert (check.result, "too small to matter" in check.detail) == ("unclear", True)
-    text, _ = preferred(Comparison(demo, paid(1), paid(1.03)), 0.999)
+    text, _ = preferred(OldAndNew(demo, paid(1), paid(1.03)), 0.999)
     assert text.startswith("This run does not show")
     assert text.endswith("more than chance, but is too small to matter.")
 
 
 def test_scaling_a_reward_does_not_make_it_better(demo):
-    scaled = Comparison(demo, logged_reward(demo), 50 * logged_reward(demo))
+    scaled = OldAndNew(demo, logged_reward(demo), 50 * logged_reward(demo))
     assert preferred(scaled, 0.999)[0].startswith("This run does not show")
     for table in (scaled.by_section(), scaled.by_action(), scaled.by_lap(0.99)):
         assert table["new"].to_numpy() == pytest.approx(table["old"].to_numpy())
