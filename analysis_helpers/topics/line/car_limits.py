@@ -9,10 +9,12 @@ from analysis_helpers.topics.line.speed_profile import MAX_STEERING, Limits
 
 SURVIVAL = 15  # Steps that must follow without an incident. One second.
 WINDOW = 3  # Steps either side. A single step shows more clock jitter than motion.
-QUANTILE = 0.99
-FEWEST_STEPS = 50
-SAMPLE_STEPS = 150_000
-FASTEST_LAPS = 5
+MEDIAN_STEPS = 5  # A running median this long removes the spikes that jitter puts into speed.
+QUANTILE = 0.99  # The very highest values are errors of measurement.
+FEWEST_STEPS = 50  # With fewer, that quantile is just the highest value.
+SAMPLE_STEPS = 150_000  # Bounds the time on a long run, and leaves 1,500 steps above the quantile.
+FASTEST_LAPS = 5  # They show what the car can do, even if most of the run was slow.
+LEAST_STEERING, LEAST_CURVATURE = 1, 1e-3  # Degrees and 1/m, for a car that never turned.
 LEAST = 0.3  # A run that never braked or turned hard says little, but a car can do some of each.
 TURN_RADII = (0.4, 0.8)  # Metres. A run that never held full lock would suggest more.
 
@@ -36,14 +38,18 @@ def measure_limits(run: Run) -> Limits:
             "which is too few to measure the car."
         )
     most = pd.concat([steps.quantile(QUANTILE) for steps in groups], axis=1).max(axis=1)
-    # A run that never used full lock has not shown the tightest turn.
-    lock = np.tan(np.radians(np.clip(most["steering"], 1, MAX_STEERING)))
-    radius = lock / np.tan(np.radians(MAX_STEERING)) / max(most["curvature"], 1e-3)
     names = ("grip", "acceleration", "braking", "top_speed")
     return Limits(
         **{name: round(max(float(most[name]), LEAST), 2) for name in names},
-        turn_radius=round(float(np.clip(radius, *TURN_RADII)), 2),
+        turn_radius=round(float(np.clip(_turn_radius(most), *TURN_RADII)), 2),
     )
+
+
+def _turn_radius(most: pd.Series) -> float:
+    """The tightest turn seen, scaled to full lock by the kinematic bicycle model."""
+    steering = np.clip(most["steering"], LEAST_STEERING, MAX_STEERING)
+    share_of_lock = np.tan(np.radians(steering)) / np.tan(np.radians(MAX_STEERING))
+    return share_of_lock / max(most["curvature"], LEAST_CURVATURE)
 
 
 def _surviving(run: Run, episodes: pd.Series) -> pd.DataFrame:
@@ -55,14 +61,18 @@ def _surviving(run: Run, episodes: pd.Series) -> pd.DataFrame:
     behind = steps.groupby(stretch).cumcount()
 
     def rate(values: pd.Series) -> pd.Series:
+        """Change per second, by a central difference."""
         seconds = steps["time"].shift(-WINDOW) - steps["time"].shift(WINDOW)
         return (values.shift(-WINDOW) - values.shift(WINDOW)) / seconds.where(seconds > 0)
 
-    speed = steps["speed"].astype(float).rolling(5, center=True).median()
+    speed = steps["speed"].astype(float).rolling(MEDIAN_STEPS, center=True).median()
     course = np.arctan2(steps["y"].diff(2), steps["x"].diff(2)).shift(-1).fillna(0)
+
+    def turn_rate(angle: pd.Series) -> pd.Series:
+        return rate(pd.Series(np.unwrap(angle), steps.index)).abs()
+
     # The heading swings in a slide and the course in a crawl, so trust the calmer of the two.
-    angles = (pd.Series(np.unwrap(a), steps.index) for a in (course, np.radians(steps["heading"])))
-    turning = np.minimum(*(rate(angle).abs() for angle in angles))
+    turning = np.minimum(turn_rate(course), turn_rate(np.radians(steps["heading"])))
     table = pd.DataFrame({
         "grip": speed * turning,
         "acceleration": rate(speed),

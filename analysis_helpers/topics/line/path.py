@@ -1,4 +1,8 @@
-"""The fastest line round a track for a car with given limits."""
+"""The fastest line round a track for a car with given limits.
+
+The solver moves points only along their normals, so it runs in rounds from coarse to fine. Each
+round draws a new spline through the last one's line, and finds how far its points may move.
+"""
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -7,12 +11,18 @@ from scipy.spatial import KDTree
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.topics.line.solver import fastest_offsets
-from analysis_helpers.topics.line.speed_profile import Limits, chords, curvature
+from analysis_helpers.topics.line.speed_profile import Limits, as_complex, chords, curvature
 from analysis_helpers.track.geometry import Track
 
 SPACING = 0.1  # Metres between the line's points.
 ROUNDS = (0.25, 0.15, SPACING)  # Each starts from the last one's line, at this spacing.
-REACH = 0.6  # Metres that a point may move in one round.
+REACH = 0.6  # Metres that a point may move in one round: from the centre to a wide track's edge.
+# Normals meet at the centre of a bend, and points that passed it would change order.
+TO_BEND_CENTRE = 0.7  # The share of the way there that a point may move.
+LEAST_ROOM = 1e-3  # Metres each way. An interior-point method needs some, even where none is left.
+BORDER_SPACING = 0.03  # Metres. Points this close stand for a border to about a millimetre.
+CENTER_BLUR = 3  # Samples, so 0.15 m: about the spacing of waypoints, whose kinks it removes.
+FEWEST_POINTS = 12  # So that even a tiny loop is round.
 
 
 def solve_line(track: Track, limits: Limits, margin: float) -> np.ndarray:
@@ -40,12 +50,13 @@ def solve_line(track: Track, limits: Limits, margin: float) -> np.ndarray:
         raise PitwallError(
             f"A margin of {margin:g} m leaves no room on {track.name}. Choose a smaller one."
         )
-    return np.roll(line, -np.hypot(*(line - track.center[0]).T).argmin(), axis=0)
+    start = np.linalg.norm(line - track.center[0], axis=1).argmin()
+    return np.roll(line, -start, axis=0)
 
 
 def smooth_center(track: Track) -> np.ndarray:
     """The centre line as a loop, with the corners of its polygon rounded off."""
-    return gaussian_filter1d(resampled(track.center, SPACING / 2), 3, axis=0, mode="wrap")
+    return gaussian_filter1d(resampled(track.center, SPACING / 2), CENTER_BLUR, axis=0, mode="wrap")
 
 
 def resampled(ring: np.ndarray, spacing: float) -> np.ndarray:
@@ -56,13 +67,13 @@ def resampled(ring: np.ndarray, spacing: float) -> np.ndarray:
 
 
 def _border_points(border: np.ndarray) -> np.ndarray:
-    return np.vstack([border, resampled(np.vstack([border, border[:1]]), 0.03)])
+    return np.vstack([border, resampled(np.vstack([border, border[:1]]), BORDER_SPACING)])
 
 
 def _respaced(line: np.ndarray, spacing: float) -> np.ndarray:
     along = np.r_[0, np.cumsum(chords(line))]
     spline = CubicSpline(along, np.vstack([line, line[:1]]), bc_type="periodic")
-    count = max(round(along[-1] / spacing), 12)
+    count = max(round(along[-1] / spacing), FEWEST_POINTS)
     return spline(np.linspace(0, along[-1], count, endpoint=False))
 
 
@@ -70,26 +81,28 @@ def _room(
     line: np.ndarray, borders: KDTree, margin: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each point's left normal, and the least and most that it may move along it."""
-    ahead = (np.roll(line, -1, axis=0) - np.roll(line, 1, axis=0)) @ [1, 1j]
+    ahead = as_complex(np.roll(line, -1, axis=0) - np.roll(line, 1, axis=0))
     ahead /= np.abs(ahead)
     half_chord = chords(line).max() / 2
+    # A row for each pair of a point of the line and a border point near it.
     pairs = KDTree(line).sparse_distance_matrix(
         borders, REACH + margin + half_chord, output_type="ndarray"
     )
     point = pairs["i"]
-    seen = (borders.data[pairs["j"]] - line[point]) @ [1, 1j] / ahead[point]
+    relative = as_complex(borders.data[pairs["j"]] - line[point]) / ahead[point]
+    forwards, leftwards = relative.real, relative.imag
     # A point answers for half a chord each way, so that the chords keep the margin too.
-    beyond = np.maximum(np.abs(seen.real) - half_chord, 0)
-    free = np.abs(seen.imag) - np.sqrt(np.maximum(margin**2 - beyond**2, 0))
+    beyond_chord = np.maximum(np.abs(forwards) - half_chord, 0)
+    clearance = np.abs(leftwards) - np.sqrt(np.maximum(margin**2 - beyond_chord**2, 0))
 
-    room = []
-    for side in (-1, 1):
-        # Normals meet at the centre of a bend, and points that passed it would change order.
-        most = 0.7 / np.maximum(side * curvature(line), 0.7 / REACH)
-        in_the_way = (beyond <= margin) & (side * seen.imag > 0)
-        np.minimum.at(most, point[in_the_way], free[in_the_way])
-        room.append(side * most)
-    low, high = room
+    def room(side: int) -> np.ndarray:
+        """Metres to the left for 1, and to the right for -1."""
+        most = TO_BEND_CENTRE / np.maximum(side * curvature(line), TO_BEND_CENTRE / REACH)
+        in_the_way = (beyond_chord <= margin) & (side * leftwards > 0)
+        np.minimum.at(most, point[in_the_way], clearance[in_the_way])
+        return most
+
+    low, high = -room(-1), room(1)
     middle = (low + high) / 2
     normals = np.column_stack([-ahead.imag, ahead.real])
-    return normals, np.minimum(low, middle - 1e-3), np.maximum(high, middle + 1e-3)
+    return normals, np.minimum(low, middle - LEAST_ROOM), np.maximum(high, middle + LEAST_ROOM)

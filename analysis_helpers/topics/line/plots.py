@@ -9,11 +9,13 @@ from matplotlib.patches import Rectangle
 from analysis_helpers.display import base_map, style
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.selection import clean_laps
-from analysis_helpers.topics.line import actions as line_actions
-from analysis_helpers.topics.line import racing_line as ideal_lap
-from analysis_helpers.topics.line.racing_line import RacingLine
+from analysis_helpers.topics.line.actions import propose_actions, propose_ranges
+from analysis_helpers.topics.line.racing_line import RacingLine, best_lap_steps, ideal_gaps
 from analysis_helpers.topics.maps.plots import drawing as maps
 from analysis_helpers.track.corners import find_sections
+
+LEVEL_LABELS = 24  # Bars whose names and values fit across a chart, written level.
+CORNER_LABELS = 30  # Corner names that fit side by side along the lap.
 
 
 def plot_racing_line(line: RacingLine, run: Run | None = None, *, ax: Axes | None = None) -> Axes:
@@ -22,12 +24,12 @@ def plot_racing_line(line: RacingLine, run: Run | None = None, *, ax: Axes | Non
     base_map.label_corners(ax, line.track, find_sections(line.track))
     points, speed = line.points[["x", "y"]].to_numpy(), line.points["speed"].to_numpy()
     colours = maps.scale(speed.round(2))
-    pieces = np.stack([points, np.roll(points, -1, axis=0)], axis=1)
+    segments = np.stack([points, np.roll(points, -1, axis=0)], axis=1)
     shades = colours.to_rgba(speed)
     # Without an edge, the yellow of top speed is lost on the pale road.
     ax.plot(*np.vstack([points, points[:1]]).T, color=style.INK, linewidth=4.7, zorder=3.5)
     ax.add_collection(
-        LineCollection(list(pieces), colors=shades, lw=3.5, capstyle="round", zorder=4)
+        LineCollection(list(segments), colors=shades, lw=3.5, capstyle="round", zorder=4)
     )
     ax.plot([], [], color=colours.cmap(0.6), linewidth=3.5, label="racing line")
     if (steps := _best_steps(run)) is not None:
@@ -43,15 +45,14 @@ def plot_line_speeds(line: RacingLine, run: Run | None = None, *, ax: Axes | Non
     ax.plot(*_along(line.points, length), color=style.BLUE, linewidth=2, label="ideal lap")
     if (steps := _best_steps(run)) is not None:
         ax.plot(*_along(steps, length), color=style.RED, linewidth=1.1, label=_name(steps))
-    last = -np.inf
-    for corner in (
-        find_sections(line.track).query("kind == 'corner'").sort_values("apex").itertuples()
-    ):
+    corners = find_sections(line.track).query("kind == 'corner'").sort_values("apex")
+    last_label = -np.inf
+    for corner in corners.itertuples():
         for start in (corner.start, corner.start - length):
             ax.axvspan(start, start + corner.length, fc="#EEEEEE", ec="white", zorder=0)
-        if corner.apex - last > length / 30:
-            last, where = corner.apex, ax.get_xaxis_transform()
-            ax.text(last, 0.02, corner.section, size=8, ha="center", transform=where)
+        if corner.apex - last_label > length / CORNER_LABELS:
+            last_label, where = corner.apex, ax.get_xaxis_transform()
+            ax.text(corner.apex, 0.02, corner.section, size=8, ha="center", transform=where)
     ax.set(xlim=(0, length), ylim=(0, None))
     style.label(ax, "Speed along the lap", "Distance from the start line (m)", "Speed (m/s)")
     ax.xaxis.grid(False)
@@ -61,16 +62,16 @@ def plot_line_speeds(line: RacingLine, run: Run | None = None, *, ax: Axes | Non
 
 def plot_ideal_gaps(line: RacingLine, run: Run, *, ax: Axes | None = None) -> Axes:
     """Seconds that the run's best lap loses to the ideal lap in each corner and straight."""
-    gaps = ideal_lap.ideal_gaps(run, line)
+    gaps = ideal_gaps(run, line)
     ax = style.new_axes(ax)
     kinds = gaps["kind"].mask(gaps["standing_start"], "includes the standing start")
     looks = {"corner": style.BLUE, "straight": style.SKY, "includes the standing start": style.GREY}
     for kind, colour in looks.items():
         if len(part := gaps[kinds == kind]):
             bars = ax.bar(part.index, part["gap"], color=colour, label=kind)
-            if len(gaps) <= 24:
+            if len(gaps) <= LEVEL_LABELS:
                 ax.bar_label(bars, fmt="%.2f", size=8, padding=1)
-    ax.set_xticks(gaps.index, gaps["section"], rotation=90 if len(gaps) > 24 else 0)
+    ax.set_xticks(gaps.index, gaps["section"], rotation=90 if len(gaps) > LEVEL_LABELS else 0)
     ax.axhline(0, color=style.INK, linewidth=0.8)
     ax.margins(x=0.01, y=0.1)
     title = f"The best lap against the ideal one: {gaps['gap'].sum():+.2f} s"
@@ -88,12 +89,12 @@ def plot_line_actions(
     asked = line.points["steering"], line.points["speed"]
     ax.plot(*asked, ".", color=style.GREY, alpha=0.6, markersize=4, label="points of the line")
     if actions is None:
-        steering, speed = line_actions.propose_ranges(line).values()
+        steering, speed = propose_ranges(line).values()
         size = steering["high"] - steering["low"], speed["high"] - speed["low"]
         box = Rectangle((steering["low"], speed["low"]), *size, color=style.BLUE, alpha=0.2)
         ax.add_patch(box).set_label("proposed ranges")
     else:
-        table = line_actions.propose_actions(line, actions, seed=seed)
+        table = propose_actions(line, actions, seed=seed)
         ax.scatter(
             table["steering_angle"], table["speed"], 25 + 900 * table["share"], style.BLUE,
             alpha=0.7, edgecolors="white", zorder=3,
@@ -107,7 +108,7 @@ def plot_line_actions(
 
 
 def _best_steps(run: Run | None) -> pd.DataFrame | None:
-    return ideal_lap.best_lap_steps(run) if run and len(clean_laps(run)) else None
+    return best_lap_steps(run) if run and len(clean_laps(run)) else None
 
 
 def _name(steps: pd.DataFrame) -> str:

@@ -11,10 +11,15 @@ from analysis_helpers.run.run import Run, driving
 from analysis_helpers.run.sections import track_of
 from analysis_helpers.run.selection import clean_laps
 from analysis_helpers.run.settings import Settings
-from analysis_helpers.topics.line import speed_profile as racing_speed
 from analysis_helpers.topics.line.car_limits import measure_limits
 from analysis_helpers.topics.line.path import smooth_center, solve_line
-from analysis_helpers.topics.line.speed_profile import Limits
+from analysis_helpers.topics.line.speed_profile import (
+    Limits,
+    chord_times,
+    curvature,
+    lap_time,
+    speed_profile,
+)
 from analysis_helpers.track.corners import find_sections, section_at
 from analysis_helpers.track.geometry import Track
 
@@ -64,20 +69,21 @@ def racing_line(
         track, settings, limits = run, Settings(), Limits(**chosen)
     else:
         track, settings = track_of(run), run.settings
-        limits = replace(Limits() if chosen == given else measure_limits(run), **chosen)
+        all_given = len(chosen) == len(given)  # Then even a run too short to measure will do.
+        limits = Limits(**chosen) if all_given else replace(measure_limits(run), **chosen)
 
     line = solve_line(track, limits, margin)
-    speed = racing_speed.speed_profile(line, limits)
-    times = racing_speed.chord_times(line, speed)
+    speed = speed_profile(line, limits)
+    times = chord_times(line, speed)
     points = pd.DataFrame({
         "x": line[:, 0],
         "y": line[:, 1],
         "distance": track.project(*line.T).distance,
         "speed": speed,
-        "steering": np.degrees(np.arctan(limits.wheelbase * racing_speed.curvature(line))),
+        "steering": np.degrees(np.arctan(limits.wheelbase * curvature(line))),
         "time": times.cumsum() - times,
     })  # fmt: skip
-    center_time = racing_speed.lap_time(smooth_center(track), limits)
+    center_time = lap_time(smooth_center(track), limits)
     return RacingLine(track, limits, margin, points, float(times.sum()), center_time, settings)
 
 
@@ -105,7 +111,7 @@ def ideal_gaps(run: Run, line: RacingLine) -> pd.DataFrame:
     lap, steps = fastest_clean_lap(run), best_lap_steps(run)
     sections, track = find_sections(line.track), line.track
 
-    def seconds(time: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    def seconds_by_section(time: np.ndarray, distance: np.ndarray) -> np.ndarray:
         moments = np.arange(time[0], time[-1], TICK)
         along = np.interp(moments, time, np.unwrap(distance, period=track.length)) % track.length
         rows = section_at(sections, along)
@@ -113,8 +119,8 @@ def ideal_gaps(run: Run, line: RacingLine) -> pd.DataFrame:
 
     points = line.points
     closed = np.r_[points["distance"], points["distance"].iloc[0]]
-    ideal = seconds(np.r_[points["time"], line.lap_time], closed)
-    best = seconds(steps["time"].to_numpy(), steps["distance"].to_numpy())
+    ideal = seconds_by_section(np.r_[points["time"], line.lap_time], closed)
+    best = seconds_by_section(steps["time"].to_numpy(), steps["distance"].to_numpy())
     first = np.arange(len(sections)) == section_at(sections, steps["distance"].to_numpy()[:1])
     best[first] += lap["time"] - best.sum()
     return sections[["section", "kind"]].assign(
@@ -134,7 +140,8 @@ def describe_line(run: Run, line: RacingLine) -> str:
         lap = fastest_clean_lap(run)
     except NoDataError as error:
         return f"{text} {error}"
-    gap, start = lap["time"] - line.lap_time, " from a standing start" * bool(lap["standing_start"])
+    gap = lap["time"] - line.lap_time
+    start = " from a standing start" if lap["standing_start"] else ""
     text += f" The run's best lap, episode {lap['episode']}, took {lap['time']:.2f} s{start}"
     if gap < 0:
         return f"{text}: it used more of the road or of the car than these limits allow."

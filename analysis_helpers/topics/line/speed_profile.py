@@ -8,6 +8,7 @@ import numpy as np
 from analysis_helpers.common.errors import PitwallError
 
 MAX_STEERING = 30.0  # Degrees. The simulator clamps commands to this.
+STRAIGHT = 1e-9  # A curvature, in 1/m, that stands for none where it divides.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Limits:
         return self.turn_radius * math.tan(math.radians(MAX_STEERING))
 
 
+def as_complex(points: np.ndarray) -> np.ndarray:
+    """Rows of (x, y) as x + iy. Dividing by a unit direction then gives (ahead + i * left)."""
+    return points @ [1, 1j]
+
+
 def chords(points: np.ndarray) -> np.ndarray:
     """Metres from each point of a loop to the next. The first point is not repeated."""
     return np.hypot(*(np.roll(points, -1, axis=0) - points).T)
@@ -44,21 +50,26 @@ def bend(before: np.ndarray, here: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 def curvature(points: np.ndarray) -> np.ndarray:
     """Curvature in 1/m at each point of a loop."""
-    here = points @ [1, 1j]
+    here = as_complex(points)
     return bend(np.roll(here, 1), here, np.roll(here, -1))
 
 
 def speed_profile(points: np.ndarray, limits: Limits) -> np.ndarray:
-    """The highest speed at each point of a loop that keeps within the limits, lap after lap."""
-    grip_bound = limits.grip / np.maximum(np.abs(curvature(points)), 1e-9)
+    """The highest speed at each point of a loop that keeps within the limits, lap after lap.
+
+    The forward-backward method of quasi-steady-state lap simulation: cap the speed by the grip,
+    then by a forward pass at full acceleration and a backward pass at full braking. It is exact
+    for a point mass whose limits are constant and independent.
+    """
+    by_grip = limits.grip / np.maximum(np.abs(curvature(points)), STRAIGHT)
     # Three laps, so that the middle one feels the corners before and after the start line.
-    bound = np.tile(np.minimum(grip_bound, limits.top_speed**2), 3)
+    cap = np.tile(np.minimum(by_grip, limits.top_speed**2), 3)
     distance = np.tile(chords(points), 3)
     distance = np.cumsum(distance) - distance
     # Squared speed changes linearly with distance, so each pass is a running minimum.
     gain, loss = 2 * limits.acceleration * distance, 2 * limits.braking * distance
-    accelerating = gain + np.minimum.accumulate(bound - gain)
-    braking = np.minimum.accumulate((bound + loss)[::-1])[::-1] - loss
+    accelerating = gain + np.minimum.accumulate(cap - gain)
+    braking = np.minimum.accumulate((cap + loss)[::-1])[::-1] - loss
     return np.sqrt(np.minimum(accelerating, braking)[len(points) : 2 * len(points)])
 
 

@@ -13,8 +13,8 @@ from analysis_helpers.display import markup
 from analysis_helpers.display.choice import Choice
 from analysis_helpers.display.picker import Control, Picker, dropdown, explain, row, slider
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.line import actions as line_actions
 from analysis_helpers.topics.line import plots
+from analysis_helpers.topics.line.actions import COUNTS, propose_actions, propose_ranges
 from analysis_helpers.topics.line.car_limits import measure_limits
 from analysis_helpers.topics.line.export import export_line
 from analysis_helpers.topics.line.racing_line import MARGIN, RacingLine, describe_line, racing_line
@@ -43,12 +43,12 @@ class LineLab:
             raise PitwallError(
                 f"No limit called {min(unknown)!r}. There are: {', '.join(SLIDERS)}."
             )
-        if actions != "continuous" and actions not in line_actions.COUNTS:
+        if actions != "continuous" and actions not in COUNTS:
             raise PitwallError(f'ACTIONS must be from 3 to 100, or "continuous", not {actions!r}.')
         self.choice = choice
         self.given = {name: _number(name, v) for name, v in given.items() if v is not None}
         self.sliders = {name: slider(SLIDERS[name][0], widgets.FloatSlider) for name in SLIDERS}
-        self.actions = dropdown("Actions", ["continuous", *line_actions.COUNTS])
+        self.actions = dropdown("Actions", ["continuous", *COUNTS])
         self.actions.value = actions
         self.values = Control({})  # Changes once, however many sliders move.
         self._solved: tuple[Any, Any, RacingLine] | None = None
@@ -104,9 +104,9 @@ class LineLab:
         def draw(run: Run, **_: Any) -> list[Any]:
             actions = self._count
             if actions is None:
-                table = pd.DataFrame(line_actions.propose_ranges(self.line)).T.rename_axis("range")
+                table = pd.DataFrame(propose_ranges(self.line)).T.rename_axis("range")
             else:
-                table = line_actions.propose_actions(self.line, actions)
+                table = propose_actions(self.line, actions)
                 table = table.assign(share=100 * table["share"]).rename(columns=HEADINGS)
             return [plots.plot_line_actions(self.line, actions), table]
 

@@ -14,9 +14,12 @@ from analysis_helpers.topics.reward.alignment import WORTH, reward_alignment
 from analysis_helpers.topics.reward.compare import OldAndNew
 
 SPEED, SAFETY = "prefers speed to crawling", "prefers driving on to leaving"
-DRIVING_ON = 30  # Steps that must follow a step for it to count as driving on.
-FEWEST_EXITS = 5
-TEMPTING = 0.2  # The share of exits that may pay better than driving on.
+DRIVING_ON = 30  # Steps that must follow a step for it to count as driving on: two seconds.
+FEWEST_EXITS = 5  # A share of fewer says nothing.
+# Shares of the exits that paid better than driving on. Even a sound reward has a few, at places
+# where the car earned little either way. Between the two, the check is unclear.
+HARMLESS, TEMPTING = 0.1, 0.2
+RESULTS = {"pays_fast": "pass", "pays_slow": "fail", "unclear": "unclear"}
 
 
 class Check(NamedTuple):
@@ -28,31 +31,25 @@ class Check(NamedTuple):
 def speed_check(run: Run, rewards: pd.Series, discount: float) -> Check:
     """The `reward_alignment` finding, for any reward."""
     try:
-        verdict, gain, *_ = reward_alignment(run, rewards, discount=discount)
+        found = reward_alignment(run, rewards, discount=discount)
     except NoDataError as error:
         return Check(SPEED, "unclear", str(error))
+    result, gain = RESULTS[found.verdict], found.gain
     detail = (
         f"A pass that is 10% quicker earns {gain.estimate:+.1f}% ({gain.low:+.1f} to "
         f"{gain.high:+.1f}) at discount {discount:g}."
     )
-    if verdict == "unclear" and gain.sign:
+    if result == "unclear" and gain.sign:
         detail += f" {_slight(gain)}"
-    return Check(SPEED, {"pays_fast": "pass", "pays_slow": "fail"}.get(verdict, verdict), detail)
+    return Check(SPEED, result, detail)
 
 
 def safety_check(run: Run, rewards: pd.Series, discount: float) -> Check:
-    """Set the reward of each exit against the median return of driving on from its waypoint."""
-    chosen = selection.sampled(run.episodes)
-    steps = selection.steps_of(run, chosen)
-    paid, exits = rewards[steps.index], steps["status"].isin(INCIDENTS)
-    stint = (exits.shift(fill_value=False) | (steps["episode"].diff() != 0)).cumsum()
-    returns = pd.Series(
-        measures.discounted(paid.to_numpy(), stint.to_numpy(), discount), paid.index
-    )
-    lasting = steps.groupby(stint).cumcount(ascending=False) >= DRIVING_ON
-    place = [np.repeat(run.placement.track_of[chosen.index], chosen["steps"]), steps["waypoint"]]
-    driving_on = returns.where(lasting & paid.notna()).groupby(place).transform("median")
-    advantage = (paid - driving_on)[exits].dropna()
+    """Whether leaving the track often paid more than driving on.
+
+    It fails on Wilson's lower bound of that share, which takes the exits to be independent.
+    """
+    advantage = _advantage_of_leaving(run, rewards, discount)
     if len(advantage) < FEWEST_EXITS:
         detail = f"It takes {FEWEST_EXITS} exits at places where other episodes drove on."
         return Check(SAFETY, "unclear", f"{detail} This run has {len(advantage)}.")
@@ -61,39 +58,58 @@ def safety_check(run: Run, rewards: pd.Series, discount: float) -> Check:
     detail = (
         f"Leaving paid more than driving on from the same place at {tempting:,} of {count:,} exits."
     )
-    if share_bounds(np.array(tempting), np.array(count))[0] > TEMPTING:
+    at_least, _ = share_bounds(np.array(tempting), np.array(count))
+    if at_least > TEMPTING:
         return Check(SAFETY, "fail", f"{detail} Keep rewards positive, and pay least for an exit.")
-    return Check(SAFETY, "pass" if tempting < count * TEMPTING / 2 else "unclear", detail)
+    return Check(SAFETY, "pass" if tempting < count * HARMLESS else "unclear", detail)
+
+
+def _advantage_of_leaving(run: Run, rewards: pd.Series, discount: float) -> pd.Series:
+    """Per exit: its reward, less the median discounted return of driving on from its waypoint."""
+    chosen = selection.sampled(run.episodes)
+    steps = selection.steps_of(run, chosen)
+    paid, exits = rewards[steps.index], steps["status"].isin(INCIDENTS)
+    stint = (exits.shift(fill_value=False) | (steps["episode"].diff() != 0)).cumsum()
+    returns = pd.Series(
+        measures.discounted(paid.to_numpy(), stint.to_numpy(), discount), paid.index
+    )
+    drives_on = (steps.groupby(stint).cumcount(ascending=False) >= DRIVING_ON) & paid.notna()
+    track = np.repeat(run.placement.track_of[chosen.index], chosen["steps"])
+    usual_return = returns.where(drives_on).groupby([track, steps["waypoint"]]).transform("median")
+    return (paid - usual_return)[exits].dropna()
 
 
 def preferred(comparison: OldAndNew, discount: float) -> tuple[str, pd.DataFrame]:
     """Which reward better prefers fast, safe driving: a few sentences, and each one's checks."""
     run, rewards = comparison.run, comparison.rewards
-    found = {
-        (name, check): check(run, paid, discount)
-        for check in (speed_check, safety_check)
-        for name, paid in rewards.items()
-    }
-    table = pd.DataFrame(found.values()).assign(reward=[name for name, _ in found])
-    unsafe = [name for name in rewards if found[name, safety_check].result == "fail"]
+    speed = {name: speed_check(run, paid, discount) for name, paid in rewards.items()}
+    safety = {name: safety_check(run, paid, discount) for name, paid in rewards.items()}
+    unsafe = [name for name in rewards if safety[name].result == "fail"]
     faster, evidence = _faster(comparison, discount)
     if len(unsafe) == 2:
         text = "Neither is fit to train on: both pay for leaving the track."
     elif unsafe:
         other = "old" if unsafe == ["new"] else "new"
         text = f"The {other} reward is the better one: the {unsafe[0]} one pays for leaving."
-    elif faster:
-        safe = ", safe" * (found[faster, safety_check].result == "pass")
-        text = f"The {faster} reward better prefers fast{safe} driving."
-        if found[faster, speed_check].result == "fail":
-            text = f"Both pay for slow driving, the {faster} reward less so."
-    else:
+    elif faster is None:
         text = "This run does not show which reward better prefers fast driving."
-    return f"{text} {evidence}", table[["check", "reward", "result", "detail"]]
+    elif speed[faster].result == "fail":
+        text = f"Both pay for slow driving, the {faster} reward less so."
+    elif safety[faster].result == "pass":
+        text = f"The {faster} reward better prefers fast, safe driving."
+    else:
+        text = f"The {faster} reward better prefers fast driving."
+    table = pd.DataFrame([*speed.values(), *safety.values()])
+    table.insert(1, "reward", [*speed, *safety])
+    return f"{text} {evidence}", table
 
 
 def _faster(comparison: OldAndNew, discount: float) -> tuple[str | None, str]:
-    """The reward that clearly pays more for speed, from paired differences on the same passes."""
+    """The reward that clearly pays more for speed, and the evidence.
+
+    A paired comparison on the same passes, with a jackknife t interval. It assumes that the
+    groups of passes are independent.
+    """
     try:
         old, new = (
             reward_alignment(comparison.run, paid, discount=discount).groups
@@ -107,9 +123,11 @@ def _faster(comparison: OldAndNew, discount: float) -> tuple[str | None, str]:
         f"From old to new, the gain of a 10% quicker pass changes by {change.estimate:+.1f} "
         f"percentage points (95% interval {change.low:+.1f} to {change.high:+.1f})."
     )
-    if change.sign and abs(change.estimate) < WORTH:
+    if not change.sign:
+        return None, evidence
+    if abs(change.estimate) < WORTH:
         return None, f"{evidence} {_slight(change)}"
-    return (None, "new", "old")[change.sign], evidence
+    return "new" if change.estimate > 0 else "old", evidence
 
 
 def _slight(effect: Interval) -> str:

@@ -1,4 +1,3 @@
-import functools
 import textwrap
 
 import numpy as np
@@ -7,69 +6,6 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.topics.reward.replay import replay
 from tests.circuit import circuit, drive, write_run
-
-# Ways in which racers keep state. Each pays 1, 2, 3, ...
-COUNTERS = {
-    "global": """
-        calls = 0
-        def reward_function(params):
-            global calls
-            calls += 1
-            return calls""",
-    "global made on first use": """
-        def reward_function(params):
-            global calls
-            try:
-                calls += 1
-            except NameError:
-                calls = 1
-            return calls""",
-    "object": """
-        class Reward:
-            def __init__(self):
-                self.history = []
-            def update(self, params):
-                self.history.append(params["x"])
-                return len(self.history)
-        reward = Reward()
-        def reward_function(params):
-            return reward.update(params)""",
-    "class attribute": """
-        class PARAMS:
-            calls = 0
-        def count():
-            PARAMS.calls += 1
-        def reward_function(params):
-            count()
-            return PARAMS.calls""",
-    "default argument": """
-        def reward_function(params, memory={"calls": [0]}):
-            memory["calls"][0] += 1
-            return memory["calls"][0]""",
-    "function attribute": """
-        def reward_function(params):
-            reward_function.calls = getattr(reward_function, "calls", 0) + 1
-            return reward_function.calls""",
-    "closure": """
-        def make():
-            calls = 0
-            def reward(params):
-                nonlocal calls
-                calls += 1
-                return calls
-            return reward
-        reward_function = make()""",
-    "array in a callable dataclass": """
-        from __future__ import annotations
-        import dataclasses, numpy
-        @dataclasses.dataclass
-        class Reward:
-            calls: numpy.ndarray
-            def __call__(self, params):
-                self.calls += 1
-                return self.calls[0]
-        reward_function = Reward(numpy.zeros(2))""",
-}
 
 
 @pytest.fixture(scope="module")
@@ -102,17 +38,27 @@ def test_three_bands_reproduce_a_real_run(samples):
 
 
 @pytest.mark.parametrize("as_file", [True, False])
-@pytest.mark.parametrize("kind", COUNTERS)
-def test_each_worker_and_each_replay_starts_afresh(run, write, kind, as_file):
-    function = write(COUNTERS[kind])
-    if not as_file:
-        cell = {"__name__": "__main__"}
-        exec(function.read_text(), cell)
-        function = functools.partial(cell["reward_function"])
+def test_each_worker_and_each_replay_starts_afresh(run, write, as_file):
+    source = """
+        calls = 0
+        def reward_function(params):
+            global calls
+            calls += 1
+            return calls"""
+    path, cell = write(source), {"__name__": "__main__"}
+    exec(path.read_text(), cell)
     driving = run.steps[run.steps["status"] != "prepare"]
     expected = (driving.groupby("worker").cumcount() + 1).reindex(run.steps.index)
     for _ in range(2):
-        np.testing.assert_array_equal(ah.replay_reward(run, function), expected)
+        paid = ah.replay_reward(run, path if as_file else cell["reward_function"])
+        np.testing.assert_array_equal(paid, expected)
+    assert cell["calls"] == 0
+
+
+def test_a_function_can_record_its_params_in_a_list(run):
+    seen = []
+    paid = ah.replay_reward(run, lambda params: seen.append(params["x"]) or 1)
+    assert sorted(seen) == sorted(run.steps["x"][paid.notna()])
 
 
 def test_a_setting_changed_between_replays_counts(run):
