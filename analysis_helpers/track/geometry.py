@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.writing import write_files
+from analysis_helpers.common.writing import Output
 from analysis_helpers.track.polyline import Polyline, Projection
 
 MAX_WAYPOINTS = 20_000
@@ -121,7 +121,7 @@ class Track:
         """Write a .npy file in the simulator's layout, which `track=` accepts."""
         path = Path(path).expanduser()
         np.save(data := io.BytesIO(), np.hstack([self.center, self.inner, self.outer]))
-        write_files({path: data.getvalue()})
+        Output(path.parent, "track").write({path.name: data.getvalue()})
         return path
 
     def __repr__(self) -> str:

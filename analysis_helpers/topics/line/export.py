@@ -7,8 +7,7 @@ from pathlib import Path
 
 import jinja2
 
-from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.writing import write_files
+from analysis_helpers.common.writing import Output
 from analysis_helpers.topics.line.actions import model_metadata
 from analysis_helpers.topics.line.path import SPACING
 from analysis_helpers.topics.line.racing_line import RacingLine
@@ -40,17 +39,15 @@ def export_line(
     `actions` is their number, or None for a continuous action space. If any of the files exists
     and `overwrite` is not set, raises PitwallError and writes none.
     """
-    folder = Path(folder).expanduser()
     metadata = model_metadata(line, actions, seed=seed)
     texts = {
-        folder / "racing_line.csv": line.points.round(4).to_csv(index=False, lineterminator="\n"),
-        folder / "model_metadata.json": json.dumps(metadata, indent=2) + "\n",
-        folder / "reward_function.py": reward_source(line),
+        "racing_line.csv": line.points.round(4).to_csv(index=False, lineterminator="\n"),
+        "model_metadata.json": json.dumps(metadata, indent=2) + "\n",
+        "reward_function.py": reward_source(line),
     }
-    if not overwrite and (taken := [path.name for path in texts if path.exists()]):
-        raise PitwallError(
-            f"{folder} already has {', '.join(taken)}, so nothing was written. "
-            "Choose another folder, or ask to overwrite."
-        )
-    write_files({path: text.encode() for path, text in texts.items()})
-    return list(texts)
+    output = Output(
+        Path(folder).expanduser(),
+        replace="anything" if overwrite else "nothing",
+        advice="Choose another folder, or ask to overwrite.",
+    )
+    return output.write({name: text.encode() for name, text in texts.items()})

@@ -56,7 +56,7 @@ class _Pickler(pickle.Pickler):
         self.module = module
         self.shared: dict[int, Any] = {}
         # Dicts of globals, and cells of closures. A copy's functions share one new set of them.
-        self.scopes: dict[int, dict[str, Any] | CellType] = {}
+        self.scopes: dict[int, Any] = {}
 
     def persistent_id(self, thing: Any) -> int | None:
         if id(thing) not in self.scopes:
@@ -88,9 +88,10 @@ class _Pickler(pickle.Pickler):
         code, namespace, cells = function.__code__, function.__globals__, _cells(function)
         self.scopes |= {id(scope): scope for scope in (namespace, *cells.values())}
         visible = namespace | {name: value for name in cells for value in _contents(cells[name])}
+        uses = [*_variable_uses(code), ("__class__", None)]  # super() reads that one unseen.
         variables = {
             name: visible[name]
-            for name, attribute in _variable_uses(code)
+            for name, attribute in uses
             if name in visible
             and not (attribute in ADDING_METHODS and type(visible[name]) in COLLECTIONS)
         }

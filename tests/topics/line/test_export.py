@@ -77,7 +77,7 @@ def test_nothing_is_overwritten_unasked(line, tmp_path):
     assert list(tmp_path.iterdir()) == [mine]
     assert mine.read_text() == "mine"
     assert sorted(ah.export_line(line, tmp_path, overwrite=True)) == sorted(tmp_path.iterdir())
-    with pytest.raises(ah.PitwallError, match="Cannot write"):
+    with pytest.raises(ah.PitwallError, match=r"reward_function\.py"):
         ah.export_line(line, mine)
 
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import shapely
@@ -61,7 +63,10 @@ def test_an_open_track_has_no_line():
 
 
 def test_every_real_track_gets_a_legal_line(samples):
-    for path in sorted((samples / "tracks").glob("*.npy")):
+    # Once for each road: a `_cw` or `_ccw` file is its plain namesake's, and some are copies.
+    paths = sorted((samples / "tracks").glob("*.npy"))
+    roads = {re.sub("_c?cw$", "", path.stem): path for path in paths}
+    for path in {path.read_bytes(): path for path in roads.values()}.values():
         track = Track(path.stem, *np.hsplit(np.load(path), 3))
         if np.allclose(track.center[0], track.center[-1]):
             assert_good(solve_line(track, Limits(), 0.1), track, Limits(), 0.1)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import analysis_helpers as ah
+from analysis_helpers.topics.line.actions import propose_ranges
 from analysis_helpers.topics.line.car_limits import measure_limits
 from analysis_helpers.topics.line.racing_line import describe_line
 from analysis_helpers.topics.line.speed_profile import Limits
@@ -64,6 +65,44 @@ def test_the_gap_is_found_in_the_corner_where_time_was_lost(tmp_path):
     assert after["best"].sum() == pytest.approx(slow.episodes["time"][0])
     assert after["ideal"].sum() == pytest.approx(line.lap_time, abs=0.002)
     assert after["standing_start"].sum() == 1
+
+
+@pytest.mark.parametrize(("clockwise", "sign"), [(False, 1), (True, -1)])
+def test_left_is_positive_in_the_line_and_in_its_actions(clockwise, sign):
+    line = ah.racing_line(circuit(0, clockwise, waypoints=360), grip=1.5, top_speed=2)
+    assert (np.sign(line.points["steering"]) == sign).all()
+    actions = ah.propose_actions(line)
+    assert actions["steering_angle"] @ actions["share"] == pytest.approx(sign * 6.1, abs=1)
+    # 6.1° for the turn, and 10° to correct either way.
+    steering = propose_ranges(line)["steering_angle"]
+    assert steering == ({"low": -17, "high": 10} if clockwise else {"low": -10, "high": 17})
+    assert propose_ranges(line)["speed"] == {"low": 1.9, "high": 2}
+    assert line.points["time"][0] == 0 and line.points["time"].is_monotonic_increasing
+
+
+def test_the_text_says_which_lap_is_slower_and_by_how_much(tmp_path):
+    laps = [drive(RING, number, speed=speed, weave=0) for number, speed in enumerate([1, 2, 1.5])]
+    run = write_run(tmp_path, RING, [laps])
+    best = run.episodes["time"][1]
+    quick, slow = (ah.racing_line(RING, top_speed=speed) for speed in (3, 1))
+    assert quick.center_lap_time == pytest.approx(2 * np.pi, abs=0.02)
+    assert quick.lap_time == pytest.approx(2 * np.pi * 2.71 / 3, abs=0.02)
+    text = describe_line(run, quick)
+    assert f"this line in {quick.lap_time:.2f} s" in text
+    assert f"centre line in {quick.center_lap_time:.2f} s" in text
+    assert f"episode 1, took {best:.2f} s from a standing start" in text
+    assert text.endswith(f"which is {best - quick.lap_time:.2f} s more.")
+    assert describe_line(run, slow).endswith("than these limits allow.")
+    assert "rebuilt" not in text
+
+
+def test_the_turn_radius_is_scaled_to_full_lock(tmp_path):
+    laps = [drive(RING, number, weave=0) for number in range(2)]
+    for row in laps[0] + laps[1]:
+        row[5] = -6.6  # The logged steering, on a circle of 3 m: tan(6.6°) / tan(30°) is 0.2.
+    assert measure_limits(write_run(tmp_path, RING, [laps])).turn_radius == pytest.approx(
+        0.6, abs=0.02
+    )
 
 
 def test_no_real_lap_beats_the_ideal_one(samples):

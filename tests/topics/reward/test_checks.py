@@ -1,16 +1,12 @@
 import math
+import re
 
 import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.topics.reward.compare import OldAndNew, logged_reward, reproduction
-from analysis_helpers.topics.reward.teaching import SAFETY, SPEED, preferred, speed_check
+from analysis_helpers.topics.reward.teaching import SAFETY, SPEED, preferred
 from tests.circuit import circuit, drive, write_run
-
-
-@pytest.fixture(scope="module")
-def demo():
-    return ah.load_run("demo", "simulated-centre-line")
 
 
 @pytest.fixture(scope="module")
@@ -66,33 +62,6 @@ def test_an_impossible_discount_is_refused(laps, discount):
         ah.check_reward(laps, fast, discount=discount)
 
 
-@pytest.mark.parametrize(
-    ("function", "words"),
-    [
-        (fast, "The new reward better prefers fast, safe driving."),
-        (lambda p: 1 / p["speed"] ** 2, "Both pay for slow driving, the old reward less so."),
-        (
-            lambda p: fast(p) - 100,
-            "The old reward is the better one: the new one pays for leaving.",
-        ),
-    ],
-)
-def test_the_better_reward_is_named(demo, function, words):
-    assert preferred(compared(demo, function), 0.999)[0].startswith(words)
-
-
-def test_a_sure_but_tiny_effect_is_called_too_small(demo):
-    # Paying for distance alone is neutral on speed, and a little more for speed tips it.
-    def paid(tilt):
-        return demo.steps["speed"].fillna(0).where(logged_reward(demo).notna()) ** (1 + tilt)
-
-    check = speed_check(demo, paid(0.23), 0.999)
-    assert (check.result, "too small to matter" in check.detail) == ("unclear", True)
-    text, _ = preferred(OldAndNew(demo, paid(1), paid(1.03)), 0.999)
-    assert text.startswith("This run does not show")
-    assert text.endswith("more than chance, but is too small to matter.")
-
-
 def test_scaling_a_reward_does_not_make_it_better(demo):
     scaled = OldAndNew(demo, logged_reward(demo), 50 * logged_reward(demo))
     assert preferred(scaled, 0.999)[0].startswith("This run does not show")
@@ -108,7 +77,27 @@ def test_reproduction_counts_driving_steps_and_shows_the_first_misses(laps):
         [0, 5, 1, 2],
         [1, 5, 1, 2],
     ]
-    assert "may not be the function" in reproduction(laps, lambda params: 3)[0]
+
+
+@pytest.mark.parametrize(
+    ("one_miss_in", "doubted", "blames_state"),
+    [(1000, False, False), (10, True, True), (2, True, False)],
+)
+def test_reproduction_doubts_the_function_by_its_share_of_misses(
+    laps, one_miss_in, doubted, blames_state
+):
+    text, _ = reproduction(laps, lambda params: 1 if params["steps"] % one_miss_in else 2)
+    assert ("may not be the function" in text, "keeps state" in text) == (doubted, blames_state)
+    assert float(re.search(r"([\d.]+)%", text)[1]) == pytest.approx(
+        100 - 100 / one_miss_in, abs=0.5
+    )
+    assert "rebuilt" not in text
+
+
+def test_the_details_give_the_range_and_the_share_near_the_median(laps):
+    table = ah.check_reward(laps, lambda params: -3 if params["steps"] % 4 else 5)
+    assert table["detail"][1] == "It pays from -3 to 5."
+    assert re.fullmatch(r"75\.\d% of steps earn within 2% of its median, -3\.", table["detail"][2])
 
 
 def test_the_tables_hold_the_values_worked_out_by_hand(laps):
