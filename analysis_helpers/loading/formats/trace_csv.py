@@ -1,21 +1,29 @@
 """Trace CSVs, as the simulator writes them and as spreadsheets save them again."""
 
 import codecs
-import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from analysis_helpers.common import spreadsheet
 from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.loading.formats import trace
 
-_REQUIRED = list(trace.FIELDS)[:15]
-_HEADER = re.compile(rb"(?:^|\r)[^\r\n]*?all[_ ]wheels[_ ]on[_ ]track[^\r\n]*", re.I | re.M)
+_REQUIRED = list(trace.FIELDS)[: list(trace.FIELDS).index("tstamp") + 1]  # Every era has these.
+_FEWEST_KNOWN_NAMES = 8  # Over half of them, so that a trace that lacks some is told which.
+_HEADER_BYTES = 2**13
+_SAMPLE_ROWS = 5  # Enough to outvote a cut row or two.
 _PLAIN_START = b"episode,steps,X,Y,yaw,steer,throttle,action,reward,done,all_wheels_on_track,"
 _BARE_ROW = re.compile(rb"\d+,\d+(\.0)?,(-?[\d.]+,){5}[^\n]{0,200}(True|False),(True|False),")
+_FINE_CLOCK = re.compile(r"\d+\.\d\d+\s*")
+_NO_BREAKS = bytes.maketrans(b"\r\n", b"??")
+# A clock in tenths of a second gives a third of the steps the time of the step before.
+_ROUNDED_SHARE, _FEWEST_REPEATS = 0.1, 3
 
 
 class Body(NamedTuple):
@@ -34,62 +42,100 @@ def plain_body(data: bytes) -> Body | None:
     if not (data.startswith(_PLAIN_START) and data.endswith(b"\n")):
         return None
     start = data.find(b"\n") + 1
-    first = data[start : data.find(b"\n", start)].decode(errors="replace").split(",")
-    layout = trace.layout_of(_names(data[:start].decode(errors="replace"), ","), first)
-    return Body(layout, memoryview(data)[start:]) if _is_whole(layout) else None
+    first = _row_at(data, start)
+    layout = trace.layout_of(_plain_names(data[:start]), first)
+    if not _is_whole(layout):
+        return None
+    clock = layout.index("time")
+    ends = first, _row_at(data, data.rfind(b"\n", 0, -1) + 1)
+    if not any(_FINE_CLOCK.fullmatch(cell) for row in ends for cell in row[clock : clock + 1]):
+        return None
+    return Body(layout, memoryview(data)[start:])
 
 
 def is_trace_csv(data: bytes) -> bool:
-    header = _HEADER.search(data[:4096])
-    return bool(
-        _BARE_ROW.match(data) or (header and _delimiter(header[0].decode(errors="replace")))
-    )
+    return bool(_BARE_ROW.match(data) or _find_header(data))
 
 
 def read_trace_csv(data: bytes) -> Lines:
     """Read one file line by line."""
-    lines = data.replace(codecs.BOM_UTF8, b"").splitlines()  # Joined files each bring a mark.
-    if _BARE_ROW.match(data):
-        layout = trace.logged_layout(lines[0])
-        if layout is None:
-            raise UnreadableError("Its first row is cut short.")
-        rows = {number: line for number, line in enumerate(lines, 1) if line.strip(b", ")}
-        return Lines(trace.parse_lines(list(rows.values()), layout), list(rows), [])
-    top = next(at for at, line in enumerate(lines) if _HEADER.search(line[:4096]))
-    headers = [number for number, line in enumerate(lines, 1) if line == lines[top]][1:]
-    rows = {n: line for n, line in enumerate(lines[top:], top + 1) if line and line != lines[top]}
-    if body := plain_body(data):
-        parsed = trace.parse_lines(list(rows.values()), body.layout)
-        if not len(parsed.bad):
-            return Lines(parsed, list(rows), headers)
-    return Lines(*_read_resaved(lines[top].decode(errors="replace"), rows), headers)
+    spreadsheet.require_few_lines(data)
+    header = _find_header(data)
+    lines = (_read_joined(data) or _read_resaved(data, header)) if header else _read_bare(data)
+    _require_fine_clock(lines.parsed.rows["time"])
+    return lines
 
 
-def _read_resaved(header: str, lines: dict[int, bytes]) -> tuple[trace.Parsed, list[int]]:
-    delimiter = _delimiter(header) or ","
-    names = _names(header, delimiter)
+def _read_bare(data: bytes) -> Lines:
+    """Rows that were cut out of a log, and have no header."""
+    rows = {number: line for number, line in _numbered_lines(data) if line.strip(b", ")}
+    layout = trace.logged_layout(rows[1])
+    if layout is None:
+        raise UnreadableError("Its first row is cut short.")
+    return Lines(trace.parse_lines(list(rows.values()), layout), list(rows), [])
+
+
+def _read_joined(data: bytes) -> Lines | None:
+    """The simulator's own rows, joined or out of order. They need no splitting into cells."""
+    body = plain_body(data)
+    if body is None:
+        return None
+    (_, header), *lines = _numbered_lines(data)
+    rows = {number: line for number, line in lines if line and line != header}
+    parsed = trace.parse_lines(list(rows.values()), body.layout)
+    headers = [number for number, line in lines if line == header]
+    return None if len(parsed.bad) else Lines(parsed, list(rows), headers)
+
+
+def _read_resaved(data: bytes, header: spreadsheet.Header) -> Lines:
+    names = _our_names(header.names)
     if missing := [field for field in _REQUIRED if trace.FIELDS[field] not in names]:
         raise UnreadableError(f"It has no column {', '.join(missing)}.")
     if twice := {name for name, count in Counter(names).items() if name and count > 1}:
         raise UnreadableError(f"It has more than one column for {', '.join(sorted(twice))}.")
-    rows = {
-        number: cells
-        for number, line in lines.items()
-        if any(cells := _cells(line.decode(errors="replace"), delimiter))
-    }
+    sheet = spreadsheet.read_sheet(data, header)
+    rows = sheet.rows()
     if not rows:
-        return trace.Parsed(trace.no_rows(), np.empty(0, int)), []
-    sample = sorted(list(rows.values())[:5], key=len)[min(len(rows), 5) // 2]
-    layout = trace.layout_of(names, sample + [""] * (len(names) - len(sample)))
+        return Lines(trace.Parsed(trace.no_rows(), np.empty(0, int)), [], [])
+    by_length = sorted(islice(rows.values(), _SAMPLE_ROWS), key=len)
+    usual = by_length[len(by_length) // 2]
+    layout = trace.layout_of(names, usual + [""] * (len(names) - len(usual)))
     if not _is_whole(layout):
         raise UnreadableError("Its rows do not fit its header.")
     width = max(at for at, name in enumerate(layout) if name) + 1
     # A row with more cells than the others may have shifted, so it keeps them and is refused.
-    plain = [
-        ",".join(cells if any(cells[len(layout) :]) else cells[:width]).encode()
-        for cells in rows.values()
-    ]
-    return trace.parse_lines(plain, layout[:width]), list(rows)
+    lines = [_line(row if any(row[len(layout) :]) else row[:width]) for row in rows.values()]
+    return Lines(trace.parse_lines(lines, layout[:width]), list(rows), sheet.repeated_headers)
+
+
+def _require_fine_clock(time: np.ndarray) -> None:
+    """Refuse a clock in tenths of a second or coarser: speeds and lap times would all be wrong."""
+    if not np.allclose(time, time.round(1), rtol=0, atol=1e-5):
+        return
+    repeats = len(time) - len(np.unique(time))
+    if repeats >= max(_ROUNDED_SHARE * len(time), _FEWEST_REPEATS):
+        raise UnreadableError(
+            f"Its clock, the column tstamp, was rounded (to values like {time[0]:.12g}), as happens"
+            " when a spreadsheet saves it. Steps are 0.067 s apart, so their speeds and times are"
+            " lost. Use the file as the simulator wrote it, or the simulator's log."
+        )
+
+
+def _find_header(data: bytes) -> spreadsheet.Header | None:
+    def is_header(cells: list[str]) -> bool:
+        names = _our_names(cells)
+        return "on_track" in names and sum(map(bool, names)) >= _FEWEST_KNOWN_NAMES
+
+    return spreadsheet.find_header(data[:_HEADER_BYTES], is_header)
+
+
+def _our_names(cells: list[str]) -> list[str]:
+    return [trace.FIELDS.get(re.sub(r"[\s-]", "_", cell.strip().lower()), "") for cell in cells]
+
+
+@lru_cache(64)
+def _plain_names(header: bytes) -> list[str]:
+    return _our_names(_row_at(header, 0))
 
 
 def _is_whole(layout: trace.Layout) -> bool:
@@ -98,22 +144,16 @@ def _is_whole(layout: trace.Layout) -> bool:
     return needed <= set(named) and len(named) == len(set(named))
 
 
-def _delimiter(header: str) -> str | None:
-    return next((mark for mark in ",;\t|" if sum(map(bool, _names(header, mark))) >= 8), None)
+def _row_at(data: bytes, start: int) -> list[str]:
+    return data[start : data.find(b"\n", start)].decode(errors="replace").split(",")
 
 
-@lru_cache(64)
-def _names(header: str, delimiter: str) -> list[str]:
-    cells = _cells(header.strip("\r\n"), delimiter)
-    return [trace.FIELDS.get(re.sub(r"[\s-]", "_", cell.lower()), "") for cell in cells]
+def _numbered_lines(data: bytes) -> Iterator[tuple[int, bytes]]:
+    lines = data.replace(codecs.BOM_UTF8, b"").splitlines()  # Joined files each bring a mark.
+    return enumerate(lines, 1)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return ["?"]
-    # Beside another separator a comma is the decimal mark. Within quotes it could also group
-    # thousands, so there it is made unreadable instead of being guessed.
-    comma = "?" if delimiter == "," else "."
-    return [cell.strip().replace(",", comma).replace("\N{MINUS SIGN}", "-") for cell in cells]
+def _line(cells: list[str]) -> bytes:
+    """Cells as the simulator would write them. A comma or line break in one becomes "?"."""
+    line = ",".join([cell.strip().replace(",", "?") for cell in cells])
+    return line.encode().translate(_NO_BREAKS)
