@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.common.screen_lines import COLOUR
+from analysis_helpers.common.privacy import Cleaner
+from analysis_helpers.loading.formats.failures import find_failure
 from analysis_helpers.run.steps import is_unix_time
 
+ROW = b"\0"  # Stands for each trace row in a log's text, once the rows have been taken out.
 # In the order of a healthy launch, each with the words that different releases print for it.
 MILESTONES = {
     "simulator": {
@@ -20,7 +22,7 @@ MILESTONES = {
         "Read the hyperparameters": (b"downloaded hyperparameters", b"Received Sagemaker hyperp"),
         "Loaded a checkpoint": (b"Restoring from path", b"Loading checkpoint"),
         "Placed the car": (b"Reset agent finished",),
-        "Drove the first step": (b"\0",),
+        "Drove the first step": (ROW,),
     },
     "trainer": {
         "Published the hyperparameters": (b"uploaded hyperparameters", b"Uploaded hyperparameters"),
@@ -53,12 +55,12 @@ _OPENINGS = re.compile(
     rb"RoboMaker Log Recorder|Starting as worker|\[launch\]: All log files|logging to /"
     rb"|Successfully downloaded yaml file|started roslaunch server|Sensor list|'WORLD_NAME'"
 )
-_FATAL = re.compile(rb'\{"simapp_exception"[^\n]*')
-_MESSAGE = re.compile(r'"message": ?"((?:[^"\\]|\\.)*)')
-_RAISED = re.compile(rb"(?<![\w.])[\w.]{0,80}(?:Error|Exception)\b(?:: [^\n]*)?$", re.M)
-_ADDRESS = re.compile(
-    r"\b(s3|https?)://[^\s\"']+|arn:aws\S+|\b\d{12}\b|(?<=[Bb]ucket[ :=_])(?:name)?[ :='\"]*[\w.-]+"
-)
+# What a container that is at work prints again and again.
+_WORK = (ROW, b"Training>", b"Training\x1b[0m - ", b"Policy training", b"Testing>")
+_LINE_STAMP = re.compile(rb"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:?\d\d)?")
+_ROS_STAMP = re.compile(rb"\] \[(\d{10}\.\d+)")
+_STAMP_REACH = 20_000  # Bytes. A stamp further back says little about a line's time.
+_LONGEST_MESSAGE = 500
 
 
 def launch_start(text: bytes, earliest: int, first_row: int) -> int | None:
@@ -68,67 +70,72 @@ def launch_start(text: bytes, earliest: int, first_row: int) -> int | None:
 
 
 def read_events(text: bytes, secrets: list[str], first_time: np.ndarray) -> list[dict[str, Any]]:
-    """Events as dicts. In `text` a zero byte stands for each trace row.
+    """The milestones of a log's text, then the error that ended it.
 
-    A milestone has `side` None where this text does not show whose log it is, as happens in
-    one file of many.
+    `first_time` holds the first trace row's clock, if there is a row. An event is not `sure` of
+    its side where the text does not show whose log it is, as happens in one file of many.
     """
-    sides = [side for side, words in _OWN_WORDS.items() if any(word in text for word in words)]
-    if len(first_time) and "simulator" not in sides:
-        sides.insert(0, "simulator")
+    has_rows = len(first_time) > 0
+    sides = [
+        side
+        for side, words in _OWN_WORDS.items()
+        if (side == "simulator" and has_rows) or any(word in text for word in words)
+    ]
+    milestones = _milestones(text, sides or list(MILESTONES), has_rows)
+    times = _times(text, [at for at, _, _ in milestones])
+    if has_rows and is_unix_time(first_time[0]):
+        times[text.find(ROW)] = float(first_time[0])
+
+    def event(at: int, side: str, name: str, time: float | None, message: str = "") -> Any:
+        line = text.count(b"\n", 0, at) + 1
+        return dict(side=side, event=name, line=line, time=time, message=message, sure=bool(sides))  # noqa: C408
+
+    events = [event(at, side, name, times[at]) for at, side, name in milestones]
+    failure = find_failure(text, _last_work(text, max(times, default=0)))
+    # Any text can quote a traceback, so one counts only beside other signs of a job.
+    if failure and (sides or milestones or failure.name == "fatal"):
+        message = _shortened(Cleaner(secrets).text(failure.message))
+        time = _times(text, [failure.at])[failure.at]
+        events.append(event(failure.at, (sides or ["simulator"])[0], failure.name, time, message))
+    return events
+
+
+def _milestones(text: bytes, sides: list[str], has_rows: bool) -> list[tuple[int, str, str]]:
+    """The first place, the side and the name of each milestone in the text."""
     found = []
-    for side in sides or MILESTONES:
+    for side in sides:
         for name, phrases in MILESTONES[side].items():
             places = [at for phrase in phrases if (at := text.find(phrase)) >= 0]
-            if places and (phrases != (b"\0",) or len(first_time)):
-                event = _event(text, min(places), side, name) | {"sure": bool(sides)}
-                if phrases == (b"\0",) and is_unix_time(first_time[0]):
-                    event["time"] = float(first_time[0])
-                found.append(event)
-    stamps = set()
-    for event in sorted(found, key=lambda event: event["line"]):  # A stamp dates one event only.
-        if not event.pop("own_stamp") and event["time"] in stamps:
-            event["time"] = None
-        stamps.add(event["time"])
-    side = sides[0] if sides else "simulator"
-    for name, at, message in _errors(text):
-        event = _event(text, at, side, name) | {"sure": bool(sides)}
-        found.append(event | {"message": _without_addresses(message, secrets)})
+            if places and (has_rows or ROW not in phrases):
+                found.append((min(places), side, name))
     return found
 
 
-def _errors(text: bytes) -> list[tuple[str, int, str]]:
-    """The simulator's own report of a fatal error, or else the last Python traceback."""
-    if fatal := _FATAL.search(text):
-        line = fatal[0][:5000].decode(errors="replace")
-        message = match[1].replace('\\"', '"') if (match := _MESSAGE.search(line)) else line
-        code = re.search(rb"FAULT_CODE: (\d{1,4})", text[fatal.end() : fatal.end() + 5000])
-        known = f" (fault code {int(code[1])})" if code and int(code[1]) else ""
-        return [("fatal", fatal.start(), message[:500] + known)]
-    at = text.rfind(b"Traceback (most recent call last)")
-    if at >= 0 and (raised := _RAISED.search(text[at : at + 20_000].replace(b"\r", b""))):
-        return [("traceback", at, COLOUR.sub("", raised[0][:500].decode(errors="replace")))]
-    return []
+def _last_work(text: bytes, last_milestone: int) -> int:
+    last = last_milestone
+    for phrase in _WORK:
+        last = max(last, text.rfind(phrase, last))
+    return last
 
 
-def _without_addresses(message: str, secrets: list[str]) -> str:
-    for secret in secrets:
-        message = message.replace(secret, "…")
-    return _ADDRESS.sub("…", message)
+def _times(text: bytes, places: list[int]) -> dict[int, float | None]:
+    """Unix time at each place: its line's own stamp, or else the last that ROS printed before it.
+
+    One stamp of ROS dates only the first place after it.
+    """
+    times: dict[int, float | None] = {}
+    for at in sorted(places):
+        if stamp := _LINE_STAMP.match(text, text.rfind(b"\n", 0, at) + 1, at + 1):
+            moment = pd.to_datetime(stamp[0].decode(), utc=True, errors="coerce")
+            times[at] = None if pd.isna(moment) else moment.timestamp()
+        else:
+            earlier = _ROS_STAMP.findall(text, max(at - _STAMP_REACH, 0), at)
+            is_new = earlier and float(earlier[-1]) not in times.values()
+            times[at] = float(earlier[-1]) if is_new else None
+    return times
 
 
-def _event(text: bytes, at: int, side: str, name: str) -> dict[str, Any]:
-    line = text.count(b"\n", 0, at) + 1
-    time, own_stamp = _time(text, at)
-    event = {"side": side, "event": name, "line": line, "message": ""}
-    return event | {"time": time, "own_stamp": own_stamp}
-
-
-def _time(text: bytes, at: int) -> tuple[float | None, bool]:
-    """Unix time from the line's own stamp, or else from the last stamp that ROS printed."""
-    start = text.rfind(b"\n", 0, at) + 1
-    if stamp := re.match(rb"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:?\d\d)?", text[start : at + 1]):
-        moment = pd.to_datetime(stamp[0].decode(), utc=True, errors="coerce")
-        return None if pd.isna(moment) else moment.timestamp(), True
-    stamps = re.findall(rb"\] \[(\d{10}\.\d+)", text[max(at - 20_000, 0) : at])
-    return float(stamps[-1]) if stamps else None, False
+def _shortened(message: str) -> str:
+    """Cut from the middle, since the end may hold a fault code."""
+    half = _LONGEST_MESSAGE // 2
+    return message if len(message) <= _LONGEST_MESSAGE else f"{message[:half]}…{message[-half:]}"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from analysis_helpers.common.wording import counted
 from analysis_helpers.loading.formats.events import MILESTONES
 from analysis_helpers.run.run import Run
 
@@ -79,13 +80,23 @@ _FAULTS = [
         "Check the profile that the containers use",
     ),
     Fault(
-        r"MemoryError|ResourceExhausted|[Oo]ut of memory|\bOOM\b",
+        r"MemoryError|ResourceExhausted|[Oo]ut of memory|\bOOM\b|ExitCode (137|-9)\b",
         "It ran out of memory",
         "Lower the batch size, the episodes per iteration or the number of workers",
     ),
+    Fault(
+        r"Reporting training FAILURE|ExecuteUserScriptError",
+        "The trainer crashed",
+        "Read its log just above that line. If that shows no error, suspect a lack of memory."
+        " Then go on from the last checkpoint, if it saved one",
+    ),
 ]
 _UNKNOWN = Fault("", "It ended with an error", "Read the log from that line on")
-_TOLD_TO_STOP = re.compile(r"SIGTERM|code 26\)|termination signal|KeyboardInterrupt")
+_TOLD_TO_STOP = re.compile(
+    r"SIGTERM|code 26\)|ExitCode (143|-15)\b|termination signal|KeyboardInterrupt"
+    r"|ROSInterruptException|ExternalShutdownException|SystemExit(: 0)?$"
+)
+_ERRORS = ["fatal", "traceback"]
 _GOALS = {"simulator": "Drove the first step", "trainer": "Received the first episode"}
 _TRAINING_ONLY = {"Fetched the reward function", "Found the trainer", "Read the hyperparameters"}
 _COLUMNS = ["side", "worker", "verdict", "reached", "text", "message", "file", "line"]
@@ -93,7 +104,7 @@ _COLUMNS = ["side", "worker", "verdict", "reached", "text", "message", "file", "
 
 def launch_timeline(run: Run) -> pd.DataFrame:
     """A row per milestone reached, with the `seconds` since that container's first timed one."""
-    events = run.events[~run.events["event"].isin(["fatal", "traceback"])]
+    events = run.events[~run.events["event"].isin(_ERRORS)]
     first = events.groupby(["side", "worker"], dropna=False)["time"].transform("min")
     timeline = events.assign(seconds=events["time"] - first)
     return timeline[["side", "worker", "event", "seconds", "file", "line"]].reset_index(drop=True)
@@ -102,7 +113,7 @@ def launch_timeline(run: Run) -> pd.DataFrame:
 def launch_check(run: Run) -> pd.DataFrame:
     """A row per container whose log is in the source; no rows if there is no log.
 
-    `verdict` is "ok", "failed" (a fatal error) or "stalled" (the log ends during start-up).
+    `verdict` is "ok", "failed" (it ends in an error) or "stalled" (it ends during start-up).
     `text` says what happened and what to do, and `message` is the log's own words.
     """
     containers = run.events.groupby(["side", "worker"], dropna=False)
@@ -113,36 +124,48 @@ def launch_check(run: Run) -> pd.DataFrame:
 
 
 def _check(run: Run, side: str, log: pd.DataFrame) -> dict[str, object]:
-    seen = set(log["event"])
     order = [
         name for name in MILESTONES[side] if run.kind == "training" or name not in _TRAINING_ONLY
     ]
+    seen = set(log["event"])
     reached = max((at for at, name in enumerate(order) if name in seen), default=-1)
     started = reached >= order.index(_GOALS[side])
     last = log.iloc[log["line"].argmax()]
-    row = {"reached": order[reached] if reached >= 0 else "", "file": last["file"], "message": ""}
-    # Healthy jobs print tracebacks too, so one counts only where the start-up got no further.
-    fatal = (log["event"] == "fatal") | (
-        (log["event"] == "traceback") & (last["event"] == "traceback")
-    )
-    errors = log[fatal & ((log["event"] == "fatal") | (not started))]
-    if len(errors) and not _TOLD_TO_STOP.search((error := errors.iloc[0])["message"]):
-        fault = next((f for f in _FAULTS if re.search(f.pattern, error["message"])), _UNKNOWN)
-        when = f"after {len(run.episodes):,} episodes" if started else "during start-up"
-        when = when if len(run.episodes) or not started else "after it had started"
-        text = f"{fault.cause}, {when}. {fault.cure}."
+    row = {"reached": order[reached] if reached >= 0 else "", "message": ""}
+    row |= {"file": last["file"], "line": last["line"]}
+    if (error := _error(log)) is not None:
+        text = _failure_text(error["message"], started, episodes_driven(run))
         return row | {"verdict": "failed", "text": text, **error[["message", "file", "line"]]}
-    row["line"] = last["line"]
     if started:
-        return row | {"verdict": "ok", "text": f"The {side} started, and logged no fatal error."}
-    waiting = (
-        f"The {side}'s log ends before it {order[reached + 1][0].lower()}{order[reached + 1][1:]}"
-    )
-    if len(run.episodes):  # The job drove, so this log was only saved early.
+        count = len(run.trainer_episodes) if side == "trainer" else 0
+        work = f"received {counted(count, 'episode')}" if count else "started"
+        return row | {"verdict": "ok", "text": f"The {side} {work}, and logged no fatal error."}
+    awaited = order[reached + 1]
+    waiting = f"The {side}'s log ends before it {awaited[0].lower()}{awaited[1:]}"
+    if episodes_driven(run):  # So this log was only saved early.
         return row | {"verdict": "ok", "text": f"{waiting}, but the job went on."}
     other = "trainer" if side == "simulator" else "simulator"
     advice = f"If it is not still starting, read the log's last lines and the {other}'s log"
     return row | {"verdict": "stalled", "text": f"{waiting}. {advice}."}
+
+
+def _error(log: pd.DataFrame) -> pd.Series | None:
+    """The platform's report of an error, or else the closing traceback. A stop is no error."""
+    for name in _ERRORS:
+        for _, error in log[log["event"] == name].iterrows():
+            return None if _TOLD_TO_STOP.search(error["message"]) else error
+    return None
+
+
+def _failure_text(message: str, started: bool, episodes: int) -> str:
+    fault = next((fault for fault in _FAULTS if re.search(fault.pattern, message)), _UNKNOWN)
+    when = f"after {counted(episodes, 'episode')}" if episodes else "after it had started"
+    return f"{fault.cause}, {when if started else 'during start-up'}. {fault.cure}."
+
+
+def episodes_driven(run: Run) -> int:
+    """The episodes in the traces or, without traces, those that the trainer received."""
+    return len(run.episodes) or len(run.trainer_episodes)
 
 
 def launch_summary(run: Run) -> str:

@@ -9,10 +9,13 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display import style
 from analysis_helpers.loading.formats.events import MILESTONES
 from analysis_helpers.run.run import Run
+from analysis_helpers.run.steps import STEP_SECONDS
 from analysis_helpers.topics.health import launch
 from analysis_helpers.topics.health import timing as health
 
-_LONGEST_MS = 300
+_BAR_MS = 5
+_WIDEST_MS = 5000  # Keeps the number of bars in bounds, however broken the clock.
+_ROUNDING = 0.01  # Of a bar. An interval of exactly 65 ms may be stored as 64.99999.
 
 
 def plot_launch(run: Run, *, ax: Axes | None = None) -> Axes:
@@ -61,18 +64,21 @@ def plot_launch(run: Run, *, ax: Axes | None = None) -> Axes:
 def plot_step_timing(run: Run, *, ax: Axes | None = None) -> Axes:
     """How long each worker's steps took. The log scale keeps rare stalls in view."""
     timing, intervals = health.step_timing(run), health.step_intervals(run)
-    workers, edges = run.steps["worker"].to_numpy(), np.arange(0, _LONGEST_MS + 6, 5)
+    workers, stall_ms = run.steps["worker"].to_numpy(), health.stall_limit(run) * 1000
+    longest_ms = min(int(round(1.5 * stall_ms, -1)), _WIDEST_MS)  # A third is for the stalls.
+    edges = np.arange(0, longest_ms + 2 * _BAR_MS, _BAR_MS)
     ax = style.new_axes(ax)
     for at, worker in enumerate(timing["worker"]):
         own = intervals[(workers == worker) & (intervals >= 0)]
-        bins = (own.clip(max=_LONGEST_MS / 1000) * 200 + 0.01).astype(int)
+        bins = ((own * 1000).clip(max=longest_ms) / _BAR_MS + _ROUNDING).astype(int)
         counts = np.bincount(bins, minlength=len(edges) - 1)
         colour = style.PALETTE[at % len(style.PALETTE)]
-        ax.stairs(counts, edges, color=colour, label=f"Worker {worker}" if at < 6 else None)
-    ax.axvline(1000 / 15, color=style.INK, linestyle=":", label="On time")
-    ax.axvspan(health.STALL_SECONDS * 1000, edges[-1], color=style.PALE, zorder=0, label="Stall")
+        name = f"Worker {worker}" if at < len(style.PALETTE) else None
+        ax.stairs(counts, edges, color=colour, label=name)
+    ax.axvline(1000 * STEP_SECONDS, color=style.INK, linestyle=":", label="On time")
+    ax.axvspan(stall_ms, edges[-1], color=style.PALE, zorder=0, label="Stall")
     ax.set(yscale="log", xlim=(0, edges[-1]), ylim=(0.7, None))
-    x = f"Time since the step before (ms; the last bar holds all over {_LONGEST_MS})"
+    x = f"Time since the step before (ms; the last bar holds all over {longest_ms})"
     style.label(ax, "Step timing", x, "Steps")
     style.legend(ax)
     return ax

@@ -1,19 +1,28 @@
 """Whether a run can be trusted: step timing, gaps, start points, and where its time went."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.run import Run, per_run
-from analysis_helpers.run.steps import LEAP
+from analysis_helpers.run.steps import LEAP, is_unix_time, stall_seconds
 
-STALL_SECONDS = 0.2  # Three steps' worth, in which the car drove on without steering.
+_MOST_WORKERS = 100  # A larger NUM_WORKERS is a typing error, and would fill the table with gaps.
+_GAPS_NAMED = 20
 
 
 def _episodes(run: Run) -> pd.DataFrame:
     if run.episodes.empty:
         raise NoDataError("This job has no steps.")
     return run.episodes
+
+
+@per_run
+def stall_limit(run: Run) -> float:
+    """The seconds between steps above which this run's simulator stalled."""
+    return stall_seconds(run.steps["time"].to_numpy())
 
 
 @per_run
@@ -26,14 +35,15 @@ def step_intervals(run: Run) -> np.ndarray:
     intervals[np.r_[first, first + 1].clip(max=len(time) - 1)] = np.nan  # Those time the reset.
     intervals[1:][np.diff(run.steps["step"].to_numpy()) != 1] = np.nan
     # Half a lap in one step is a cut in the log, whose time is no stall.
-    late, progress = np.flatnonzero(intervals > STALL_SECONDS), run.steps["progress"].to_numpy()
+    late = np.flatnonzero(intervals > stall_limit(run))
+    progress = run.steps["progress"].to_numpy()
     intervals[late[progress[late] - progress[late - 1] > LEAP]] = np.nan
     return intervals
 
 
 @per_run
 def step_timing(run: Run) -> pd.DataFrame:
-    """A row per worker: the interval between steps in ms (67 is on time), and stalls over 0.2 s.
+    """A row per worker: the interval between steps in ms (67 is on time), and its stalls.
 
     `real_time` is simulated seconds per second of the wall clock, which only 2026 logs show.
     """
@@ -46,11 +56,18 @@ def step_timing(run: Run) -> pd.DataFrame:
         wall = (episodes["wall_end"] - episodes["wall_start"]).sum()
         simulated = (episodes["end"] - episodes["start"]).sum()
         median, high, longest = np.quantile(own, [0.5, 0.95, 1]) * 1000.0
+        has_both_clocks = wall > 0 and not is_unix_time(episodes["start"].min())
         rows.append(
-            {"worker": worker, "steps": len(own), "median_ms": median}
-            | {"mean_ms": own.mean(dtype=float) * 1000, "p95_ms": high, "longest_ms": longest}
-            | {"stalls": int((own > STALL_SECONDS).sum())}
-            | {"real_time": simulated / wall if wall > 0 and run.settings.era == 2026 else np.nan}
+            {
+                "worker": worker,
+                "steps": len(own),
+                "median_ms": median,
+                "mean_ms": own.mean(dtype=float) * 1000,
+                "p95_ms": high,
+                "longest_ms": longest,
+                "stalls": int((own > stall_limit(run)).sum()),
+                "real_time": simulated / wall if has_both_clocks else np.nan,
+            }
         )
     if not rows:
         raise NoDataError("This job has too few steps to time.")
@@ -58,9 +75,9 @@ def step_timing(run: Run) -> pd.DataFrame:
 
 
 def stalls(run: Run) -> pd.DataFrame:
-    """A row per step that came over 0.2 s late, the longest first, with its `seconds`."""
+    """A row per stall, the longest first, with the `seconds` that its step was waited for."""
     intervals = step_intervals(run)
-    late = np.flatnonzero(intervals > STALL_SECONDS)
+    late = np.flatnonzero(intervals > stall_limit(run))
     table = run.steps.iloc[late][["episode", "iteration", "worker", "step", "waypoint"]]
     table = table.assign(seconds=intervals[late].astype(float))
     return table.sort_values("seconds", ascending=False, ignore_index=True)
@@ -76,10 +93,11 @@ def missing_iterations(run: Run) -> pd.DataFrame:
         expected = run.settings.parameters.get("NUM_WORKERS")
         workers = max(episodes["worker"].max() + 1, expected if isinstance(expected, int) else 0)
         end = episodes["iteration"].max()
-        for worker in range(min(workers, 100)):
+        for worker in range(min(workers, _MOST_WORKERS)):
             present = episodes["iteration"][episodes["worker"] == worker].to_numpy()
-            edges = np.unique(np.r_[-1, present, end + (not len(present))])
-            rows += [(worker, edges[at] + 1, edges[at + 1] - 1) for at in _gaps(edges)]
+            first_excused = end if len(present) else end + 1
+            bounds = pairwise(np.unique([-1, *present, first_excused]))
+            rows += [(worker, low + 1, high - 1) for low, high in bounds if high - low > 1]
     return pd.DataFrame(rows, columns=["worker", "first", "last"], dtype=int)
 
 
@@ -87,13 +105,9 @@ def missing_summary(run: Run) -> str:
     """`missing_iterations` in words."""
     gaps = [
         f"Worker {worker} lacks iteration{f's {first} to' if last > first else ''} {last}."
-        for worker, first, last in missing_iterations(run).head(20).itertuples(index=False)
+        for worker, first, last in missing_iterations(run).head(_GAPS_NAMED).itertuples(index=False)
     ]
     return " ".join(gaps) or ("No iteration is missing." if len(run.steps) else "It has no steps.")
-
-
-def _gaps(edges: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.diff(edges) > 1)
 
 
 def start_coverage(run: Run) -> pd.DataFrame:

@@ -17,8 +17,15 @@ from analysis_helpers.topics.health import timing as health
 from analysis_helpers.topics.health.launch import launch_check
 from analysis_helpers.topics.training.performance import form_of, reach_of
 
-SLOW_MEDIAN, SLOW_TAIL = 75, 110  # Milliseconds. The tail is the 95th percentile.
-STALL_SHARE, LONG_STALL = 0.002, 1000
+# Milliseconds between steps, where 67 is on time. Healthy real runs have medians of 66 to 69,
+# and 95th percentiles below this.
+SLOW_MEDIAN, SLOW_TAIL = 75, 110
+LONG_STALL = 1000  # Milliseconds. A car crosses the track in that time.
+STALL_SHARE = 0.002  # Of steps: about one stall in every two or three laps.
+FEW_STALLS = 2  # So many can befall the shortest healthy job.
+# By default starts go round 20 places, so one place's share says nothing before 20 episodes.
+ONE_START_SHARE, ROUND_OF_STARTS = 0.8, 20
+_SAMPLED_STEPS = 300_000  # Enough for percentiles to the millisecond.
 
 
 def health_finding(run: Run) -> Finding:
@@ -26,13 +33,18 @@ def health_finding(run: Run) -> Finding:
     number = NO_NUMBER
     if len(run.episodes):
         intervals = health.step_intervals(run)
-        intervals = intervals[:: len(intervals) // 300_000 + 1]
+        intervals = intervals[:: len(intervals) // _SAMPLED_STEPS + 1]
         if np.isfinite(intervals).any():
             number = Interval(*1000 * np.nanquantile(intervals, [0.5, 0.05, 0.95]).astype(float))
     launches = launch_check(run)
     for verdict in "failed", "stalled":
         for text in launches.loc[launches["verdict"] == verdict, "text"]:
             return Finding("failed", text, number)
+    if run.episodes.empty and len(run.trainer_episodes):
+        raise NoDataError(
+            f"The trainer received {counted(len(run.trainer_episodes), 'episode')} and logged no"
+            " fatal error. To check the simulator, add its log or the job's traces."
+        )
     if np.isnan(number.estimate):
         raise NoDataError("The source has too few steps to check. Add the job's traces or its log.")
     worries = list(_worries(run))
@@ -72,7 +84,9 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
         )
     with suppress(NoDataError):
         starts = health.start_coverage(run)
-        stuck = starts[(starts["share"] > 0.8) & (starts["episodes"] >= 20)]
+        stuck = starts[
+            (starts["share"] > ONE_START_SHARE) & (starts["episodes"] >= ROUND_OF_STARTS)
+        ]
         if len(stuck) and run.kind == "training":
             places = stuck["waypoint"].unique()
             yield (
@@ -82,7 +96,7 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
                 "ROUND_ROBIN_ADVANCE_DIST",
             )
     count, longest = timing["stalls"].sum(), timing["longest_ms"].max()
-    if longest > LONG_STALL or count > max(STALL_SHARE * timing["steps"].sum(), 2):
+    if longest > LONG_STALL or count > max(STALL_SHARE * timing["steps"].sum(), FEW_STALLS):
         yield (
             f"the simulator stalled {counted(count, 'time')}, for up to {longest / 1000:.1f} s",
             "The car drives blind in a stall: look up those episodes in the run_health notebook",

@@ -267,3 +267,42 @@ def test_a_cut_episode_number_leaves_the_episodes_in_order(tmp_path):
     assert run.episodes["logged_episode"].tolist() == [*range(12, 20), 2, *range(20, 24)]
     assert run.episodes["episode"].tolist() == list(range(13))
     assert len(ah.motion(run, [3, 9])) == len(driven[3]) + len(driven[8]) - 1
+
+
+@pytest.mark.parametrize("spell", ["{:.0f}", "{:.1f}", "{:.5E}"])
+def test_a_clock_that_a_spreadsheet_rounded_is_named_and_gives_no_speed(tmp_path, spell):
+    driven = drive(4)
+    for row in (row for rows in driven for row in rows):
+        row[14] = spell.format(row[14] + 1_592_082_752)
+    write(tmp_path, {"training-simtrace/0-iteration.csv": csv_text(driven)})
+    with pytest.raises(ah.PitwallError, match=r"0-iteration\.csv: .*tstamp, was rounded"):
+        ah.load_run(tmp_path)
+    run = ah.load_run(write(tmp_path, dict(list(CSVS.items())[1:])))
+    assert run.episodes["episode"].tolist() == list(range(4, 12))
+    assert "was rounded" in run.load_problems[0].reason
+
+
+@pytest.mark.parametrize("encodings", [("utf-8", "utf-16-le"), ("utf-16", "utf-8")])
+def test_a_log_in_two_encodings_is_named_instead_of_halved(tmp_path, encodings):
+    first, second = text(LINES[:600]).encode(encodings[0]), text(LINES[600:]).encode(encodings[1])
+    with pytest.raises(ah.PitwallError, match=r"a\.log: .*mixes UTF-16 and UTF-8"):
+        ah.load_run(write(tmp_path, {"a.log": first + second}))
+
+
+@pytest.mark.parametrize("shift", [-1, 0, 1])
+def test_speed_has_no_spike_whichever_row_shows_the_distance_of_a_stall(tmp_path, shift):
+    rows = max(drive(), key=len)
+    stalled = [list(row) for row in rows[:-3]]
+    for at, row in enumerate(stalled):  # The three steps after the twentieth are never taken.
+        row[14] = rows[at + 3 * (at >= 20)][14]
+        row[2:4] = rows[at + 3 * (at >= 20 + shift)][2:4]
+    run = ah.load_run(write(tmp_path, {"a.csv": csv_text([stalled])}))
+    assert np.allclose(run.steps["speed"][2:], writers.SPEED, atol=0.02)
+    assert ah.stalls(run)["step"].tolist() == [21]
+
+
+def test_a_text_that_quotes_a_traceback_is_no_log(tmp_path):
+    quote = "Usage\n\n>>> 1 / 0\nTraceback (most recent call last):\n  ...\nZeroDivisionError: 0\n"
+    write(tmp_path, {f"oval/{name}": content for name, content in CSVS.items()})
+    write(tmp_path, {"docs/usage.txt": quote})
+    assert ah.find_runs(tmp_path)["model"].tolist() == ["oval"]

@@ -26,7 +26,7 @@ def test_only_the_redis_failure_raises_an_alarm(samples, name):
     ("ending", "verdict", "words"),
     [
         (fatal("Failed to import user's reward_function: x", 12), "failed", "not be imported"),
-        (fatal("s3://b/k in my-private-bucket of 123456789012", 7), "failed", "checkpoint"),
+        (fatal("s3://other/k in my-private-bucket of 123456789012", 7), "failed", "checkpoint"),
         ("Traceback (most recent call last):\n  File x\nMemoryError\n", "failed", "out of memory"),
         ("[ERROR] Kinesis\nERROR in my reward\n", "stalled", "ends before it started ROS"),
     ],
@@ -36,7 +36,7 @@ def test_a_launch_with_no_steps(tmp_path, ending, verdict, words):
     (check,) = ah.launch_check(run).itertuples()
     assert (check.verdict, check.reached) == (verdict, "Read the job's parameters")
     assert words in ah.launch_summary(run)
-    assert not {"my-private-bucket", "123456789012", "s3://b/k"} & set(check.message.split())
+    assert not {"my-private-bucket", "123456789012", "s3://other/k"} & set(check.message.split())
     assert ah.plot_launch(run).get_title("left")
     with pytest.raises(ah.NoDataError):
         ah.step_timing(run)
