@@ -1,21 +1,20 @@
 """Which checkpoint to race, weighing pace against exits for a race format."""
 
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, of_draws
 from analysis_helpers.common.statistics.levels import level_draws, rate_draws
 from analysis_helpers.common.wording import listed
 from analysis_helpers.run.run import Run, per_run
+from analysis_helpers.topics.advice.race_format import LAPS, PENALTY, check_format
 from analysis_helpers.topics.finding import Finding, race_words
 from analysis_helpers.topics.training.pace import Pace
 from analysis_helpers.topics.training.performance import form_of, pace_or_usual, tally
 
-LAPS, PENALTY = 3, 3.0
 # How a checkpoint races compared with how it explores, until its own evaluations say otherwise:
 # the mean and standard deviation of the logarithm. Real models race safer, and often slower.
 RACING_EXITS, RACING_PACE = (np.log(0.45), 0.7), (0.02, 0.07)
@@ -36,13 +35,6 @@ class Belief(NamedTuple):
     def race_time(self, laps: int, penalty: float) -> np.ndarray:
         """The expected time. After each penalty the car starts from rest again."""
         return self.pace.line_start + laps * (self.lap + self.exits * (penalty + self.pace.start))
-
-
-def check_format(laps: int, penalty: float) -> None:
-    if not (isinstance(laps, Real) and 1 <= laps <= 1000 and laps % 1 == 0):
-        raise PitwallError(f"laps must be a whole number from 1 to 1000, not {laps!r}.")
-    if not (isinstance(penalty, Real) and 0 <= penalty <= 1000):
-        raise PitwallError(f"penalty must be from 0 to 1000 seconds, not {penalty!r}.")
 
 
 @per_run

@@ -18,7 +18,7 @@ from analysis_helpers.topics.corners.best_lap import lap_words
 from analysis_helpers.topics.corners.plots import plot_best_lap, plot_exit_rates, plot_time_loss
 from analysis_helpers.topics.health.plots import plot_step_timing
 from analysis_helpers.topics.reward.plots import plot_reward_alignment
-from analysis_helpers.topics.training.plots import plot_trends
+from analysis_helpers.topics.training.plots.trends import plot_trends
 
 QUESTIONS = {
     "health": "Can I trust it?",

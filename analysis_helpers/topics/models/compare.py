@@ -2,21 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, difference, ratio
-from analysis_helpers.common.wording import action_label, between
+from analysis_helpers.common.wording import between
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import sections, track_of
 from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY, check_format
 from analysis_helpers.topics.advice.forecast import race_forecast
-from analysis_helpers.topics.corners.passes import passes_of
-from analysis_helpers.topics.corners.stints import recent_stints
-from analysis_helpers.topics.finding import Finding, ask, groups_of, race_words
+from analysis_helpers.topics.finding import Finding, ask, race_words
 from analysis_helpers.topics.training.performance import blocks_of, form_of
 from analysis_helpers.topics.training.trends import Trend, exits_trend, lap_time_trend, verdict_of
 
@@ -155,85 +151,3 @@ def _beats(ours: np.ndarray, theirs: np.ndarray) -> float:
 
 def _percent(share: float) -> str:
     return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
-
-
-def section_gaps(a: Run, b: Run) -> pd.DataFrame:
-    """A row per corner and straight of a's track: the recent mean time through it, in seconds.
-
-    `gap` is `a` minus `b`, with a 95% interval from `low` to `high`. It is missing where either
-    has under 5 passes at speed.
-    """
-    check_comparable(a, b)
-    table, rows = sections(a), []
-    # Two files of one track can put the start line in different places.
-    gates = track_of(a).point_at(table["start"].to_numpy())
-    times = []
-    for run in a, b:
-        found = track_of(run).project(gates[:, 0], gates[:, 1])
-        passes = passes_of(recent_stints(run), np.nan_to_num(found.distance), table["length"])
-        known = (np.abs(found.offset) < 0.3)[passes["stretch"]]
-        times.append(passes[passes["timed"] & (passes["clear"] > 0.5) & known])
-    for number in range(len(table)):
-        both = [_mean_time(passes[passes["stretch"] == number]) for passes in times]
-        rows.append((both[0][0], both[1][0], *difference(both[0], both[1])))
-    numbers = pd.DataFrame(rows, columns=["a", "b", "gap", "low", "high"])
-    if numbers["gap"].isna().all():
-        raise NoDataError("There is no section that both have driven often enough at speed.")
-    return table[["section", "first_waypoint", "last_waypoint"]].join(numbers)
-
-
-def _mean_time(passes: pd.DataFrame) -> tuple[float, float, int]:
-    passes = passes[passes["time"] < 2 * passes["time"].median()]  # Not spins.
-    if len(passes) < 5 or passes["episode"].nunique() < 3:
-        return np.nan, np.nan, 2
-    group = groups_of(passes)
-    return *ratio(np.bincount(group, passes["time"]), np.bincount(group)), group.max() + 1
-
-
-def settings_differences(runs: list[Run]) -> pd.DataFrame:
-    """A row per setting that differs, and a column per model. Blank means the source is silent."""
-    columns = dict(zip(model_names(runs), map(_settings, runs), strict=True))
-    table = pd.DataFrame(columns, dtype=object)
-    actions = [set(_actions(run)) for run in runs]
-    shared = set.intersection(*actions)
-    own = [", ".join(a for a in _actions(run) if a not in shared) or None for run in runs]
-    table = table[table.nunique(axis=1) > 1]
-    if all(actions) and any(own):
-        table.loc["actions not shared"] = own
-    return table.fillna("").rename_axis("setting")
-
-
-def _actions(run: Run) -> list[str]:
-    space = run.settings.action_space
-    listed = space if isinstance(space, list) else []
-    return [action_label(a.get("steering_angle", 0), a.get("speed", 0)) for a in listed]
-
-
-def _settings(run: Run) -> dict[str, str]:
-    settings, space = run.settings, run.settings.action_space
-    told: dict[str, Any] = {
-        "world": settings.world_name,
-        "race type": settings.race_type,
-        "algorithm": settings.algorithm,
-        "network": settings.network,
-        "sensors": ", ".join(settings.sensors) or None,
-        "workers": run.episodes["worker"].nunique() or None,
-    }
-    if space:
-        told["action space"] = "continuous" if isinstance(space, dict) else f"{len(space)} actions"
-        for key, name in ("steering_angle", "steering (°)"), ("speed", "speed (m/s)"):
-            values = (
-                space.get(key, {}).values()
-                if isinstance(space, dict)
-                else [a.get(key, 0) for a in space]
-            )
-            told[name] = f"{min(values, default=0):.3g} to {max(values, default=0):.3g}"
-    twice = ("WORLD_NAME", "RACE_TYPE", "NUM_WORKERS")
-    told |= settings.hyperparameters | {
-        k: v for k, v in settings.parameters.items() if k not in twice
-    }
-    return {
-        name: f"{value:g}" if isinstance(value, float) else str(value)
-        for name, value in told.items()
-        if value is not None
-    }

@@ -15,9 +15,10 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY
 from analysis_helpers.topics.advice.forecast import race_forecast
 from analysis_helpers.topics.corners.plots import SECTION_AXIS, SECTIONS, section_axis, whiskers
-from analysis_helpers.topics.models.compare import model_names, section_gaps
+from analysis_helpers.topics.models.compare import model_names
+from analysis_helpers.topics.models.sections import section_gaps
 from analysis_helpers.topics.models.timeline import learning_timeline
-from analysis_helpers.topics.training.plots import rate_axis
+from analysis_helpers.topics.training.plots.trends import rate_axis
 
 AXES = {"steps": "steps trained", "hours": "hours on the simulator's clock"}
 PANELS = {
