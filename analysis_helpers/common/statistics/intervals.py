@@ -16,7 +16,7 @@ class Interval(NamedTuple):
         return int(self.low > 0) - int(self.high < 0)
 
 
-def around(estimate: float, error: float, freedom: float, level: float = 0.95) -> Interval:
+def t_interval(estimate: float, error: float, freedom: float, level: float = 0.95) -> Interval:
     """Student's interval for a standard error with this many degrees of freedom."""
     from scipy.special import stdtrit
 
@@ -24,13 +24,15 @@ def around(estimate: float, error: float, freedom: float, level: float = 0.95) -
     return Interval(float(estimate), estimate - reach, estimate + reach)
 
 
-def of_draws(estimate: float, draws: np.ndarray, level: float = 0.95) -> Interval:
+def percentile_interval(estimate: float, draws: np.ndarray, level: float = 0.95) -> Interval:
     """The middle of the draws, widened if need be to hold the estimate."""
     low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
     return Interval(float(estimate), float(min(low, estimate)), float(max(high, estimate)))
 
 
-def slope(x: np.ndarray, y: np.ndarray, variance: np.ndarray, level: float) -> Interval:
+def random_effects_slope(
+    x: np.ndarray, y: np.ndarray, variance: np.ndarray, level: float
+) -> Interval:
     """The slope of `y` on `x`, where each `y` has a known sampling `variance` and scatter besides.
 
     The scatter is measured from the residuals, and the error is never less than sampling alone
@@ -44,10 +46,10 @@ def slope(x: np.ndarray, y: np.ndarray, variance: np.ndarray, level: float) -> I
         estimate = weight @ (dx * dy) / spread
         misfit = weight @ (dy - estimate * dx) ** 2 / freedom
         scatter = max(scatter + (misfit - 1) / weight.mean(), 0)
-    return around(estimate, np.sqrt(max(misfit, 1) / spread), freedom, level)
+    return t_interval(estimate, np.sqrt(max(misfit, 1) / spread), freedom, level)
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[float, float]:
+def jackknife_ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[float, float]:
     """The ratio of two sums and its standard error, from each independent group's parts."""
     estimate, total = top.sum() / bottom.sum(), bottom.sum()
     # The jackknife stays honest when a few groups hold most of the data.
@@ -56,16 +58,16 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[float, float]:
     return float(estimate), float(np.sqrt(variance)) if np.isfinite(variance) else np.inf
 
 
-def difference(
+def welch_interval(
     first: tuple[float, float, int], second: tuple[float, float, int], level: float = 0.95
 ) -> Interval:
     """Welch's interval for first minus second. Each is (estimate, standard error, groups)."""
     parts = np.array([first[1], second[1]]) ** 2 + 1e-18
     freedom = parts.sum() ** 2 / (parts**2 / [first[2] - 1, second[2] - 1]).sum()
-    return around(first[0] - second[0], np.sqrt(parts.sum()), freedom, level)
+    return t_interval(first[0] - second[0], np.sqrt(parts.sum()), freedom, level)
 
 
-def share_bounds(
+def wilson_interval(
     hits: np.ndarray, trials: np.ndarray, z: float = 1.96
 ) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's interval for a share, from 0 to 1."""
@@ -74,7 +76,7 @@ def share_bounds(
     return np.maximum(middle - reach, 0) / (trials + z**2), (middle + reach) / (trials + z**2)
 
 
-def resampled_quantiles(
+def weighted_quantiles(
     values: np.ndarray, weights: np.ndarray, shares: list[float]
 ) -> list[np.ndarray]:
     """For each share, that quantile of `values` under each row of `weights`."""

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.statistics.intervals import Interval, around, ratio
+from analysis_helpers.common.statistics.intervals import Interval, jackknife_ratio, t_interval
 from analysis_helpers.common.wording import counted, listed
 from analysis_helpers.run.actions_taken import action_list, action_rows, is_binned
 from analysis_helpers.run.run import Run, driving, per_run
@@ -51,7 +51,7 @@ def _use(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
     sizes = np.bincount(group)
 
     def share(counts: np.ndarray) -> np.ndarray:
-        return np.clip(around(*ratio(100.0 * counts, sizes), len(sizes) - 1), 0, 100)
+        return np.clip(t_interval(*jackknife_ratio(100.0 * counts, sizes), len(sizes) - 1), 0, 100)
 
     ranges = run.settings.action_space if isinstance(run.settings.action_space, dict) else {}
     rows = []

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.statistics.intervals import Interval, of_draws
+from analysis_helpers.common.statistics.intervals import Interval, percentile_interval
 from analysis_helpers.common.statistics.levels import level_draws, rate_draws
 from analysis_helpers.common.wording import listed
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.advice.race_format import LAPS, PENALTY, check_format
 from analysis_helpers.topics.finding import Finding, race_words
 from analysis_helpers.topics.training.pace import Pace
-from analysis_helpers.topics.training.performance import form_of, pace_or_usual, tally
+from analysis_helpers.topics.training.performance import pace_or_usual, performance_of, tally
 
 # How a checkpoint races compared with how it explores, until its own evaluations say otherwise:
 # the mean and standard deviation of the logarithm. Real models race safer, and often slower.
@@ -39,16 +39,16 @@ class Belief(NamedTuple):
 
 @per_run
 def _tests(run: Run) -> pd.DataFrame:
-    """`tally` of the evaluations between iterations, in the rows of `form_of`."""
+    """`tally` of the evaluations between iterations, in the rows of `performance_of`."""
     table = tally(run.metrics[run.metrics["phase"] == "evaluation"])
-    table = table.reindex(form_of(run)["iteration"]).astype(float)
+    table = table.reindex(performance_of(run)["iteration"]).astype(float)
     return table.fillna(dict.fromkeys(table.columns.drop("time"), 0)).reset_index(drop=True)
 
 
 @per_run
 def belief_of(run: Run) -> Belief:
     """Exploring episodes give each checkpoint's level. Evaluations, kept apart, adjust it."""
-    form, pace, rng = form_of(run), pace_or_usual(run), np.random.default_rng(0)
+    form, pace, rng = performance_of(run), pace_or_usual(run), np.random.default_rng(0)
     count = int(np.clip(500_000 // len(form), 100, 1000))
     exits, driven, lap_time, variance = (
         form[["exits", "driven", "lap_time", "variance"]].to_numpy().T
@@ -102,7 +102,7 @@ def checkpoint_table(run: Run, *, laps: int = LAPS, penalty: float = PENALTY) ->
     check_format(laps, penalty)
     if run.kind != "training":
         raise NoDataError("One checkpoint drove this job. Open its training run to compare them.")
-    form, belief, tests = form_of(run), belief_of(run), _tests(run)
+    form, belief, tests = performance_of(run), belief_of(run), _tests(run)
     times = belief.race_time(laps, penalty)
     score = belief.exits if np.isnan(times).all() else times
     numbers = form["iteration"] + (run.settings.first_checkpoint or 0)
@@ -152,7 +152,7 @@ def _simulator_choice(run: Run) -> float:
 def check_raceable(run: Run, table: pd.DataFrame) -> None:
     """Raise NoDataError if no checkpoint of `checkpoint_table` can be expected to get round."""
     best = table[table["advised"]].iloc[0]
-    finished = form_of(run)["finished"].sum() + table["eval_laps"].sum()
+    finished = performance_of(run)["finished"].sum() + table["eval_laps"].sum()
     if np.isnan(best["race_time"]) or (not finished and best["exits_per_lap"] > 1):
         furthest = np.nanmax(np.r_[run.episodes["progress"], run.metrics["progress"]])
         raise NoDataError(
@@ -169,7 +169,9 @@ def checkpoint_finding(run: Run, laps: int, penalty: float) -> Finding:
     check_raceable(run, table)
     best = table[table["advised"]].iloc[0]
     share = np.round(1000 * table["chance_best"]).astype(int)
-    likely = of_draws(best["checkpoint"], np.repeat(table["checkpoint"].to_numpy(), share), 0.8)
+    likely = percentile_interval(
+        best["checkpoint"], np.repeat(table["checkpoint"].to_numpy(), share), 0.8
+    )
     number = Interval(likely.estimate, np.floor(likely.low), np.ceil(likely.high))
     name = f"Checkpoint {best['checkpoint']}"
     if run.settings.first_checkpoint is None:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
-from analysis_helpers.common.statistics.intervals import of_draws
+from analysis_helpers.common.statistics.intervals import percentile_interval
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.checkpoints import (
     LAPS,
@@ -14,7 +14,7 @@ from analysis_helpers.topics.advice.checkpoints import (
     checkpoint_table,
 )
 from analysis_helpers.topics.finding import Finding, race_words, when
-from analysis_helpers.topics.training.performance import TOO_LITTLE, form_of
+from analysis_helpers.topics.training.performance import TOO_LITTLE, performance_of
 
 RACES = 4000
 STREAK = 5  # This many clean evaluation laps cast doubt on a forecast of frequent exits.
@@ -66,8 +66,8 @@ def _clean_streak(table: pd.DataFrame) -> int:
 
 def forecast_finding(run: Run, laps: int, penalty: float) -> Finding:
     """The estimate is the median race time in seconds, within the middle 80% of races."""
-    races, form = race_forecast(run, laps=laps, penalty=penalty), form_of(run)
-    time = of_draws(races["time"].median(), races["time"].to_numpy(), 0.8)
+    races, form = race_forecast(run, laps=laps, penalty=penalty), performance_of(run)
+    time = percentile_interval(races["time"].median(), races["time"].to_numpy(), 0.8)
     exits, clean = races["exits"].mean(), (races["exits"] == 0).mean()
     finished = (
         form["finished"].sum() + run.metrics["complete"].sum() + run.episodes["complete"].sum()

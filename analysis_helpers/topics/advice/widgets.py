@@ -12,8 +12,8 @@ from analysis_helpers.display import markup, style
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.actions.plots.use import plot_action_limits
 from analysis_helpers.topics.advice import plots
-from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY
 from analysis_helpers.topics.advice.findings import by_urgency, findings
+from analysis_helpers.topics.advice.race_format import LAPS, PENALTY
 from analysis_helpers.topics.corners.best_lap import lap_words
 from analysis_helpers.topics.corners.plots import plot_best_lap, plot_exit_rates, plot_time_loss
 from analysis_helpers.topics.health.plots import plot_step_timing

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
-from analysis_helpers.common.statistics.intervals import around, share_bounds
+from analysis_helpers.common.statistics.intervals import t_interval, wilson_interval
 from analysis_helpers.run.motion import dynamics
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.sections import sections
@@ -44,7 +44,7 @@ def _table(run: Run) -> pd.DataFrame:
     # Exits come in bunches, by checkpoint, so the passes are worth fewer independent ones.
     bunching = ((exits - rate * tries) ** 2).sum(axis=0) * len(exits) / max(len(exits) - 1, 1)
     dispersion = np.maximum(bunching / np.maximum(count * (1 - rate), 0.5), 1)
-    low, high = share_bounds(count / dispersion, total / dispersion)
+    low, high = wilson_interval(count / dispersion, total / dispersion)
     columns = ["section", "kind", "direction", "first_waypoint", "last_waypoint", "start", "length"]
     return table[columns].assign(
         passes=total.astype(int),
@@ -99,4 +99,4 @@ def _exits_in(stints: Stints, start: float, length: float) -> np.ndarray:
 def _contrast(values: np.ndarray, failed: np.ndarray) -> tuple[float, ...]:
     a, b = (pd.Series(values[side]).dropna() for side in (failed, ~failed))
     error, freedom = np.hypot(a.sem(), b.sem()), min(len(a), len(b)) - 1
-    return a.mean(), b.mean(), *around(a.mean() - b.mean(), error, freedom, 0.99)
+    return a.mean(), b.mean(), *t_interval(a.mean() - b.mean(), error, freedom, 0.99)

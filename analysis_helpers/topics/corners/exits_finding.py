@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.statistics.intervals import Interval, share_bounds
+from analysis_helpers.common.statistics.intervals import Interval, wilson_interval
 from analysis_helpers.common.wording import counted, listed
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.corners.exits import _exits_in, _table, exit_signs
 from analysis_helpers.topics.corners.stints import recent_stints
 from analysis_helpers.topics.finding import Finding, place, recent, when
 from analysis_helpers.topics.training.performance import check_traced, tally
-from analysis_helpers.topics.training.trends import WILD, exits_trend, verdict_of
+from analysis_helpers.topics.training.trends import MANY_EXITS, exits_trend, verdict_of
 
 MIN_EXITS = 20  # Fewer cannot show that they are spread.
 MOSTLY = 0.75
@@ -25,7 +25,7 @@ def exits_finding(run: Run) -> Finding:
         text = f"The car never left the track in {period}"
         if driven < 10:
             raise NoDataError(f"{text}, which is too few to call it safe. Drive 20 laps.")
-        bound = 100 * float(share_bounds(np.zeros(1), np.array([driven]))[1][0])
+        bound = 100 * float(wilson_interval(np.zeros(1), np.array([driven]))[1][0])
         return Finding(
             "none",
             f"{text} ({driven:.0f} laps). Spend that margin on speed.",
@@ -40,7 +40,7 @@ def exits_finding(run: Run) -> Finding:
     if _stands_out(table, worst):
         return Finding("found", _danger(run, ranked, period), rate)
     if table["exits"].sum() >= MIN_EXITS:
-        if count > WILD * driven:
+        if count > MANY_EXITS * driven:
             return Finding("spread", _everywhere(run, worst, period), rate)
         top = ranked.head(3).sort_values("rate", ascending=False, kind="stable")
         rate = Interval(*top.iloc[0][["rate", "low", "high"]])

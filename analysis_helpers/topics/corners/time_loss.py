@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.statistics.intervals import of_draws, resampled_quantiles
+from analysis_helpers.common.statistics.intervals import percentile_interval, weighted_quantiles
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.sections import sections
 from analysis_helpers.topics.corners.passes import section_passes
@@ -54,9 +54,9 @@ def _table(run: Run) -> pd.DataFrame:
         good, usual = np.quantile(time, [GOOD, USUAL]).mean(axis=1)
         rows[number] = {"passes": len(own), "usual": usual, "good": good, "loss": usual - good}
         if len(own) >= MIN_PASSES and own["group"].nunique() >= 5:
-            found = np.array(resampled_quantiles(time, weights[:, own["group"]], GOOD + USUAL))
+            found = np.array(weighted_quantiles(time, weights[:, own["group"]], GOOD + USUAL))
             draws[number] = found[len(GOOD) :].mean(axis=0) - found[: len(GOOD)].mean(axis=0)
-            _, low, high = of_draws(usual - good, draws[number])
+            _, low, high = percentile_interval(usual - good, draws[number])
             rows[number] |= {"low": low, "high": high} | _causes(own, usual - good)
     numbers = pd.DataFrame.from_dict(rows, orient="index").reindex(
         table.index, columns=_NUMBERS + _CAUSES

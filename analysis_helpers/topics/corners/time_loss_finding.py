@@ -10,7 +10,7 @@ from analysis_helpers.topics.corners.time_loss import MIN_PASSES, _rivals, _tabl
 from analysis_helpers.topics.finding import Finding, place, recent, when
 from analysis_helpers.topics.training.performance import check_traced
 
-WORTH = 0.05  # Seconds a lap.
+LEAST_GAIN = 0.05  # Seconds a lap.
 
 
 def time_loss_finding(run: Run) -> Finding:
@@ -29,12 +29,12 @@ def time_loss_finding(run: Run) -> Finding:
         )
     # A long corner can lead by a nose on its length alone.
     near = rivals[rivals["stands_out"] & (rivals["high"] >= rivals["loss"].max())]
-    near = near[near["loss"] >= WORTH]
+    near = near[near["loss"] >= LEAST_GAIN]
     worst = (near if len(near) else rivals).iloc[0]
     loss = Interval(*worst[["loss", "low", "high"]])
     cost = f"{loss.estimate:.2f} s a lap ({between(loss.low, loss.high, 2)})"
-    if rivals["high"].max() < WORTH:
-        text = f"No corner costs over {WORTH} s a lap against the car's own good passes. "
+    if rivals["high"].max() < LEAST_GAIN:
+        text = f"No corner costs over {LEAST_GAIN} s a lap against the car's own good passes. "
         return Finding("even", text + "To gain time, raise its speeds or change its line.", loss)
     if len(near):
         habit, cure = _habit(worst)

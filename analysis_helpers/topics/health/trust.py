@@ -15,7 +15,7 @@ from analysis_helpers.run.steps import is_unix_time
 from analysis_helpers.topics.finding import NO_NUMBER, Finding
 from analysis_helpers.topics.health import timing as health
 from analysis_helpers.topics.health.launch import launch_check
-from analysis_helpers.topics.training.performance import form_of, reach_of
+from analysis_helpers.topics.training.performance import last_iterations, performance_of
 
 # Milliseconds between steps, where 67 is on time. Healthy real runs have medians of 66 to 69,
 # and 95th percentiles below this.
@@ -67,9 +67,9 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
     slow = timing[(timing["median_ms"] > SLOW_MEDIAN) | (timing["p95_ms"] > SLOW_TAIL)]
     if len(slow):
         yield _late_steps(run, slow)
-    form = form_of(run)
+    form = performance_of(run)
     if not form["traced"].all():
-        traced, last = reach_of(form)
+        traced, last = last_iterations(form)
         yield (
             f"the traces stop at iteration {traced}, and the metrics go on to {last}",
             "Corners, reward and actions are judged from traces alone: add the later ones",

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.statistics.intervals import Interval, difference, ratio
+from analysis_helpers.common.statistics.intervals import Interval, jackknife_ratio, welch_interval
 from analysis_helpers.common.wording import between
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY, check_format
 from analysis_helpers.topics.advice.forecast import race_forecast
+from analysis_helpers.topics.advice.race_format import LAPS, PENALTY, check_format
 from analysis_helpers.topics.finding import Finding, ask, race_words
-from analysis_helpers.topics.training.performance import blocks_of, form_of
+from analysis_helpers.topics.training.performance import blocks_of, performance_of
 from analysis_helpers.topics.training.trends import Trend, exits_trend, lap_time_trend, verdict_of
 
 MIN_BLOCKS = 4
@@ -60,7 +60,10 @@ def compare_models(a: Run, b: Run, *, laps: int = LAPS, penalty: float = PENALTY
 
 def _late(run: Run, judge: Callable[[Run], Trend]) -> pd.DataFrame:
     """Independent blocks from the later half of the run, or its last third if it is changing."""
-    form, part = form_of(run), 3 if verdict_of(judge, run) in ("improving", "worsening") else 2
+    form, part = (
+        performance_of(run),
+        3 if verdict_of(judge, run) in ("improving", "worsening") else 2,
+    )
     least = max(6, np.ceil(48 / form["episodes"].median()))
     blocks = blocks_of(form.tail(int(max(least, min(len(form) // part, 7 * least)))))
     if len(blocks) < MIN_BLOCKS:
@@ -78,13 +81,13 @@ def _lap(run: Run) -> tuple[float, float, int]:
             f"{run.model} has not driven enough of the lap at speed. Train it further."
         )
     weight = (1 / (blocks["variance"] + np.log(blocks["lap_time"]).var())).to_numpy()
-    lap, error = ratio(weight * blocks["lap_time"].to_numpy(), weight)
+    lap, error = jackknife_ratio(weight * blocks["lap_time"].to_numpy(), weight)
     return lap, max(error, lap / np.sqrt((1 / blocks["variance"]).sum())), len(blocks)
 
 
 def _rate(run: Run) -> tuple[float, float, int]:
     exits, driven = _late(run, exits_trend)[["exits", "driven"]].to_numpy().T
-    rate, error = ratio(exits, driven)
+    rate, error = jackknife_ratio(exits, driven)
     return rate, max(error, np.sqrt(exits.sum() + 1) / driven.sum()), len(exits)
 
 
@@ -101,7 +104,7 @@ def _size(gap: Interval, unit: str) -> str:
 def _pace(a: Run, b: Run) -> Finding:
     check_comparable(a, b)
     laps = _lap(a), _lap(b)
-    gap = difference(*laps)
+    gap = welch_interval(*laps)
     (verdict, name), (fast, slow) = _lower(gap, a, b), sorted(lap[0] for lap in laps)
     size = f"{_size(gap, 's a lap')} while exploring: {fast:.2f} s against {slow:.2f} s"
     if verdict == "unclear":
@@ -112,7 +115,7 @@ def _pace(a: Run, b: Run) -> Finding:
 def _exits(a: Run, b: Run) -> Finding:
     check_comparable(a, b)
     rates = _rate(a), _rate(b)
-    gap = difference(*rates)
+    gap = welch_interval(*rates)
     (verdict, name), (safe, wild) = _lower(gap, a, b), sorted(rate[0] for rate in rates)
     size = f"{_size(gap, 'fewer exits a lap')} while exploring: {safe:.2f} against {wild:.2f}"
     if verdict == "unclear":

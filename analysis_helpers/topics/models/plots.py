@@ -12,8 +12,8 @@ from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.common.wording import counted
 from analysis_helpers.display import style
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY
 from analysis_helpers.topics.advice.forecast import race_forecast
+from analysis_helpers.topics.advice.race_format import LAPS, PENALTY
 from analysis_helpers.topics.corners.plots import SECTION_AXIS, SECTIONS, section_axis, whiskers
 from analysis_helpers.topics.models.compare import model_names
 from analysis_helpers.topics.models.sections import section_gaps

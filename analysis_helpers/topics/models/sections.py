@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.statistics.intervals import difference, ratio
+from analysis_helpers.common.statistics.intervals import jackknife_ratio, welch_interval
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, track_of
-from analysis_helpers.topics.corners.passes import passes_of, recent_stints
+from analysis_helpers.topics.corners.passes import passes_of
+from analysis_helpers.topics.corners.stints import recent_stints
 from analysis_helpers.topics.finding import groups_of
 from analysis_helpers.topics.models.compare import check_comparable
 
@@ -30,7 +31,7 @@ def section_gaps(a: Run, b: Run) -> pd.DataFrame:
         times.append(passes[passes["timed"] & (passes["clear"] > 0.5) & known])
     for number in range(len(table)):
         both = [_mean_time(passes[passes["stretch"] == number]) for passes in times]
-        rows.append((both[0][0], both[1][0], *difference(both[0], both[1])))
+        rows.append((both[0][0], both[1][0], *welch_interval(both[0], both[1])))
     numbers = pd.DataFrame(rows, columns=["a", "b", "gap", "low", "high"])
     if numbers["gap"].isna().all():
         raise NoDataError("There is no section that both have driven often enough at speed.")
@@ -42,4 +43,4 @@ def _mean_time(passes: pd.DataFrame) -> tuple[float, float, int]:
     if len(passes) < 5 or passes["episode"].nunique() < 3:
         return np.nan, np.nan, 2
     group = groups_of(passes)
-    return *ratio(np.bincount(group, passes["time"]), np.bincount(group)), group.max() + 1
+    return *jackknife_ratio(np.bincount(group, passes["time"]), np.bincount(group)), group.max() + 1

@@ -6,7 +6,7 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.models.compare import model_names
-from analysis_helpers.topics.training.performance import blocks_of, form_of
+from analysis_helpers.topics.training.performance import blocks_of, performance_of
 
 POINTS = 60  # Per model.
 
@@ -37,7 +37,7 @@ def learning_timeline(runs: list[Run]) -> pd.DataFrame:
             before = clocks[parent][clocks[parent].index < given]
             clock += (before if len(before) else clocks[parent].head(1)).iloc[-1]
             chain = tables[parent]["chain"].iloc[0]
-        form = form_of(run)
+        form = performance_of(run)
         blocks = blocks_of(form[form["traced"]], POINTS)
         clocks[run] = clock
         tables[run] = pd.DataFrame(

@@ -14,14 +14,14 @@ from analysis_helpers.display.source import SourceBar, source_of
 from analysis_helpers.load import find_runs, load_run
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources.files import Source
-from analysis_helpers.topics.advice.checkpoints import LAPS, PENALTY
+from analysis_helpers.topics.advice.race_format import LAPS, PENALTY
 from analysis_helpers.topics.advice.widgets import QUESTIONS, verdict_table
 from analysis_helpers.topics.models.compare import (
     LUCK,
     compare_models,
     model_names,
-    settings_differences,
 )
+from analysis_helpers.topics.models.settings import settings_differences
 
 AT_FIRST = 6  # Models loaded when none is named.
 NEEDS_TWO = "Comparing takes two training runs. Choose more, or a source that holds several models."

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.statistics.intervals import Interval, around, ratio
+from analysis_helpers.common.statistics.intervals import Interval, jackknife_ratio, t_interval
 from analysis_helpers.common.wording import between, counted
 from analysis_helpers.run.measures import discount_for, discounted, run_discount
 from analysis_helpers.run.run import Run, per_run
@@ -23,7 +23,7 @@ from analysis_helpers.topics.training.performance import check_traced
 
 SHORTEST = 1.0  # Metres. The time through anything shorter is mostly the clock's jitter.
 MIN_PASSES = 30
-WORTH = 1.5  # Percent of a section's reward, for a pass that is 10% quicker.
+LEAST_GAIN = 1.5  # Percent of a section's reward, for a pass that is 10% quicker.
 LOW_DISCOUNT = 0.9
 
 
@@ -111,8 +111,10 @@ def reward_alignment(
     groups = parts.groupby(groups_of(passes)).sum()
     if not groups["bottom"].sum() > 1e-6:
         raise NoDataError("Every pass takes the same time, so none is quicker. Train it further.")
-    gain = around(*ratio(groups["top"].to_numpy(), groups["bottom"].to_numpy()), len(groups) - 1)
-    sign = gain.sign * (abs(gain.estimate) >= WORTH and min(map(abs, gain)) >= WORTH / 3)
+    gain = t_interval(
+        *jackknife_ratio(groups["top"].to_numpy(), groups["bottom"].to_numpy()), len(groups) - 1
+    )
+    sign = gain.sign * (abs(gain.estimate) >= LEAST_GAIN and min(map(abs, gain)) >= LEAST_GAIN / 3)
     table = passes[["section", "episode", "iteration"]].assign(
         quicker=100 * saved / usual, earns=100 * earned / (rate * usual), weight=usual**2
     )
@@ -150,7 +152,7 @@ def alignment_finding(run: Run) -> Finding:
     elif found.verdict == "pays_slow":
         text += ", so the reward pays for slow driving. Pay for progress per step, not for each "
         text += "step survived, and try it in the reward_lab notebook."
-    elif max(-gain.low, gain.high) < 2 * WORTH:
+    elif max(-gain.low, gain.high) < 2 * LEAST_GAIN:
         text += ", so the reward hardly cares about speed. To go faster, add a term that does."
     elif gain.sign:
         text += f", so the reward leans to {'speed' if gain.sign > 0 else 'slow driving'}, perhaps "

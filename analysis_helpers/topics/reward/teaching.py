@@ -6,11 +6,16 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.statistics.intervals import Interval, around, ratio, share_bounds
+from analysis_helpers.common.statistics.intervals import (
+    Interval,
+    jackknife_ratio,
+    t_interval,
+    wilson_interval,
+)
 from analysis_helpers.run import measures, selection
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.steps import INCIDENTS
-from analysis_helpers.topics.reward.alignment import WORTH, reward_alignment
+from analysis_helpers.topics.reward.alignment import LEAST_GAIN, reward_alignment
 from analysis_helpers.topics.reward.compare import OldAndNew
 
 SPEED, SAFETY = "prefers speed to crawling", "prefers driving on to leaving"
@@ -58,7 +63,7 @@ def safety_check(run: Run, rewards: pd.Series, discount: float) -> Check:
     detail = (
         f"Leaving paid more than driving on from the same place at {tempting:,} of {count:,} exits."
     )
-    at_least, _ = share_bounds(np.array(tempting), np.array(count))
+    at_least, _ = wilson_interval(np.array(tempting), np.array(count))
     if at_least > TEMPTING:
         return Check(SAFETY, "fail", f"{detail} Keep rewards positive, and pay least for an exit.")
     return Check(SAFETY, "pass" if tempting < count * HARMLESS else "unclear", detail)
@@ -118,19 +123,19 @@ def _faster(comparison: OldAndNew, discount: float) -> tuple[str | None, str]:
     except NoDataError as error:
         return None, str(error)
     parts = (new["top"] - old["top"]).to_numpy(), new["bottom"].to_numpy()
-    change = around(*ratio(*parts), len(new) - 1)
+    change = t_interval(*jackknife_ratio(*parts), len(new) - 1)
     evidence = (
         f"From old to new, the gain of a 10% quicker pass changes by {change.estimate:+.1f} "
         f"percentage points (95% interval {change.low:+.1f} to {change.high:+.1f})."
     )
     if not change.sign:
         return None, evidence
-    if abs(change.estimate) < WORTH:
+    if abs(change.estimate) < LEAST_GAIN:
         return None, f"{evidence} {_slight(change)}"
     return "new" if change.estimate > 0 else "old", evidence
 
 
 def _slight(effect: Interval) -> str:
     """Why an interval that leaves out zero gives no verdict."""
-    surely = max(map(abs, effect)) < WORTH
+    surely = max(map(abs, effect)) < LEAST_GAIN
     return f"That is more than chance, but {'is' if surely else 'may be'} too small to matter."

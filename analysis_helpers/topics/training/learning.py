@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
-from analysis_helpers.common.statistics.intervals import share_bounds
+from analysis_helpers.common.statistics.intervals import wilson_interval
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.selection import Iterations, select_episodes
 
@@ -35,7 +35,7 @@ def iteration_spread(run: Run, value: str) -> pd.DataFrame:
     groups = by_pool(episodes)
     spread = pd.DataFrame({"mean": groups.mean(), "best": groups.min()})
     if value == "completion":
-        low, high = share_bounds(groups.sum() / 100, groups.count(), z=1.2816)
+        low, high = wilson_interval(groups.sum() / 100, groups.count(), z=1.2816)
         spread["low"], spread["high"] = 100 * low, 100 * high
     else:
         spread["low"], spread["high"] = groups.quantile(0.1), groups.quantile(0.9)

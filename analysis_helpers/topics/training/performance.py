@@ -42,7 +42,7 @@ def tally(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 @per_run
-def form_of(run: Run) -> pd.DataFrame:
+def performance_of(run: Run) -> pd.DataFrame:
     """`tally` of the exploring episodes, with the flying `lap_time` and its logarithm's `variance`.
 
     Where the metrics outlast the traces, they supply the later iterations: `traced` is False.
@@ -70,16 +70,16 @@ def form_of(run: Run) -> pd.DataFrame:
     return pd.concat(parts).rename_axis("iteration").reset_index()
 
 
-def reach_of(form: pd.DataFrame) -> tuple[int, int]:
+def last_iterations(form: pd.DataFrame) -> tuple[int, int]:
     """The last iteration in the traces, and the last in the traces or metrics."""
     return form["iteration"][form["traced"]].max(), form["iteration"].max()
 
 
 def check_traced(run: Run) -> None:
     """Raise NoDataError if the traces show only the first half of what the metrics do."""
-    form = form_of(run)
+    form = performance_of(run)
     if 0 < form["traced"].mean() < 0.5:
-        traced, last = reach_of(form)
+        traced, last = last_iterations(form)
         raise NoDataError(
             f"The traces stop at iteration {traced} of {last}, too early to show how it drives "
             "now. Add the later traces to the source."
@@ -87,7 +87,7 @@ def check_traced(run: Run) -> None:
 
 
 def blocks_of(form: pd.DataFrame, most: int = MAX_BLOCKS) -> pd.DataFrame:
-    """Pool neighbouring rows of `form_of` into at most `most`, each with enough episodes."""
+    """Pool neighbouring rows of `performance_of` into at most `most`, each with enough episodes."""
     size = max(np.ceil(len(form) / most), np.ceil(BLOCK_EPISODES / form["episodes"].median()))
     weight = (1 / form["variance"]).where(form["lap_time"].notna(), 0)
     parts = form.assign(weight=weight, level=weight * np.log(form["lap_time"]))

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.statistics.intervals import Interval, slope
+from analysis_helpers.common.statistics.intervals import Interval, random_effects_slope
 from analysis_helpers.common.wording import between, counted, numbered
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.finding import Finding
-from analysis_helpers.topics.training.performance import TOO_LITTLE, blocks_of, form_of
+from analysis_helpers.topics.training.performance import TOO_LITTLE, blocks_of, performance_of
 
 MIN_BLOCKS = 5
 # Three looks share a 5% chance of a false alarm: a slope, and a shift in the last 15% or 40%.
@@ -20,7 +20,7 @@ SLOPE_LEVEL, SHIFTS = 0.97, ((0.15, 0.995), (0.4, 0.985))
 EXITS_WORTH, EXITS_FLAT = 0.1, 0.35
 PACE_WORTH, PACE_FLAT = 0.007, 0.02
 RARE = 0.05  # Exits per lap that leave nothing to gain.
-WILD, PATIENCE = 4, 400  # So many exits per lap after so many episodes is a failure to learn.
+MANY_EXITS, PATIENCE = 4, 400  # So many exits per lap after so many episodes is a failure to learn.
 
 
 class Trend(NamedTuple):
@@ -68,7 +68,7 @@ def _training_form(run: Run) -> pd.DataFrame:
         raise NoDataError(
             "One checkpoint drove this job, so it has no trend. Open its training run."
         )
-    return form_of(run)
+    return performance_of(run)
 
 
 def _window(form: pd.DataFrame) -> pd.DataFrame:
@@ -83,7 +83,7 @@ def _judge(
     values, noise, at = y.to_numpy(), variance.to_numpy(), points["iteration"].to_numpy()
 
     def trend(x: np.ndarray, level: float, since: int | None = None) -> Trend:
-        change = slope(x, values, noise, level)
+        change = random_effects_slope(x, values, noise, level)
         weight = 1 / (noise + values.var())
         fitted = np.average(values - change.estimate * x, weights=weight) + change.estimate * x
         sign = change.sign * (abs(change.estimate) >= worth)
@@ -100,7 +100,7 @@ def _judge(
             return shift
     half = len(x) // 2
     if steady.verdict == "improving" and len(x) - half >= MIN_BLOCKS:
-        lately = slope(x[half:], values[half:], noise[half:], 0.9)
+        lately = random_effects_slope(x[half:], values[half:], noise[half:], 0.9)
         if lately.estimate > 0 and lately.low > steady.change.estimate:
             return steady._replace(verdict="unclear", levelled=True)
     return steady
@@ -128,7 +128,7 @@ def exits_trend(run: Run) -> Trend:
     points = _window(form)
     _require(form, points, "training")
     trend = _judge(points, *_exit_rates(points), EXITS_WORTH, EXITS_FLAT)
-    wild = points["exits"].sum() > WILD * points["driven"].sum()
+    wild = points["exits"].sum() > MANY_EXITS * points["driven"].sum()
     if trend.verdict in ("unclear", "flat") and wild and form["episodes"].sum() >= PATIENCE:
         # A model that learns at all has halved its exits by now.
         points = blocks_of(form)
@@ -183,7 +183,7 @@ def completion_finding(run: Run) -> Finding:
         text = f"Exits per lap fell {moved}, but not in the later half of those. {_more(trend)}"
     else:
         text = f"Exits, at {_rate(rate)} a lap, show no clear trend {trend.period} ({size}). "
-        text += _more(trend, "stop if they have not fallen" if rate > WILD else "look again")
+        text += _more(trend, "stop if they have not fallen" if rate > MANY_EXITS else "look again")
     return Finding(trend.verdict, text, change)
 
 

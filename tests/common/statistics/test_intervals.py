@@ -12,29 +12,32 @@ def test_slope_is_least_squares_when_sampling_noise_is_small():
     y = 0.3 * x + rng.normal(size=12)
     fit = stats.linregress(x, y)
     reach = stats.t.ppf(0.975, 10) * fit.stderr
-    found = intervals.slope(x, y, np.full(12, 1e-6), 0.95)
+    found = intervals.random_effects_slope(x, y, np.full(12, 1e-6), 0.95)
     assert found == pytest.approx((fit.slope, fit.slope - reach, fit.slope + reach))
 
 
 def test_a_perfect_line_is_no_surer_than_its_sampling_noise():
-    assert intervals.slope(np.arange(5.0), 0.1 * np.arange(5), np.ones(5), 0.95).sign == 0
+    assert (
+        intervals.random_effects_slope(np.arange(5.0), 0.1 * np.arange(5), np.ones(5), 0.95).sign
+        == 0
+    )
 
 
 def test_difference_is_welchs_interval():
     a, b = np.array([1.0, 2, 4, 7]), np.array([3.0, 3.5, 5, 4, 9, 8])
-    parts = [(*intervals.ratio(v, np.ones(len(v))), len(v)) for v in (a, b)]
+    parts = [(*intervals.jackknife_ratio(v, np.ones(len(v))), len(v)) for v in (a, b)]
     expected = stats.ttest_ind(a, b, equal_var=False).confidence_interval()
-    assert intervals.difference(*parts)[1:] == pytest.approx(expected)
+    assert intervals.welch_interval(*parts)[1:] == pytest.approx(expected)
 
 
 def test_two_finishes_of_two_could_be_a_third():
-    low, high = intervals.share_bounds(np.array([2.0]), np.array([2.0]))
+    low, high = intervals.wilson_interval(np.array([2.0]), np.array([2.0]))
     assert (low[0], high[0]) == pytest.approx((0.342, 1), abs=1e-3)
 
 
 def test_resampled_quantiles_count_each_value_by_its_weight():
     weights = np.array([[1, 1, 1], [0, 0, 3], [3, 0, 1]])
-    (median,) = intervals.resampled_quantiles(np.array([30.0, 10, 20]), weights, [0.5])
+    (median,) = intervals.weighted_quantiles(np.array([30.0, 10, 20]), weights, [0.5])
     assert median.tolist() == [20, 20, 30]
 
 
