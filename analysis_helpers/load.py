@@ -6,9 +6,9 @@ import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import some_of
-from analysis_helpers.demo.sample import MODELS
+from analysis_helpers.demo.sample import MODELS, demo_folder
 from analysis_helpers.loading.catalogue import Catalogue
-from analysis_helpers.loading.grouping.jobs import KINDS, Job
+from analysis_helpers.loading.grouping.outputs import KINDS, Job
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources.cache import make_key
 from analysis_helpers.sources.files import Source
@@ -22,7 +22,7 @@ def find_runs(
     cache: bool = True,
 ) -> pd.DataFrame:
     """A row per job: `model`, `name` and `kind`. Reads only files whose path does not tell."""
-    opened = Catalogue(source, profile, endpoint_url, cache)
+    opened = _open(source, profile, endpoint_url, cache)
     rows = [(job.model, job.name, job.kind) for job in opened.survey()]
     return pd.DataFrame(rows, columns=["model", "name", "kind"])
 
@@ -42,7 +42,7 @@ def load_run(
     """
     default = MODELS[0].name if source == "demo" else None
     name = default if name in (None, "") else str(name)
-    opened = Catalogue(source, profile, endpoint_url, cache, name)
+    opened = _open(source, profile, endpoint_url, cache, name)
     models = opened.named(name) or opened.models
     if len(models) > 1:  # Do not parse a whole league to find one run.
         chosen = _choose(opened.survey(models), name, opened)[0]
@@ -63,7 +63,7 @@ def load_runs(
     """Every run in the source, or those of one `kind` or `model`. Training comes first."""
     if kind not in (None, *KINDS):
         raise PitwallError(f"kind must be one of {', '.join(KINDS)}, not {kind!r}.")
-    opened = Catalogue(source, profile, endpoint_url, cache, model)
+    opened = _open(source, profile, endpoint_url, cache, model)
     models = opened.models if model is None else opened.of_model(model)
 
     def wanted(jobs: list[Job]) -> list[Job]:
@@ -80,9 +80,21 @@ def fingerprint(
     endpoint_url: str | None = None,
 ) -> str:
     """A text that changes whenever the files of the source, or of one of its models, do."""
-    opened = Catalogue(source, profile, endpoint_url, True, model)
+    opened = _open(source, profile, endpoint_url, True, model)
     models = opened.models if model is None else opened.of_model(model)
     return make_key(*(version for found in models for version in found.versions()))
+
+
+def _open(
+    source: Source,
+    profile: str | None,
+    endpoint_url: str | None,
+    cached: bool,
+    hint: str | None = None,
+) -> Catalogue:
+    if source == "demo":
+        return Catalogue(demo_folder(), profile, endpoint_url, cached, hint, name="demo")
+    return Catalogue(source, profile, endpoint_url, cached, hint)
 
 
 def _choose(jobs: list[Job], name: str | None, opened: Catalogue) -> list[Job]:
@@ -96,7 +108,7 @@ def _choose(jobs: list[Job], name: str | None, opened: Catalogue) -> list[Job]:
             or [job for job in jobs if name in job.name or name == job.id]
         )
     training = [job for job in named if job.kind == "training"]
-    driven = [job for job in named if any(s.type == "csv" or s.outlines for s in job.streams)]
+    driven = [job for job in named if any(o.type == "csv" or o.traces for o in job.outputs)]
     for choice in ([job for job in training if job in driven], driven, training, named):
         if len(choice) == 1:
             return choice

@@ -7,12 +7,12 @@ from typing import Any
 
 from analysis_helpers.common.errors import PitwallError, Problem
 from analysis_helpers.common.wording import some_of
-from analysis_helpers.demo.sample import demo_folder
 from analysis_helpers.loading.assembly.assemble import assemble
 from analysis_helpers.loading.grouping import layout
-from analysis_helpers.loading.grouping.jobs import Job, group_jobs
-from analysis_helpers.loading.pieces import Piece
-from analysis_helpers.loading.shelf import Shelf
+from analysis_helpers.loading.grouping.jobs import group_jobs
+from analysis_helpers.loading.grouping.outputs import Job
+from analysis_helpers.loading.parsed import ParsedFiles
+from analysis_helpers.loading.records import Record
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources import cache
 from analysis_helpers.sources.archives import SUFFIX
@@ -35,8 +35,9 @@ class Catalogue:
         endpoint_url: str | None,
         cached: bool,
         hint: str | None = None,
+        name: str | None = None,
     ) -> None:
-        self.source, self.cached = source, cached
+        self.source, self.cached, self.name = source, cached, name
         access = {"profile": profile, "endpoint_url": endpoint_url}
         # Listing a whole league for each of its models would take the square of its size, so
         # a full listing notes where they are. A wrong note only leads to another full listing.
@@ -55,13 +56,10 @@ class Catalogue:
         return bool(self.within) or len(self.models) > 1
 
     def _list(self, within: str, access: dict[str, Any]) -> None:
-        is_demo = self.source == "demo"
         self.within = within
-        self.listing = list_files(
-            demo_folder() if is_demo else self.source, within=within, **access
-        )
+        self.listing = list_files(self.source, within=within, **access)
         open_archives(self.listing, keep_shut=lambda p: not layout.is_needed(p), cached=self.cached)
-        self.listing.name = "demo" if is_demo else self.listing.name
+        self.listing.name = self.name or self.listing.name
         self.models = layout.split_models(self.listing)
 
     def _folders(self) -> dict[str, str]:
@@ -92,14 +90,14 @@ class Catalogue:
         jobs = []
         for model in models or self.models:
             guessed = {path: _guess(*found) for path, found in model.files.items()}
-            pieces = [piece for piece in guessed.values() if piece]
-            if unknown := [path for path, piece in guessed.items() if piece is None]:
-                shelf = Shelf(self.listing, model, self.cached)
-                if any(piece.type != "settings" for piece in shelf.pieces(unknown)):
-                    later = [p for p in pieces if p.type == "csv" and p.clues.iteration]
-                    pieces = later + shelf.pieces(model.files.keys() - {p.path for p in later})
-                self.problems += shelf.problems()
-            jobs += self._group(sorted(pieces, key=lambda piece: piece.path), model)
+            records = [record for record in guessed.values() if record]
+            if unknown := [path for path, record in guessed.items() if record is None]:
+                parsed = ParsedFiles(self.listing, model, self.cached)
+                if any(record.type != "settings" for record in parsed.records(unknown)):
+                    later = [p for p in records if p.type == "csv" and p.clues.iteration]
+                    records = later + parsed.records(model.files.keys() - {p.path for p in later})
+                self.problems += parsed.problems()
+            jobs += self._group(sorted(records, key=lambda record: record.path), model)
         if not jobs:
             raise self.nothing_found()
         return jobs
@@ -110,12 +108,12 @@ class Catalogue:
         """The chosen runs of each model. Raises PitwallError if there is no job to choose from."""
         found: list[Job] = []
         for model in models:
-            shelf = Shelf(self.listing, model, self.cached)
+            parsed = ParsedFiles(self.listing, model, self.cached)
             runs: list[Run | None] = [None]
             while None in runs:
-                jobs = self._group(shelf.pieces(model.files), model)
-                self.problems += shelf.problems()
-                runs = [assemble(job, jobs, shelf) for job in choose(jobs)]
+                jobs = self._group(parsed.records(model.files), model)
+                self.problems += parsed.problems()
+                runs = [assemble(job, jobs, parsed) for job in choose(jobs)]
             found = found or jobs
             for run in filter(None, runs):
                 if track is not None and len(run.steps):
@@ -125,8 +123,8 @@ class Catalogue:
         if not found:
             raise self.nothing_found()
 
-    def _group(self, pieces: list[Piece], model: layout.Model) -> list[Job]:
-        jobs = group_jobs(pieces, model.name)
+    def _group(self, records: list[Record], model: layout.Model) -> list[Job]:
+        jobs = group_jobs(records, model.name)
         for job in jobs if self.several else ():
             job.name = f"{model.name}/{job.name}"
         return jobs
@@ -145,16 +143,22 @@ def _points_to(name: str | None, model: str) -> bool:
     return name is not None and (name == model or name.startswith((f"{model}/", f"{model} (")))
 
 
-def _guess(file: File, path: str) -> Piece | None:
-    """The piece that a file should hold, if its path leaves no doubt about its job."""
+def _guess(file: File, path: str) -> Record | None:
+    """The record that a file should hold, if its path leaves no doubt about its job."""
     clues = layout.clues(path)
     if not file.size:
         return None
     if clues.in_trace_folder:
-        return Piece(file.path, "csv", {}, clues) if clues.job or clues.kind == "training" else None
+        return (
+            Record("csv", path=file.path, clues=clues)
+            if clues.job or clues.kind == "training"
+            else None
+        )
     if told := _TELLING_NAME.search(file.name):
-        return Piece(file.path, told.lastgroup or "", {}, clues)
+        return Record("metrics" if told["metrics"] else "settings", path=file.path, clues=clues)
     standard = re.search(r"(-(robomaker|sagemaker|simulation|training)\.\w+|\.json)$", file.name)
     if standard and clues.job and clues.kind and clues.job != clues.stamp:
-        return Piece(file.path, "metrics" if file.name.endswith(".json") else "log", {}, clues)
+        return Record(
+            "metrics" if file.name.endswith(".json") else "log", path=file.path, clues=clues
+        )
     return None

@@ -1,13 +1,16 @@
-"""One model's pieces, kept in the cache so that each file is fetched and parsed once."""
+"""One model's records, kept in the cache so that each file is fetched and parsed once."""
 
-import uuid
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
+from contextlib import suppress
 
-from analysis_helpers.common.errors import PitwallError, Problem
+import msgspec
+import numpy as np
+
+from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
+from analysis_helpers.loading.formats.screen import refuse_binary
 from analysis_helpers.loading.grouping import layout
-from analysis_helpers.loading.pieces import Batch, Piece, read_batch
+from analysis_helpers.loading.readers import Batch, read_batch
+from analysis_helpers.loading.records import Record
 from analysis_helpers.sources import cache
 from analysis_helpers.sources.cache import Columns
 from analysis_helpers.sources.files import Listing
@@ -16,88 +19,98 @@ from analysis_helpers.sources.threads import in_threads
 
 BATCH_BYTES = 4 * 2**20
 
+_Fetched = list[tuple[str, bytes | PitwallError]]
 
-class Shelf:
-    """An index from each file's version to its pieces, and the tables that hold their rows."""
+
+class _Entry(msgspec.Struct):
+    """What one version of a file holds. With no version, it must be read again next time."""
+
+    version: str | None
+    records: list[Record] = []
+    problems: list[Problem] = []
+
+
+class ParsedFiles:
+    """An index from each file to its records, and the tables that hold their rows."""
 
     def __init__(self, listing: Listing, model: layout.Model, cached: bool) -> None:
         self.listing, self.model, self.cached = listing, model, cached
         self.key = cache.make_key("index", listing.location, model.name)
-        self.tables: dict[str, Columns] = {}
-        self.unreadable: set[str] = set()  # Worth another try next time.
-        index = entry[0] if cached and (entry := cache.load(self.key)) else {}
-        self.index: dict[str, dict[str, Any]] = {
-            path: known
-            for path, known in index.items()
-            if path in model.files and known["version"] == model.files[path][0].version
+        self._tables: dict[str, Columns] = {}
+        stored = _load_index(self.key) if cached else {}
+        self._index = {
+            path: entry
+            for path, entry in stored.items()
+            if path in model.files and entry.version == model.files[path].file.version
         }
-        for table in _tables(index.values()) - _tables(self.index.values()):
+        for table in _tables_of(stored.values()) - _tables_of(self._index.values()):
             cache.discard(table)  # A growing log would otherwise leave a copy at each refresh.
 
-    def pieces(self, paths: Iterable[str]) -> list[Piece]:
-        """The pieces of these files, which are read now if they never were."""
-        paths = list(paths)
-        if new := [path for path in paths if path not in self.index]:
+    def records(self, paths: Iterable[str]) -> list[Record]:
+        """The records of these files, which are read now if they never were."""
+        files = {path: self.model.files[path] for path in paths}
+        clues = {path: layout.clues(found.inner_path) for path, found in files.items()}
+        if new := [path for path in files if path not in self._index]:
             # In the order of the run, so that assembling it can free them as it goes.
-            self._read(
-                sorted(new, key=lambda p: layout.clues(self.model.files[p][1]).iteration or 0)
-            )
+            self._read(sorted(new, key=lambda path: clues[path].iteration or 0))
         return [
-            Piece(path, kind, facts, layout.clues(inner_path), file.modified)
-            for path in paths
-            for file, inner_path in [self.model.files[path]]
-            for kind, facts in self.index[path]["pieces"]
+            msgspec.structs.replace(record, clues=clues[path], modified=found.file.modified)
+            for path, found in files.items()
+            for record in self._index[path].records
         ]
 
     def problems(self) -> list[Problem]:
-        return [Problem(*found) for known in self.index.values() for found in known["problems"]]
+        return [problem for entry in self._index.values() for problem in entry.problems]
 
-    def has_rows(self, pieces: Iterable[Piece]) -> bool:
-        """Load the pieces' tables. False if the cache lost one: ask for the pieces again."""
-        wanted = _keys(pieces)
-        for key in wanted - set(self.tables):
-            if entry := cache.load(key):
-                self.tables[key] = entry[1]
-        if lost := wanted - set(self.tables):
-            self.index = {
-                p: known for p, known in self.index.items() if not _tables([known]) & lost
+    def private_names(self) -> frozenset[str]:
+        """The buckets, accounts and racers that any of the files mentions."""
+        records = (record for entry in self._index.values() for record in entry.records)
+        return frozenset(name for record in records for name in record.facts.private_names or ())
+
+    def load_rows(self, records: Iterable[Record]) -> bool:
+        """Load the records' tables. False if the cache lost one: ask for the records again."""
+        wanted = _tables(records)
+        for key in wanted - self._tables.keys():
+            if stored := cache.load(key):
+                self._tables[key] = stored[1]
+        if lost := wanted - self._tables.keys():
+            self._index = {
+                path: entry
+                for path, entry in self._index.items()
+                if not _tables(entry.records) & lost
             }
         return not lost
 
-    def hand_over(self, pieces: list[Piece]) -> dict[str, Columns]:
-        """The pieces' tables, for the caller to use up. Those that others need stay here too."""
-        done = {piece.path for piece in pieces if piece.type == "csv" and "car" not in piece.facts}
-        needed = _tables(known for path, known in self.index.items() if path not in done)
-        handed = {key: dict(self.tables[key]) for key in _keys(pieces)}
-        self.tables = {key: table for key, table in self.tables.items() if key in needed}
-        return handed
+    def take_rows(self, records: list[Record]) -> dict[str, Columns]:
+        """The records' tables, for the caller to use up. Those that others need stay here too."""
+        done = {record.path for record in records if record.type == "csv" and record.car is None}
+        needed = _tables_of(entry for path, entry in self._index.items() if path not in done)
+        taken = {key: dict(self._tables[key]) for key in _tables(records)}
+        self._tables = {key: table for key, table in self._tables.items() if key in needed}
+        return taken
 
     def can_keep(self) -> bool:
         """Whether results may be cached under the files' versions."""
-        return self.cached and not self.listing.changed and not self.unreadable
+        return self.cached and all(entry.version is not None for entry in self._index.values())
 
     def _read(self, paths: list[str]) -> None:
-        threads = in_threads(self._parse, self._batches(paths))
-        for read, batch, tables in threads:
-            self.tables |= tables
-            found: dict[str, dict[str, Any]] = defaultdict(lambda: {"pieces": [], "problems": []})
-            for piece in batch.pieces:
-                found[piece.path]["pieces"].append([piece.type, piece.facts])
+        for batch in in_threads(self._parse, self._batches(paths)):
+            self._tables |= batch.tables
+            for record in batch.records:
+                self._index[record.path].records.append(record)
             for problem in batch.problems:
-                found[problem.file]["problems"].append(problem)
-            for path in read:
-                self.index[path] = found[path] | {"version": self.model.files[path][0].version}
-        if self.cached:
-            unsure = self.listing.changed | self.unreadable
-            cache.store(self.key, {p: known for p, known in self.index.items() if p not in unsure})
+                self._index[problem.file].problems.append(problem)
+        if self.cached and any(entry.records for entry in self._index.values()):
+            _store_index(self.key, self._index)
             cache.prune()
 
-    def _batches(self, paths: list[str]) -> Iterator[list[tuple[str, bytes | PitwallError]]]:
-        batch: list[tuple[str, bytes | PitwallError]] = []
+    def _batches(self, paths: list[str]) -> Iterator[_Fetched]:
+        batch: _Fetched = []
         size = 0
-        for file, data in read_all([self.model.files[path][0] for path in paths]):
-            if isinstance(data, PitwallError):
-                self.unreadable.add(file.path)
+        files = [self.model.files[path].file for path in paths]
+        for file, data in read_all(files, screen=refuse_binary):
+            may_differ = file.path in self.listing.changed or isinstance(data, UnreadableError)
+            self._index[file.path] = _Entry(None if may_differ else file.version)
             batch.append((file.path, data))
             size += file.size
             if size >= BATCH_BYTES:
@@ -105,23 +118,27 @@ class Shelf:
                 batch, size = [], 0
         yield batch
 
-    def _parse(self, files: list[Any]) -> tuple[list[str], Batch, dict[str, Columns]]:
+    def _parse(self, files: _Fetched) -> Batch:
         batch = read_batch(files)
-        keys = [uuid.uuid4().hex for _ in batch.tables]
-        tables = {}
-        for place in (piece.facts["rows"] for piece in batch.pieces if "rows" in piece.facts):
-            tables[keys[place[0]]] = batch.tables[place[0]]
-            place[0] = keys[place[0]]
-        for key, table in tables.items() if self.cached else ():
-            cache.store(key, None, table)
-        return [path for path, _ in files], batch, tables
+        if self.cached:
+            for key, table in batch.tables.items():
+                cache.store(key, None, table)
+        return batch
 
 
-def _keys(pieces: Iterable[Piece]) -> set[str]:
-    return {piece.facts["rows"][0] for piece in pieces if "rows" in piece.facts}
+def _load_index(key: str) -> dict[str, _Entry]:
+    stored = cache.load(key)
+    return msgspec.msgpack.decode(stored[1]["index"].data, type=dict[str, _Entry]) if stored else {}
 
 
-def _tables(entries: Iterable[dict[str, Any]]) -> set[str]:
-    return {
-        facts["rows"][0] for known in entries for _, facts in known["pieces"] if "rows" in facts
-    }
+def _store_index(key: str, index: dict[str, _Entry]) -> None:
+    with suppress(UnicodeEncodeError):  # A log can spell half a character. It is then read anew.
+        cache.store(key, None, {"index": np.frombuffer(msgspec.msgpack.encode(index), "u1")})
+
+
+def _tables(records: Iterable[Record]) -> set[str]:
+    return {record.rows.table for record in records if record.rows}
+
+
+def _tables_of(entries: Iterable[_Entry]) -> set[str]:
+    return _tables(record for entry in entries for record in entry.records)

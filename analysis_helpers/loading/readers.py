@@ -1,11 +1,16 @@
-"""Recognise each file by its content and read it into pieces."""
+"""Recognise each file by its content, and read it into records.
+
+To add a format, write a reader and list it in READERS. A reader takes a file's bytes as UTF-8. It
+yields nothing if the file is not of its format, and raises UnreadableError if it is but is broken.
+"""
 
 import re
+import uuid
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,179 +25,177 @@ from analysis_helpers.loading.formats import (
     trace_csv,
     wrappers,
 )
-from analysis_helpers.loading.grouping.layout import Clues
-from analysis_helpers.run.steps import CODE, is_unix_time
+from analysis_helpers.loading.formats.summary import summarise
+from analysis_helpers.loading.records import Found, Record, RowRange
 from analysis_helpers.sources.cache import Columns
 
-_ABOUT_THE_JOB = ("events", "parameters", "hyperparameters", "action_space", "screen")
+_SAMPLE_BYTES = 100_000  # A log that quotes a CSV's header shows a trace line by then.
+_MOST_BAD_SHARE, _FEW_BAD_ROWS = 0.1, 2  # Past both, the rows left would be a biased sample.
+_LONGEST_DIGEST = 1000
+_FIRST_STEPS = 2  # Any real episode holds one of these.
 
 
-@dataclass(eq=False, slots=True)
-class Piece:
-    """A trace CSV, one launch in a log, or a document: the unit that is sorted into jobs.
-
-    `type` is "csv", "log", "metrics" or "settings". With rows, `facts` has their `outline` and
-    their place in a batch: `rows`, as [batch, start, stop]. The parts of a joined CSV have a `car`.
-    """
-
-    path: str
-    type: str
-    facts: dict[str, Any]
-    clues: Clues = field(default_factory=Clues)
-    modified: float = 0
-
-
-@dataclass
-class Batch:
-    """Several files, read together."""
-
-    pieces: list[Piece] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    tables: list[Columns] = field(default_factory=list)  # `rows` refers to these by position.
-
-    def add(self, pieces: list[Piece], rows: Columns, counts: list[int]) -> None:
-        stops = list(accumulate(counts))
-        for piece, count, stop, outline in zip(
-            pieces, counts, stops, _outlines(rows, stops), strict=True
-        ):
-            if count:
-                piece.facts |= {"rows": [len(self.tables), stop - count, stop], "outline": outline}
-        odd = np.flatnonzero(rows.pop("odd_reward", []))
-        for path, own in groupby(odd, lambda at: pieces[bisect_right(stops, at)].path):
-            first, *others = own
-            more = f" and {len(others):,} more" if others else ""
-            reason = (
-                f"The reward is no finite number at step {rows['step'][first]} of its episode"
-                f" {rows['episode'][first]}{more}. True counts as 1 and False as 0. Any other is"
-                " missing, and left out of sums."
-            )
-            self.problems.append(Problem(path, reason))
-        self.pieces += pieces
-        self.tables.append(rows)
-
-    def skip_lines(self, path: str, lines: list[int]) -> None:
-        if lines:
-            more = f", and {len(lines) - 1:,} more after it" if len(lines) > 1 else ""
-            self.problems.append(Problem(path, f"Skipped a cut or garbled line{more}.", lines[0]))
-
-
-def read_batch(files: list[tuple[str, bytes | PitwallError]]) -> Batch:
-    """Read files, parsing untouched CSVs of one layout in a single call."""
-    batch = Batch()
-    plain: dict[trace.Layout, list[tuple[str, bytes, memoryview]]] = {}
-    for path, data in files:
-        if isinstance(data, PitwallError):
-            batch.problems.append(Problem(path, str(data)))
-        elif body := trace_csv.plain_body(data):
-            plain.setdefault(body.layout, []).append((path, data, body.rows))
-        else:
-            _read_one(batch, path, data)
-    for layout, group in plain.items():
-        _read_plain(batch, layout, group)
-    return batch
-
-
-def _read_plain(batch: Batch, layout: trace.Layout, group: list[Any]) -> None:
-    rows = trace.parse_block(b"".join(body for _, _, body in group), layout)
-    counts = [int(np.count_nonzero(np.frombuffer(body, "u1") == 10)) for _, _, body in group]
-    whole = rows is not None and len(rows["step"]) == sum(counts)
-    if rows and whole and set(tidy.disorder(rows).tolist()) <= set(accumulate(counts)):
-        batch.add([Piece(path, "csv", {}) for path, _, _ in group], rows, counts)
-    elif len(group) > 1:  # Only the faulty file should pay for being read line by line.
-        _read_plain(batch, layout, group[: len(group) // 2])
-        _read_plain(batch, layout, group[len(group) // 2 :])
-    else:
-        _read_one(batch, *group[0][:2])
-
-
-def _read_one(batch: Batch, path: str, data: bytes) -> None:
-    try:
-        _recognise(batch, path, to_utf8(data))
-    except UnreadableError as error:
-        line = re.search(r"\bline (\d+)", str(error), re.IGNORECASE)
-        batch.problems.append(Problem(path, f"Skipped. {error}", int(line[1]) if line else None))
-
-
-def _recognise(batch: Batch, path: str, data: bytes) -> None:
-    if not data or data.isspace():
-        raise UnreadableError("It is empty.")
-    if log.MARKER not in data[:100_000] and trace_csv.is_trace_csv(data):
-        _read_csv(batch, path, data)
+def _trace_csv(data: bytes) -> Iterator[Found]:
+    if log.MARKER in data[:_SAMPLE_BYTES] or not trace_csv.is_trace_csv(data):
         return
-    streams, bad_lines = wrappers.unwrap(data)
-    wrapped = not streams or streams[0].numbers is not None
-    if not wrapped and (document := documents.read_document(data)):
-        batch.pieces.append(Piece(path, *document))
-        return
-    known = wrapped and any(stream.container for stream in streams)
-    for facts, rows, garbled in (launch for stream in streams for launch in log.read_log(stream)):
-        if _is_digest(rows):
-            raise UnreadableError("It quotes single steps from a log, and is not a log itself.")
-        bad_lines += garbled
-        if len(rows["step"]) or any(facts.get(key) for key in _ABOUT_THE_JOB):
-            batch.add([Piece(path, "log", facts)], rows, [len(rows["step"])])
-            known = True
-    batch.skip_lines(path, sorted(bad_lines))
-    if not known and not bad_lines:
-        raise UnreadableError("It is not a DeepRacer trace, log, metrics or settings file.")
-
-
-def _read_csv(batch: Batch, path: str, data: bytes) -> None:
     (rows, bad), numbers, headers = trace_csv.read_trace_csv(data)
-    if len(bad) > max(2, len(numbers) / 10):  # What is left would be a biased sample.
+    if len(bad) > max(_FEW_BAD_ROWS, _MOST_BAD_SHARE * len(numbers)):
         line = data.splitlines()[numbers[bad[0]] - 1][:300].decode(errors="replace")
         raise UnreadableError(
             f"{len(bad):,} of its {len(numbers):,} rows have a cell that is empty or not a"
             f" plain number. The first is line {numbers[bad[0]]}: {line}"
         )
-    batch.skip_lines(path, [numbers[at] for at in bad])
+    yield Found(bad_lines=[numbers[at] for at in bad])
     if not len(rows["step"]):
         raise UnreadableError("It has a header but no steps.")
     firsts = np.searchsorted(np.delete(numbers, bad), headers)
     if parts := joined.take_apart(rows, firsts[firsts < len(rows["step"])].tolist()):
         rows = trace.take(rows, np.concatenate([part for _, part in parts]))
-        pieces = [Piece(path, "csv", {"car": car}) for car, _ in parts]
-        batch.add(pieces, rows, [len(part) for _, part in parts])
+        records = [Record("csv", car=int(car)) for car, _ in parts]
+        yield Found(records, rows, [len(part) for _, part in parts])
     else:
-        batch.add([Piece(path, "csv", {})], rows, [len(rows["step"])])
+        yield Found([Record("csv")], rows, [len(rows["step"])])
+
+
+def _wrapped_log(data: bytes) -> Iterator[Found]:
+    """A log inside fluentd's, Docker's or CloudWatch's lines."""
+    containers, bad_lines = wrappers.unwrap(data)
+    if bad_lines:
+        yield Found(bad_lines=bad_lines)
+    for container in containers:
+        if container.numbers is not None:
+            yield from _launches(container)
+
+
+def _plain_log(data: bytes) -> Iterator[Found]:
+    return _launches(wrappers.Stream(data))
+
+
+def _launches(container: wrappers.Stream) -> Iterator[Found]:
+    for record, rows, bad_lines in log.read_log(container):
+        if _is_digest(rows):
+            raise UnreadableError("It quotes single steps from a log, and is not a log itself.")
+        facts = record.facts
+        settings = facts.parameters or facts.hyperparameters or facts.action_space
+        if len(rows["step"]) or record.events or record.trainer_lines or settings:
+            yield Found([record], rows, [len(rows["step"])], bad_lines)
+        elif bad_lines or container.container:  # A collector also logs Redis and the like.
+            yield Found(bad_lines=bad_lines)
 
 
 def _is_digest(rows: Columns) -> bool:
     """A status script's output, such as the last row of each recent episode."""
     step = rows["step"]
-    return 2 < len(step) < 1000 and step.min() > 2 and len(set(rows["episode"])) > len(step) / 2
+    if not _FIRST_STEPS < len(step) < _LONGEST_DIGEST:
+        return False
+    return step.min() > _FIRST_STEPS and len(set(rows["episode"])) > len(step) / 2
 
 
-def _outlines(rows: Columns, stops: list[int]) -> Iterator[dict[str, Any]]:
-    """Per piece, a few numbers for each episode: enough to tell which pieces belong together."""
-    if not len(rows["step"]):
-        yield from ({} for _ in stops)
+# The first that yields anything has read the file.
+READERS: list[Callable[[bytes], Iterator[Found]]] = [
+    _trace_csv,
+    _wrapped_log,
+    documents.read_json,
+    documents.read_yaml,
+    _plain_log,
+]
+
+
+@dataclass
+class Batch:
+    """What several files hold."""
+
+    records: list[Record] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    tables: dict[str, Columns] = field(default_factory=dict)  # By the name in a record's `rows`.
+
+
+class _PlainCsv(NamedTuple):
+    path: str
+    data: bytes
+    body: memoryview
+
+
+def read_batch(files: list[tuple[str, bytes | PitwallError]]) -> Batch:
+    """Read files, parsing untouched CSVs of one layout in a single call."""
+    batch = Batch()
+    plain: dict[trace.Layout, list[_PlainCsv]] = {}
+    for path, data in files:
+        if isinstance(data, PitwallError):
+            batch.problems.append(Problem(path, str(data)))
+        elif body := trace_csv.plain_body(data):
+            plain.setdefault(body.layout, []).append(_PlainCsv(path, data, body.rows))
+        else:
+            _read_one(batch, path, data)
+    for layout, group in plain.items():
+        _read_together(batch, layout, group)
+    return batch
+
+
+def _read_together(batch: Batch, layout: trace.Layout, files: list[_PlainCsv]) -> None:
+    rows = trace.parse_block(b"".join(file.body for file in files), layout)
+    counts = [int(np.count_nonzero(np.frombuffer(f.body, "u1") == ord("\n"))) for f in files]
+    whole = rows is not None and len(rows["step"]) == sum(counts)
+    if rows and whole and set(tidy.disorder(rows).tolist()) <= set(accumulate(counts)):
+        _add(batch, [Record("csv", path=file.path) for file in files], rows, counts)
+    elif len(files) > 1:  # Only the faulty file should pay for being read line by line.
+        _read_together(batch, layout, files[: len(files) // 2])
+        _read_together(batch, layout, files[len(files) // 2 :])
+    else:
+        _read_one(batch, files[0].path, files[0].data)
+
+
+def _read_one(batch: Batch, path: str, data: bytes) -> None:
+    bad_lines: list[int] = []
+    try:
+        for found in _recognise(to_utf8(data)):
+            for record in found.records:
+                record.path = path
+            _add(batch, found.records, found.rows, found.counts)
+            bad_lines += found.bad_lines
+            batch.problems += [Problem(path, doubt) for doubt in found.doubts]
+    except UnreadableError as error:
+        line = re.search(r"\bline (\d+)", str(error), re.IGNORECASE)
+        batch.problems.append(Problem(path, f"Skipped. {error}", int(line[1]) if line else None))
+    if bad_lines:
+        more = f", and {len(bad_lines) - 1:,} more after it" if len(bad_lines) > 1 else ""
+        batch.problems.append(
+            Problem(path, f"Skipped a cut or garbled line{more}.", min(bad_lines))
+        )
+
+
+def _recognise(data: bytes) -> Iterator[Found]:
+    if not data or data.isspace():
+        raise UnreadableError("It is empty.")
+    for reader in READERS:
+        findings = reader(data)
+        if first := next(findings, None):
+            yield first
+            yield from findings
+            return
+    raise UnreadableError("It is not a DeepRacer trace, log, metrics or settings file.")
+
+
+def _add(
+    batch: Batch, records: Sequence[Record], rows: Columns | None, counts: Sequence[int]
+) -> None:
+    batch.records += records
+    if rows is None or not sum(counts):
         return
-    first = np.union1d(trace.run_starts(rows["episode"]), [0, *stops])[:-1].astype(int)
-    last = np.r_[first[1:], len(rows["step"])] - 1
-    columns = {
-        "episode": rows["episode"][first].tolist(),
-        "steps": (last - first + 1).tolist(),
-        "start": rows["time"][first].round(3).tolist(),
-        "end": rows["time"][last].round(3).tolist(),
-        "progress": rows["progress"][last].round(3).tolist(),
-        "ended": (rows["done"][last] | (rows["progress"][last] >= 100)).tolist(),
-        "x": rows["x"][last].round(4).tolist(),
-    }
-    racing = (rows["status"] == CODE["pause"]) | ((rows["progress"] >= 100) & ~rows["done"])
-    raced = np.logical_or.reduceat(racing, first).tolist()
-    starts = rows["waypoint"][np.minimum(first + 1, last)].tolist()
-    lengths = rows["track_length"][first].tolist()
-    wall = np.nan_to_num(rows.get("wall_clock", rows["time"])[first]).tolist()
-    edges = np.searchsorted(first, [0, *stops]).tolist()
-    for a, b in zip(edges, edges[1:], strict=False):  # noqa: RUF007
-        if a == b:
-            yield {}
-            continue
-        # An evaluation is a few laps, all from the start line, and only it has penalties.
-        few_laps = columns["episode"][a] == 0 and 1 < b - a < 10 and max(starts[a:b]) <= 2
-        looks = "evaluation" if any(raced[a:b]) or few_laps else "training"
-        surely = any(raced[a:b]) or (b - a >= 10 and len(set(starts[a:b])) > 4)
-        outline = {name: values[a:b] for name, values in columns.items()}
-        outline["wall"] = wall[a] if is_unix_time(wall[a]) else None
-        yield outline | {"length": round(lengths[a], 2), "looks": looks, "surely": surely}
+    table, stops = uuid.uuid4().hex, list(accumulate(counts))
+    for record, count, stop, summary in zip(
+        records, counts, stops, summarise(rows, stops), strict=True
+    ):
+        if count:
+            record.rows, record.trace = RowRange(table, stop - count, stop), summary
+    odd = np.flatnonzero(rows.pop("odd_reward", []))
+    for path, own in groupby(odd, lambda at: records[bisect_right(stops, at)].path):
+        first, *others = own
+        more = f" and {len(others):,} more" if others else ""
+        reason = (
+            f"The reward is no finite number at step {rows['step'][first]} of its episode"
+            f" {rows['episode'][first]}{more}. True counts as 1 and False as 0. Any other is"
+            " missing, and left out of sums."
+        )
+        batch.problems.append(Problem(path, reason))
+    batch.tables[table] = rows

@@ -27,6 +27,8 @@ class Settings:
     parent: str | None = None  # The model this one was cloned from.
     # The simulator's generation: 2019, 2020 (status), 2021 (simulated clock) or 2026 (two clocks).
     era: int | None = None
+    # The buckets, accounts and racers that the model's files mention, for a report to hide.
+    private_names: frozenset[str] = field(default=frozenset(), repr=False)
 
     @property
     def space(self) -> ActionSpace:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.assembly.merge import Merged
+from analysis_helpers.loading.assembly.metrics import official_times
 from analysis_helpers.loading.assembly.speed import is_held, measure_speed
-from analysis_helpers.loading.grouping.metrics import official_times
 from analysis_helpers.run.steps import (
     CODE,
     INCIDENT_CODES,

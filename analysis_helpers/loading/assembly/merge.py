@@ -11,9 +11,8 @@ import pyarrow as pa
 from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.assembly import boundaries
 from analysis_helpers.loading.formats import tidy, trace
-from analysis_helpers.loading.grouping.jobs import Job
-from analysis_helpers.loading.grouping.streams import Stream
-from analysis_helpers.loading.pieces import Piece
+from analysis_helpers.loading.grouping.outputs import Job, Output
+from analysis_helpers.loading.records import Record
 from analysis_helpers.sources.cache import Columns
 from analysis_helpers.sources.threads import in_threads
 
@@ -26,19 +25,19 @@ class Merged(NamedTuple):
     problems: list[Problem]
 
 
-def merge(job: Job, tables: dict[str, Columns], skipped: set[Piece]) -> Merged:
+def merge(job: Job, tables: dict[str, Columns], skipped: set[Record]) -> Merged:
     """Each episode once, from the file with most of its rows, and from a CSV on a tie."""
     used = list(tables.values())
     known = {key: (at, tidy.disorder(tables[key])) for at, key in enumerate(tables)}
     problems: list[Problem] = []
     found = [np.empty((0, len(_SPAN)), int)]
-    logs: dict[int | None, Stream] = {}  # One worker's log can come in overlapping parts.
-    for stream in job.streams:
-        if stream.type == "log":
-            logs.setdefault(stream.worker, Stream([], stream.worker)).pieces += stream.pieces
-    for stream in [*(stream for stream in job.streams if stream.type == "csv"), *logs.values()]:
-        pieces = [p for p in stream.pieces if "rows" in p.facts and p not in skipped]
-        found += _spans(stream, pieces, known, used, problems)
+    logs: dict[int | None, Output] = {}  # One worker's log can come in overlapping parts.
+    for output in job.outputs:
+        if output.type == "log":
+            logs.setdefault(output.worker, Output([], output.worker)).records += output.records
+    for output in [*(output for output in job.outputs if output.type == "csv"), *logs.values()]:
+        records = [r for r in output.records if r.rows and r not in skipped]
+        found += _spans(output, records, known, used, problems)
     spans = dict(zip(_SPAN, np.concatenate(found).T, strict=True))
     keys = spans["from_log"], -spans["steps"], spans["logged_episode"], spans["worker"]
     spans = trace.take(spans, np.lexsort(keys))
@@ -53,48 +52,49 @@ def merge(job: Job, tables: dict[str, Columns], skipped: set[Piece]) -> Merged:
 
 
 def _spans(
-    stream: Stream,
-    pieces: list[Piece],
+    output: Output,
+    records: list[Record],
     known: dict[str, tuple[int, np.ndarray]],
     used: list[Columns],
     problems: list[Problem],
 ) -> Iterator[np.ndarray]:
-    """Rows of `_SPAN` for each episode of a stream.
+    """Rows of `_SPAN` for each episode of an output.
 
     `known` has each table's place in `used` and its rows out of order. Tidied rows are added there.
     """
-    worker, is_log = stream.worker or 0, stream.type == "log"
+    worker, is_log = output.worker or 0, output.type == "log"
     plain, untidy = [], []
     spans_files = any(
-        is_log or (a["episode"][-1] == b["episode"][0] and not a["ended"][-1])
-        for a, b in pairwise(piece.facts["outline"] for piece in pieces)
+        is_log or (a.episode[-1] == b.episode[0] and not a.ended[-1])
+        for a, b in pairwise(record.trace for record in records if record.trace)
     )
-    for piece in pieces:
-        key, start, stop = piece.facts["rows"]
+    for record in records:
+        assert record.rows
+        assert record.trace
+        key, start, stop = record.rows
         table, disorder = known[key]
-        named = piece.clues.iteration if not is_log and piece.clues.iteration is not None else -1
+        named = record.clues.iteration if not is_log and record.clues.iteration is not None else -1
         in_order = not len(disorder) or not ((disorder > start) & (disorder < stop)).any()
         if not in_order or spans_files:
-            untidy.append((piece, trace.take(used[table], slice(start, stop)), named))
+            untidy.append((record, trace.take(used[table], slice(start, stop)), named))
             continue
-        plain.append((table, start, named, piece.facts["outline"]))
+        plain.append((table, start, named, record.trace))
     if plain:
-        *per_piece, outlines = zip(*plain, strict=True)
-        counts = [len(outline["steps"]) for outline in outlines]
-        homes, starts, numbers = (np.repeat(values, counts) for values in per_piece)
-        steps, episode = (
-            np.concatenate([o[name] for o in outlines]) for name in ("steps", "episode")
-        )
+        *per_record, summaries = zip(*plain, strict=True)
+        counts = [len(summary.steps) for summary in summaries]
+        homes, starts, numbers = (np.repeat(values, counts) for values in per_record)
+        steps = np.concatenate([summary.steps for summary in summaries])
+        episode = np.concatenate([summary.episode for summary in summaries])
         before = np.cumsum(steps) - steps
         first = starts + before - np.repeat(before[np.cumsum(counts) - counts], counts)
         yield _stack(homes, first, steps, worker, episode, numbers, is_log)
     if untidy and (is_log or spans_files):
-        untidy = [(pieces[0], trace.join([rows for _, rows, _ in untidy]), -1)]
-    for piece, rows, named in untidy:
+        untidy = [(records[0], trace.join([rows for _, rows, _ in untidy]), -1)]
+    for record, rows, named in untidy:
         cars = tidy.put_in_order(rows)
         if len(cars) > 1:
             reason = f"Holds {len(cars)} cars, which were told apart by position as workers."
-            problems.append(Problem(piece.path, reason))
+            problems.append(Problem(record.path, reason))
         for number, car in enumerate(cars):
             used.append(car)
             first = trace.run_starts(car["episode"])

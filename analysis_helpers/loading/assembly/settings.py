@@ -1,44 +1,46 @@
 """Gather a job's settings from its files and logs."""
 
-from typing import Any
-
-from analysis_helpers.loading.grouping.jobs import Job
+from analysis_helpers.loading.grouping.outputs import Job
+from analysis_helpers.loading.records import first_stated
 from analysis_helpers.run.settings import Settings
 
 
-def setting(job: Job, name: str, *, latest: bool = False) -> Any:
-    """One fact. A job's own logs come first, since files are shared and get overwritten."""
-    logs = [stream for stream in [job.trainer, *job.streams] if stream and stream.type == "log"]
-    logged = [piece for stream in logs for piece in stream.pieces[:: -1 if latest else 1]]
-    pieces = [*job.settings, *logged] if latest else [*logged, *job.settings]
-    return next((piece.facts[name] for piece in pieces if name in piece.facts), None)
+def gather_settings(
+    job: Job,
+    jobs: list[Job],
+    *,
+    first_checkpoint: int | None,
+    continuous: bool | None,
+    era: int | None,
+    private_names: frozenset[str],
+) -> Settings:
+    """An evaluation takes what it lacks about the model from the model's training job.
 
-
-def gather_settings(job: Job, training: Job | None, **derived: Any) -> Settings:
-    """An evaluation takes what it lacks about the model from that model's `training` job."""
-
-    def of_model(name: str) -> Any:
-        return setting(job, name) or (setting(training, name) if training else None)
-
+    `jobs` are all those of its folder. `continuous` and `era` are what its trace shows.
+    """
+    own = job.facts()
+    training = [other for other in jobs if other.kind == "training" and other.model == job.model]
+    model = first_stated([own, *(other.facts() for other in training)])
     by_worker = {
-        piece.clues.worker: piece.facts["parameters"]
-        for piece in reversed(job.settings)
-        if "parameters" in piece.facts and piece.clues.worker is not None
+        record.clues.worker: record.facts.parameters
+        for record in reversed(job.settings)
+        if record.facts.parameters and record.clues.worker is not None
     }
-    by_worker |= {s.worker or 0: found for s in job.streams if (found := s.fact("parameters"))}
-    parameters = by_worker.get(0) or setting(job, "parameters") or {}
-    space = of_model("action_space")
+    by_worker |= {o.worker or 0: o.facts.parameters for o in job.outputs if o.facts.parameters}
+    parameters = by_worker.get(0) or own.parameters or {}
     return Settings(
-        hyperparameters=of_model("hyperparameters") or {},
-        action_space=space,
-        continuous=derived.pop("continuous", isinstance(space, dict)),
-        sensors=of_model("sensors") or [],
-        network=of_model("network"),
-        algorithm=of_model("algorithm"),
+        hyperparameters=model.hyperparameters or {},
+        action_space=model.action_space,
+        continuous=isinstance(model.action_space, dict) if continuous is None else continuous,
+        sensors=model.sensors or [],
+        network=model.network,
+        algorithm=model.algorithm,
         race_type=parameters.get("RACE_TYPE"),
         world_name=parameters.get("WORLD_NAME") or None,
         parameters=parameters,
-        worker_parameters={w: own for w, own in by_worker.items() if own != parameters},
-        parent=of_model("parent"),
-        **derived,
+        worker_parameters={w: its for w, its in by_worker.items() if its != parameters},
+        first_checkpoint=first_checkpoint,
+        parent=model.parent,
+        era=era,
+        private_names=private_names,
     )

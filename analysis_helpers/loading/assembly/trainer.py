@@ -1,68 +1,71 @@
 """The trainer's side of a job: policy updates, its episode lines, checkpoints and events."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from msgspec.structs import asdict, astuple
 
-from analysis_helpers.loading.assembly.settings import setting
-from analysis_helpers.loading.grouping.jobs import Job
-from analysis_helpers.loading.grouping.streams import Stream
+from analysis_helpers.loading.grouping.outputs import Job, Output
+from analysis_helpers.loading.records import EpisodeLine, Save, UpdateLine
 
-_UPDATE = ["iteration", "epoch", "surrogate_loss", "kl_divergence", "entropy", "learning_rate"]
 _EVENT = ["side", "worker", "event", "file", "line", "time", "message"]
+_COUNTERS = ("episode", "total_steps", "iteration", "epoch")
+_LARGEST_COUNT = 1e15  # A float is exact up to here. A line with more is garbled.
+_CHOICE_SECONDS = 1  # A checkpoint is chosen at once when its evaluation ends.
+_NEAR_SHARE = 0.25  # Of an iteration's steps: the trainer counts a few rows fewer than the trace.
 
 
-def _logs(job: Job) -> list[Stream]:
-    return [stream for stream in [*job.streams, job.trainer] if stream and stream.type == "log"]
+def _logs(job: Job) -> list[Output]:
+    return [output for output in job.everything() if output.type == "log"]
 
 
 def trainer_tables(job: Job) -> tuple[pd.DataFrame, pd.DataFrame]:
     """`updates` and `trainer_episodes`."""
-    streams = [job.trainer] if job.trainer else [s for s in _logs(job) if s.outlines]
-    lines = [line for s in streams for piece in s.pieces for line in piece.facts.get("screen", [])]
+    logs = [job.trainer] if job.trainer else [log for log in _logs(job) if log.traces]
     updates, episodes = [], []
     iteration, epoch = -1.0, np.inf
-    for kind, *logged in lines:
-        values = [np.nan if value is None else value for value in logged]
-        if kind == "episode":
-            episodes.append(values)
+    for line in (line for log in logs for line in log.trainer_lines):
+        if isinstance(line, EpisodeLine):
+            episodes.append(astuple(line))
             # An update learns from the episodes just before it, wherever the log begins.
-            iteration, epoch = values[3] - 1, np.inf
+            iteration, epoch = line.iteration - 1, np.inf
         else:
-            iteration += values[0] <= epoch
-            epoch = values[0]
-            updates.append([iteration, *values])
-    driven = _numbered(episodes, ["episode", "reward", "total_steps", "iteration"], [0, 2, 3])
-    if "sac" in str(setting(job, "algorithm")):  # It counts gradient steps instead.
+            iteration += line.epoch <= epoch
+            epoch = line.epoch
+            updates.append((iteration, *astuple(line)))
+    driven = _table(episodes, EpisodeLine.__struct_fields__)
+    if "sac" in str(job.facts().algorithm):  # It counts gradient steps instead.
         driven["iteration"] = driven["iteration"].rank(method="dense").astype(int) - 1
-    return _numbered(updates, _UPDATE, [0, 1]), driven
+    return _table(updates, ("iteration", *UpdateLine.__struct_fields__)), driven
 
 
-def _numbered(rows: list[list[float]], names: list[str], counters: list[int]) -> pd.DataFrame:
+def _table(rows: list[tuple[float, ...]], names: tuple[str, ...]) -> pd.DataFrame:
+    """The rows whose counters are sound, with those as integers."""
     values = np.array(rows, float).reshape(-1, len(names))
-    values = values[(np.abs(values[:, counters]) < 1e15).all(axis=1)]
-    columns = (
-        column.astype(int) if at in counters else column for at, column in enumerate(values.T)
-    )
-    return pd.DataFrame(dict(zip(names, columns, strict=True)))
+    is_counter = [name in _COUNTERS for name in names]
+    values = values[(np.abs(values[:, is_counter]) < _LARGEST_COUNT).all(axis=1)]
+    columns = zip(names, values.T, strict=True)
+    return pd.DataFrame({name: c.astype(int) if name in _COUNTERS else c for name, c in columns})
 
 
 def events_table(job: Job) -> pd.DataFrame:
-    """Each milestone once per container, and its errors."""
+    """Each milestone once per container, its first fatal error and its last traceback."""
     rows = {}
-    for stream in _logs(job):
-        side = "trainer" if stream.is_trainer else "simulator"
-        for piece in stream.pieces:
-            for event in piece.facts["events"]:
-                is_error = event["event"] in ("fatal", "traceback")
-                if not (event["sure"] or is_error or event["side"] == side):
+    for log in _logs(job):
+        own_side = "trainer" if log.is_trainer else "simulator"
+        for record in log.records:
+            for event in record.events:
+                is_error = event.event in ("fatal", "traceback")
+                if not (event.sure or is_error or event.side == own_side):
                     continue
-                row = event | {"file": piece.path, "side": event["side"] if event["sure"] else side}
-                row["worker"] = None if row["side"] == "trainer" else stream.worker
-                key = row["side"], row["worker"], row["event"]
-                if key not in rows or row["event"] == "traceback":
-                    rows[key] = row
+                side = event.side if event.sure else own_side
+                worker = None if side == "trainer" else log.worker
+                key = side, worker, event.event
+                if key not in rows or event.event == "traceback":
+                    rows[key] = asdict(event) | {
+                        "file": record.path,
+                        "side": side,
+                        "worker": worker,
+                    }
     columns = {name: [row[name] for row in rows.values()] for name in _EVENT}
     return pd.DataFrame(
         {name: np.array(values, object) for name, values in columns.items()}
@@ -73,8 +76,9 @@ def events_table(job: Job) -> pd.DataFrame:
 
 def checkpoints_table(job: Job, on_disk: dict[int, int]) -> pd.DataFrame:
     """The checkpoints that the source names."""
-    best, last = (setting(job, f"{which}_checkpoint", latest=True) for which in ("best", "last"))
-    numbers = np.array(sorted({*on_disk, best, last} - {None}), int)
+    facts = job.latest_facts()
+    best, last = facts.best_checkpoint, facts.last_checkpoint
+    numbers = np.array(sorted({n for n in (*on_disk, best, last) if n is not None}), int)
     present = [number in on_disk if on_disk else None for number in numbers]
     return pd.DataFrame(
         {"checkpoint": numbers, "on_disk": pd.array(present, "boolean")}
@@ -86,25 +90,24 @@ def first_checkpoint(
     job: Job, on_disk: dict[int, int], episodes: pd.DataFrame, metrics: pd.DataFrame
 ) -> int | None:
     """The checkpoint that drove iteration 0. A clone's is its parent's plus one."""
+    facts = job.facts()
     if job.kind != "training":
-        return setting(job, "loaded_checkpoint")
-    if (logged := setting(job, "first_checkpoint")) is not None:
-        return logged
-    saves: list[Any] = [
-        *(setting(job, "saves") or []),
-        *([*save, np.nan] for save in on_disk.items()),
-    ]
-    tested = metrics[metrics["phase"] == "evaluation"] if saves else metrics
-    for number, steps, clock in saves:
-        if steps == 0:
-            return number
-        # A choice is stamped when the evaluation of its iteration has just ended.
-        since = (clock or np.nan) - tested["start"] - tested["time"]
-        if (since.abs() < 1).any():
-            return number - int(tested.loc[since.abs().idxmin(), "iteration"])
-    for number, steps, _ in saves:  # Its name holds the steps driven before it.
-        driven = episodes.groupby("iteration")["steps"].sum().cumsum()
-        error = (driven - steps).abs()
-        if len(driven) and error.min() < 0.25 * driven.iloc[-1] / len(driven):
-            return max(number - int(error.idxmin()) - 1, 0)
+        return facts.loaded_checkpoint
+    if facts.first_checkpoint is not None:
+        return facts.first_checkpoint
+    saves = [*(facts.saves or []), *(Save(n, steps, np.nan) for n, steps in on_disk.items())]
+    if not saves:
+        return None
+    tested = metrics[metrics["phase"] == "evaluation"]
+    for save in saves:
+        if save.steps == 0:
+            return save.number
+        since = (save.chosen_at - tested["start"] - tested["time"]).abs()
+        if (since < _CHOICE_SECONDS).any():
+            return save.number - int(tested.loc[since.idxmin(), "iteration"])
+    driven = episodes.groupby("iteration")["steps"].sum().cumsum()
+    for save in saves:
+        error = (driven - save.steps).abs()
+        if len(driven) and error.min() < _NEAR_SHARE * driven.iloc[-1] / len(driven):
+            return max(save.number - int(error.idxmin()) - 1, 0)
     return None

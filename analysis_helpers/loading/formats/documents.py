@@ -2,14 +2,18 @@
 
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
 import yaml
+from msgspec.structs import replace
 
 from analysis_helpers.common.errors import UnreadableError
+from analysis_helpers.loading.records import Facts, Found, Metrics, Record, Save
 
 MAX_YAML_BYTES = 100_000
+_LARGEST_VALUE = 1e9  # Of an entry's episode, progress or milliseconds: more is damage.
 
 # Only these parameters are kept, so that no account, bucket or person can reach a report.
 _RACING = re.compile(
@@ -18,46 +22,74 @@ _RACING = re.compile(
     r"|\w*START_POS\w*|ROUND_ROBIN_\w+|\w*(OBSTACLE|OBJECT_POS|BOT_CAR|LANE_CHANGE)\w*"
 )
 _PRIVATE = re.compile(r"s3|bucket|prefix|aws|arn$|account|key$|secret|token|url", re.IGNORECASE)
-_METRICS = {
-    **{"episode": "episode", "trial": "trial", "start": "start_time", "reward": "reward_score"},
-    **{"time": "elapsed_time_in_milliseconds", "progress": "completion_percentage"},
+_NAMES_SOMEONE = re.compile(r"(bucket(_name)?|account_id|racer_name|display_name)$", re.IGNORECASE)
+# The platforms' defaults name nobody, and hiding them would garble ordinary sentences.
+_DEFAULT_NAMES = {"", "bucket", "default", "none", "null", "racer", "deepracer", "not-defined"}
+_RACE_METRICS = re.compile(r"^leaderboard/|deepracerindy-submission-")
+_JSON_START = re.compile(rb'\s*(\{\s*"|\[\s*\{[^}]*"completion_percentage")', re.IGNORECASE)
+_NOT_FINITE = re.compile(r":\s*(NaN|-?Infinity)\b")  # Python writes these, though JSON has none.
+_METRICS_KEYS = {
+    "episode": "episode",
+    "trial": "trial",
+    "start": "start_time",
+    "time": "elapsed_time_in_milliseconds",
+    "progress": "completion_percentage",
+    "reward": "reward_score",
     "resets": "reset_count",
 }
 
 
-def read_document(data: bytes) -> tuple[str, dict[str, Any]] | None:
-    """The type and facts of a JSON or YAML file, or None if it is not one of ours."""
-    head = data[:4096].lstrip()
-    if re.match(rb'\{\s*"', head):
-        return _read_json(data)
-    if len(data) < MAX_YAML_BYTES and re.search(rb"(?m)^['\"]?WORLD_NAME['\"]? ?:", data):
-        try:
-            raw = yaml.load(data.decode(errors="replace"), yaml.BaseLoader)  # Text only, no tags.
-        except (yaml.YAMLError, RecursionError) as error:
-            raise UnreadableError(f"It is not valid YAML ({type(error).__name__}).") from None
-        return ("settings", job_facts(raw)) if isinstance(raw, dict) else None
-    return None
-
-
-def _read_json(data: bytes) -> tuple[str, dict[str, Any]] | None:
+def read_yaml(data: bytes) -> Iterator[Found]:
+    """The simulator's parameters."""
+    if len(data) >= MAX_YAML_BYTES or not re.search(rb"(?m)^['\"]?WORLD_NAME['\"]? ?:", data):
+        return
     try:
-        raw = _lower_keys(orjson.loads(data.decode(errors="replace")))
+        raw = yaml.load(data.decode(errors="replace"), yaml.BaseLoader)  # Text only, no tags.
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UnreadableError(f"It is not valid YAML ({type(error).__name__}).") from None
+    if isinstance(raw, dict):
+        yield Found([Record("settings", job_facts(raw))])
+
+
+def read_json(data: bytes) -> Iterator[Found]:
+    """Metrics, model metadata, hyperparameters, checkpoints or the simulator's parameters."""
+    if not _JSON_START.match(data[:4096]):
+        return
+    text = data.decode(errors="replace")
+    if "NaN" in text or "Infinity" in text:
+        text = _NOT_FINITE.sub(": null", text)
+    try:
+        raw = orjson.loads(text)
     except orjson.JSONDecodeError as error:
         if "after document" in error.msg:
-            return None  # A log that opens with a line of JSON.
+            return  # A log that opens with a line of JSON.
         raise UnreadableError(f"It is cut or is not valid JSON ({error}).") from None
+    raw = {"metrics": raw} if isinstance(raw, list) else _lower_keys(raw)
     if isinstance(raw.get("metrics"), list):
-        return "metrics", _metrics(raw["metrics"])
+        yield _read_metrics(raw["metrics"])
+    elif facts := _json_settings(raw):
+        yield Found([Record("settings", facts)])
+
+
+def _json_settings(raw: dict[str, Any]) -> Facts | None:
     if "action_space" in raw:
-        return "settings", model_facts(raw)
+        return model_facts(raw)
     if "discount_factor" in raw or "num_episodes_between_training" in raw:
         parent = raw.get("pretrained_s3_prefix")
-        facts = {"parent": model_of(str(parent))} if parent else {}
-        return "settings", facts | {"hyperparameters": hyperparameters(raw)}
+        return Facts(
+            hyperparameters=hyperparameters(raw),
+            parent=model_of(str(parent)) if parent else None,
+            private_names=private_names(raw),
+        )
     if "best_checkpoint" in raw or "last_checkpoint" in raw:
-        return "settings", _checkpoints(raw)
+        best, last = _save(raw.get("best_checkpoint")), _save(raw.get("last_checkpoint"))
+        return Facts(
+            best_checkpoint=best.number if best else None,
+            last_checkpoint=last.number if last else None,
+            saves=[save for save in (best, last) if save],
+        )
     if "world_name" in raw:
-        return "settings", job_facts({key.upper(): value for key, value in raw.items()})
+        return job_facts({key.upper(): value for key, value in raw.items()})
     return None
 
 
@@ -65,88 +97,109 @@ def _lower_keys(raw: Any) -> dict[str, Any]:
     return {str(k).strip().lower(): v for k, v in raw.items()} if isinstance(raw, dict) else {}
 
 
-def _metrics(rows: list[Any]) -> dict[str, Any]:
-    if not all(isinstance(row, dict) and "completion_percentage" in row for row in rows):
-        rows = [_lower_keys(row) for row in rows]
-    columns: dict[str, list[Any]] = {
-        name: _numbers([row.get(key) for row in rows]) for name, key in _METRICS.items()
+def _read_metrics(entries: list[Any]) -> Found:
+    if not all(isinstance(entry, dict) and "completion_percentage" in entry for entry in entries):
+        entries = [_lower_keys(entry) for entry in entries]
+    kind = "training" if any("reward_score" in entry for entry in entries) else "evaluation"
+    columns = {
+        name: _numbers([entry.get(key) for entry in entries]) for name, key in _METRICS_KEYS.items()
     }
-    training = any("reward_score" in row for row in rows)
-    kind = "training" if training else "evaluation"
-    columns["phase"] = [str(row.get("phase") or kind).strip().lower() for row in rows]
-    statuses = (str(row.get("episode_status") or "") for row in rows)
+    phases = [str(entry.get("phase") or kind).strip().lower() for entry in entries]
+    statuses = (str(entry.get("episode_status") or "") for entry in entries)
+    columns["phase"] = phases
+    columns["traced"] = [phase == kind for phase in phases]
     columns["outcome"] = ["_".join(status.lower().split()) for status in statuses]
-    for name in ("time", "progress", "episode" if training else "trial"):
-        for at, value in enumerate(columns[name], 1):
-            if not abs(value) < 1e9:
-                raise UnreadableError(f"Entry {at} has no number for {_METRICS[name]}.")
-    for at, phase in enumerate(columns["phase"], 1):
-        if phase not in ("training", "evaluation"):
-            raise UnreadableError(f"Entry {at} has the unknown phase {phase[:30]!r}.")
-    if not training:
+    doubts = []
+    if faults := _faulty_entries(columns, kind):
+        first = f"Entry {min(faults) + 1} {faults[min(faults)]}."
+        if len(faults) == len(entries):
+            raise UnreadableError(first)
+        doubts.append(f"Skipped {len(faults):,} of its {len(entries):,} entries. {first}")
+        for name, values in columns.items():
+            columns[name] = [value for at, value in enumerate(values) if at not in faults]
+    if kind == "evaluation":
         columns["episode"] = columns["trial"]
-    columns["traced"] = [phase == kind for phase in columns["phase"]]
-    return {"metrics": columns} | ({"kind": kind} if rows else {})
+    record = Record("metrics", Facts(kind=kind if entries else None), Metrics(**columns))
+    return Found([record], doubts=doubts)
+
+
+def _faulty_entries(columns: dict[str, list[Any]], kind: str) -> dict[int, str]:
+    """The place of each entry that cannot be used, with the reason."""
+    faults = {
+        at: f"has the unknown phase {phase[:30]!r}"
+        for at, phase in enumerate(columns["phase"])
+        if phase not in ("training", "evaluation")
+    }
+    for name in ("episode" if kind == "training" else "trial", "progress", "time"):
+        for at, value in enumerate(columns[name]):
+            if not abs(value) < _LARGEST_VALUE:
+                faults[at] = f"has no number for {_METRICS_KEYS[name]}"
+    return faults
 
 
 def _numbers(values: list[Any]) -> list[Any]:
     return values if set(map(type, values)) <= {int, float} else [number(v) for v in values]
 
 
-def _checkpoints(raw: dict[str, Any]) -> dict[str, Any]:
-    facts: dict[str, Any] = {"saves": []}
-    for key in ("best_checkpoint", "last_checkpoint"):
-        entry = _lower_keys(raw.get(key))
-        if name := re.match(r"(\d{1,9})_Step-(\d{1,12})", str(entry.get("name"))):
-            facts[key] = int(name[1])
-            facts["saves"].append([int(name[1]), int(name[2]), number(entry.get("time_stamp"))])
-    return facts
+def _save(raw: Any) -> Save | None:
+    entry = _lower_keys(raw)
+    name = re.match(r"(\d{1,9})_Step-(\d{1,12})", str(entry.get("name")))
+    return Save(int(name[1]), int(name[2]), number(entry.get("time_stamp"))) if name else None
 
 
-def model_facts(raw: dict[str, Any]) -> dict[str, Any]:
+def model_facts(raw: dict[str, Any]) -> Facts:
     """Settings from the keys of model_metadata.json."""
-    facts: dict[str, Any] = {}
-    space, keys = raw.get("action_space"), ("steering_angle", "speed")
+    sensors = raw.get("sensor")
+    return Facts(
+        action_space=_action_space(raw.get("action_space")),
+        sensors=list(map(str, sensors)) if isinstance(sensors, list) else None,
+        network=_text(raw.get("neural_network")) or None,
+        algorithm=_text(raw.get("training_algorithm")) or None,
+    )
+
+
+def _action_space(space: Any) -> list[dict[str, float]] | dict[str, dict[str, float]] | None:
+    keys = ("steering_angle", "speed")
     if isinstance(space, list) and space:
-        actions = [_lower_keys(action) for action in space]
-        facts["action_space"] = [
-            {key: number(action.get(key)) for key in keys} for action in actions
+        return [
+            {key: number(action.get(key)) for key in keys} for action in map(_lower_keys, space)
         ]
-    elif isinstance(space, dict):
+    if isinstance(space, dict):
         ranges = {key: _lower_keys(_lower_keys(space).get(key)) for key in keys}
-        facts["action_space"] = {
-            key: {end: number(ranges[key].get(end)) for end in ("low", "high")} for key in keys
-        }
-    if isinstance(raw.get("sensor"), list):
-        facts["sensors"] = [str(sensor) for sensor in raw["sensor"]]
-    names = {"network": "neural_network", "algorithm": "training_algorithm"}
-    return facts | {name: str(raw[key]) for name, key in names.items() if raw.get(key)}
+        return {key: {end: number(ranges[key].get(end)) for end in ("low", "high")} for key in keys}
+    return None
 
 
 def hyperparameters(raw: dict[str, Any]) -> dict[str, Any]:
     return {key: typed(value) for key, value in raw.items() if not _PRIVATE.search(key)}
 
 
-def job_facts(raw: dict[str, Any]) -> dict[str, Any]:
+def job_facts(raw: dict[str, Any]) -> Facts:
     """Settings, and clues to the job, from the simulator's upper-case parameters."""
-    facts: dict[str, Any] = {}
-    if parameters := {key: typed(value) for key, value in raw.items() if _RACING.fullmatch(key)}:
-        if "WORLD_NAME" in parameters:
-            parameters["WORLD_NAME"] = _text(raw["WORLD_NAME"])
-        facts["parameters"] = parameters
+    parameters = {key: typed(value) for key, value in raw.items() if _RACING.fullmatch(key)}
+    if "WORLD_NAME" in parameters:
+        parameters["WORLD_NAME"] = _text(raw["WORLD_NAME"])
     metrics_key = _text(raw.get("METRICS_S3_OBJECT_KEY"))
-    if metrics_key:
-        facts["metrics_name"] = metrics_key.rpartition("/")[2]
-    if prefix := _text(raw.get("SAGEMAKER_SHARED_S3_PREFIX") or raw.get("MODEL_S3_PREFIX")):
-        facts["prefix"] = model_of(prefix)
-    if (kind := _text(raw.get("JOB_TYPE")).lower()) in ("training", "evaluation"):
-        facts["kind"] = "leaderboard" if metrics_key.startswith("leaderboard/") else kind
-    return facts
+    prefix = _text(raw.get("SAGEMAKER_SHARED_S3_PREFIX") or raw.get("MODEL_S3_PREFIX"))
+    facts = Facts(
+        parameters=parameters or None,
+        metrics_name=metrics_key.rpartition("/")[2] or None,
+        prefix=model_of(prefix) or None,
+        private_names=private_names(raw),
+    )
+    if (kind := _text(raw.get("JOB_TYPE")).lower()) not in ("training", "evaluation"):
+        return facts
+    return replace(facts, kind="leaderboard" if _RACE_METRICS.search(metrics_key) else kind)
 
 
-def secrets(raw: dict[str, Any]) -> list[str]:
-    """The bucket names among a job's parameters."""
-    return [name for key, value in raw.items() if "BUCKET" in key and (name := _text(value))]
+def private_names(raw: dict[str, Any], *also: str) -> list[str]:
+    """The buckets, accounts and racers among these settings, and `also`."""
+    names = set(also)
+    for key, value in raw.items():
+        if _NAMES_SOMEONE.search(key):
+            names.update(map(_text, value if isinstance(value, list) else [value]))
+        names.update(re.findall(r"s3://([\w.-]+)", _text(value)))
+    return sorted(name for name in names if name.lower() not in _DEFAULT_NAMES)
 
 
 def model_of(prefix: str) -> str:

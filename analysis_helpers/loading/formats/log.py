@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from analysis_helpers.common.screen_lines import COLOUR
 from analysis_helpers.loading.formats import events, log_facts, trace
 from analysis_helpers.loading.formats.wrappers import Stream
+from analysis_helpers.loading.records import Event, Record
 from analysis_helpers.sources.cache import Columns
 from analysis_helpers.sources.threads import in_threads
 
@@ -27,7 +28,7 @@ _NOT_A_PRINT = re.compile(
 class Log(NamedTuple):
     """One launch of one container."""
 
-    facts: dict[str, Any]
+    record: Record
     rows: Columns
     bad_lines: list[int]
 
@@ -41,12 +42,23 @@ def read_log(stream: Stream) -> Iterator[Log]:
         def file_line(line: int, before: int = first_line) -> int:
             return stream.numbers[before + line - 1] if stream.numbers else before + line
 
-        facts = log_facts.read_facts(rest, has_rows=len(rows["step"]) > 0)
-        facts["events"] = events.read_events(rest, facts.pop("secrets"), rows["time"][:1])
-        for event in facts["events"]:
-            event["line"] = file_line(event["line"])
-        facts |= {"container": stream.container, "span": [start, end]}
-        yield Log(facts, rows, [file_line(line) for line in bad])
+        facts = log_facts.read_facts(rest)
+        found = events.read_events(rest, facts.private_names or [], rows["time"][:1])
+        record = Record(
+            "log",
+            facts,
+            container=stream.container,
+            began=log_facts.first_stamp(rest),
+            span=(start, end),
+            events=[
+                Event(
+                    e["side"], e["event"], file_line(e["line"]), e["time"], e["message"], e["sure"]
+                )
+                for e in found
+            ],
+            trainer_lines=log_facts.trainer_lines(rest, has_rows=len(rows["step"]) > 0),
+        )
+        yield Log(record, rows, [file_line(line) for line in bad])
         first_line += rest.count(b"\n") if end < len(stream.text) else 0
 
 

@@ -8,36 +8,66 @@ from typing import Any
 
 from analysis_helpers.common.screen_lines import COLOUR, screen_lines
 from analysis_helpers.loading.formats import documents
+from analysis_helpers.loading.records import EpisodeLine, Facts, UpdateLine, first_stated
 
 # What collectors and ROS 2 put before a line.
 PREFIX = re.compile(r"^ ?(\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)? ?)?(\[[\w.-]+-\d+\] ?)*")
 _LONGEST_LINE = 100_000
+_START_UP_BYTES = 2_000_000  # The first episode has begun by then.
+_CHOICE = rb"Best checkpoint number: (\d{1,9}), Last checkpoint number: (\d{1,9})"
+# Buckets and accounts. Each pattern opens with fixed text, which keeps the search quick.
+_ADDRESSES = [
+    re.compile(rb"s3://([\w.-]{3,63})"),
+    re.compile(rb"s3 bucket ([\w.-]{3,63}) with"),
+    re.compile(rb"""s3_(?:ros_log_)?bucket(?:\\?['"] ?[:,] ?|[ =:] ?)\\?['"]?([\w.-]{3,63})"""),
+    re.compile(rb"""_BUCKET(?:['"]: ?\[?|=|: )['"]?([\w.-]{3,63})(?<!\.\.\.)"""),
+    re.compile(rb"arn:aws[\w-]*:[\w-]+:[\w-]*:(\d{12})"),
+]
 _UPDATE_KEYS = ["training epoch", "Surrogate loss", "KL divergence", "Entropy", "learning_rate"]
 _EPISODE_KEYS = ["Episode", "Total reward", "Steps", "Training iteration"]
 
 
-def read_facts(text: bytes, *, has_rows: bool) -> dict[str, Any]:
-    """What a log says of its job. A key is absent where it says nothing."""
-    raw = _parameters(text)
-    facts = documents.job_facts(raw) | {"secrets": documents.secrets(raw)}
-    facts |= _model(text) | _checkpoints(text)
-    if hyperparameters := _hyperparameters(text):
-        facts["hyperparameters"] = documents.hyperparameters(hyperparameters)
-    if worker := _first(text, rb"Starting as worker (\d{1,3})", rb"--rollout_idx (\d{1,3})"):
-        facts["worker"] = int(worker)
-    if parent := _first(text, rb'"pretrained_s3_prefix": ?"([^"\n]+)"'):
-        facts["parent"] = documents.model_of(parent)
-    if prefix := _first(text, rb'"s3_prefix": ?"([^"\n]+)"'):
-        facts.setdefault("prefix", documents.model_of(prefix))
-    if launch := _first(text, rb"environment (evaluation|\w*training)\.launch", rb"(Training)>"):
-        facts.setdefault("kind", "evaluation" if launch == "evaluation" else "training")
-    if size := _iteration_size(text):
-        facts["iteration_size"] = size
-    facts["began"] = _first(text[:200], rb"^(\d{4}-\d\d-\d\d[T ][\d:.]+)") or ""
-    # The simulator prints episode lines too, and the trace already holds what they say.
-    if not has_rows or b"Policy training" in text:
-        facts["screen"] = _screen(text, episodes=not has_rows)
-    return facts
+def read_facts(text: bytes) -> Facts:
+    """What a log says of its job."""
+    parameters = _parameters(text)
+    worker = _first(text, rb"Starting as worker (\d{1,3})", rb"--rollout_idx (\d{1,3})")
+    parent = _first(text, rb'"pretrained_s3_prefix": ?"([^"\n]+)"')
+    prefix = _first(text, rb'"s3_prefix": ?"([^"\n]+)"')
+    launch = _first(text, rb"environment (evaluation|\w*training)\.launch", rb"(Training)>")
+    printed = Facts(
+        kind=launch and ("evaluation" if launch == "evaluation" else "training"),
+        prefix=prefix and documents.model_of(prefix),
+        parent=parent and documents.model_of(parent),
+        worker=int(worker) if worker else None,
+        hyperparameters=documents.hyperparameters(_hyperparameters(text)) or None,
+        iteration_size=_iteration_size(text) or None,
+    )
+    private = Facts(private_names=documents.private_names(parameters, *_addresses(text)))
+    job = documents.job_facts(parameters)
+    return first_stated([private, job, printed, _model(text), _checkpoints(text)])
+
+
+def first_stamp(text: bytes) -> str:
+    """The time that a collector put before the first line, if it did."""
+    return _first(text[:200], rb"^(\d{4}-\d\d-\d\d[T ][\d:.]+)") or ""
+
+
+def trainer_lines(text: bytes, *, has_rows: bool) -> list[EpisodeLine | UpdateLine]:
+    """In order. The simulator prints episode lines too, but its trace holds what they say."""
+    if has_rows and b"Policy training" not in text:
+        return []
+    lines: list[EpisodeLine | UpdateLine] = []
+    for prefix, pairs in screen_lines(text.decode(errors="replace")):
+        if prefix == "Policy training" and "training epoch" in pairs:
+            lines.append(UpdateLine(*(documents.number(pairs.get(key)) for key in _UPDATE_KEYS)))
+        elif prefix == "Training" and not has_rows and "Training iteration" in pairs:
+            lines.append(EpisodeLine(*(documents.number(pairs.get(key)) for key in _EPISODE_KEYS)))
+    return lines
+
+
+def _addresses(text: bytes) -> set[str]:
+    found = {name for pattern in _ADDRESSES for name in pattern.findall(text)}
+    return {name.decode().rstrip(".") for name in found}
 
 
 def _first(text: bytes, *patterns: bytes) -> str | None:
@@ -72,7 +102,7 @@ def _parameters(text: bytes) -> dict[str, Any]:
     return raw
 
 
-def _model(text: bytes) -> dict[str, Any]:
+def _model(text: bytes) -> Facts:
     metadata = {}
     for line in _lines_from(text, b"ction space from file:"):
         metadata["action_space"] = _literal(line.partition("file:")[2])
@@ -95,40 +125,29 @@ def _hyperparameters(text: bytes) -> dict[str, Any]:
     return found
 
 
-def _checkpoints(text: bytes) -> dict[str, Any]:
-    facts: dict[str, Any] = {}
-    saved = rb"Saving in path[^\n]{0,200}?(\d{1,9})_Step-0\."
-    loaded = rb"(?:Restoring from path|Loading checkpoint)[=: ]+\./checkpoint[^\n]{0,200}?"
-    if first := _first(text, saved, rb"/(\d{1,9})_Step-0\.ckpt"):
-        facts["first_checkpoint"] = int(first)
-    if number := _first(text[:2_000_000], loaded + rb"(\d{1,9})_Step-"):
-        facts["loaded_checkpoint"] = int(number)
-    choices = re.findall(
-        rb"Best checkpoint number: (\d{1,9}), Last checkpoint number: (\d{1,9})", text
+def _checkpoints(text: bytes) -> Facts:
+    saving = rb"Saving in path[^\n]{0,200}?(\d{1,9})_Step-0\."
+    loading = rb"(?:Restoring from path|Loading checkpoint)[=: ]+\./checkpoint[^\n]{0,200}?"
+    first = _first(text, saving, rb"/(\d{1,9})_Step-0\.ckpt")
+    loaded = _first(text[:_START_UP_BYTES], loading + rb"(\d{1,9})_Step-")
+    best = last = None
+    if choices := re.findall(_CHOICE, text):
+        best, last = map(int, choices[-1])
+    elif updates := re.findall(rb'Updating the best checkpoint to "(\d{1,9})_Step', text):
+        best = int(updates[-1])
+    return Facts(
+        first_checkpoint=int(first) if first else None,
+        loaded_checkpoint=int(loaded) if loaded else None,
+        best_checkpoint=best,
+        last_checkpoint=last,
     )
-    if choices:
-        facts["best_checkpoint"], facts["last_checkpoint"] = map(int, choices[-1])
-    elif best := re.findall(rb'Updating the best checkpoint to "(\d{1,9})_Step', text):
-        facts["best_checkpoint"] = int(best[-1])
-    return facts
 
 
 def _iteration_size(text: bytes) -> int | None:
     """Episodes between two uploads of the trace. File numbers will not do: some began at 1."""
-    ends = [0] if re.search(rb"Training>[^\n]*Episode=1,", text[:1_000_000]) else []
+    ends = [0] if re.search(rb"Training>[^\n]*Episode=1,", text[:_START_UP_BYTES]) else []
     for upload in islice(re.finditer(rb"uploaded simtrace_training[^\n]*-iteration", text), 2):
         at = text.rfind(b"Training>", 0, upload.start())
         if at >= 0 and (last := _first(text[at : at + 200], rb"Episode=(\d{1,9})")):
             ends.append(int(last))
     return max(ends[-1] - ends[-2], 0) if len(ends) > 1 else None
-
-
-def _screen(text: bytes, episodes: bool) -> list[list[Any]]:
-    """In order, ["update", *_UPDATE_KEYS] and ["episode", *_EPISODE_KEYS]."""
-    lines = []
-    for prefix, pairs in screen_lines(text.decode(errors="replace")):
-        if prefix == "Policy training" and "training epoch" in pairs:
-            lines.append(["update", *(documents.number(pairs.get(key)) for key in _UPDATE_KEYS)])
-        elif prefix == "Training" and episodes and "Training iteration" in pairs:
-            lines.append(["episode", *(documents.number(pairs.get(key)) for key in _EPISODE_KEYS)])
-    return lines

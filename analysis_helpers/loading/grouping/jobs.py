@@ -1,285 +1,295 @@
-"""Sort one model's streams and documents into jobs."""
+"""The rules that sort one model's records into jobs. `group_jobs` gives their order.
 
-from collections import Counter
-from dataclasses import dataclass, field
+Content outranks names throughout, since people rename and move these files.
+"""
+
+import re
 from itertools import count
-from typing import Any
 
 from analysis_helpers.common.errors import Problem
-from analysis_helpers.loading.grouping.metrics import agreement, shares
-from analysis_helpers.loading.grouping.streams import Stream, describer, make_streams, same_car
-from analysis_helpers.loading.pieces import Piece
+from analysis_helpers.loading.grouping import evidence
+from analysis_helpers.loading.grouping.chains import chain_records
+from analysis_helpers.loading.grouping.evidence import differ, same_car, same_track
+from analysis_helpers.loading.grouping.names import name_jobs
+from analysis_helpers.loading.grouping.outputs import KINDS, Job, Output
+from analysis_helpers.loading.records import EpisodeLine, Record
 
-KINDS = ["training", "evaluation", "leaderboard"]
-
-
-@dataclass(eq=False)
-class Job:
-    """The pieces of one future Run."""
-
-    kind: str
-    id: str | None = None
-    stamp: str | None = None
-    model: str = ""
-    name: str = ""
-    streams: list[Stream] = field(default_factory=list)
-    trainer: Stream | None = None
-    metrics: list[Stream] = field(default_factory=list)
-    settings: list[Piece] = field(default_factory=list)  # Its own first, then its model's.
-    problems: list[Problem] = field(default_factory=list)
-
-    @property
-    def prefix(self) -> str | None:
-        """The model's name in its bucket, where a log gives it."""
-        return next(filter(None, (stream.fact("prefix") for stream in self.streams)), None)
-
-    def pieces(self) -> list[Piece]:
-        streams = [*self.streams, *self.metrics, *([self.trainer] if self.trainer else [])]
-        return [piece for stream in streams for piece in stream.pieces]
-
-    def adopt(self, stream: Stream) -> None:
-        self.id, self.stamp = self.id or stream.identity[0], self.stamp or stream.identity[1]
-        if stream.kind == "leaderboard" and self.kind != "training":
-            self.kind = stream.kind
+_LONGEST_EVALUATION = 100  # Laps. The console allows 5, and races not many more.
+_CONTAINER_NAME = re.compile(r"robomaker|sagemaker|deepracer[^/]*\.log", re.IGNORECASE)
 
 
-def group_jobs(pieces: list[Piece], model: str) -> list[Job]:
+def group_jobs(records: list[Record], model: str) -> list[Job]:
     """Named jobs, training first."""
+    metrics = [Output([r], r.clues.worker) for r in records if r.type == "metrics"]
+    outputs = [output for output in chain_records(records, metrics) if _is_deepracer(output)]
+    trainers = [output for output in outputs if output.is_trainer]
+    iteration_size = _episodes_per_iteration(records)
     jobs: list[Job] = []
-    documents = [Stream([p], p.clues.worker) for p in pieces if p.type == "metrics"]
-    streams = make_streams(pieces, documents)
-    hyperparameters = Stream(pieces).fact("hyperparameters") or {}
-    per_iteration = hyperparameters.get("num_episodes_between_training")
-    for stream in streams:
-        if not stream.is_trainer:
-            _place_stream(stream, jobs, documents, per_iteration)
-    for stream in documents:
-        _place_metrics(stream, jobs)
-    for stream in sorted((s for s in streams if s.is_trainer), key=_length, reverse=True):
-        _place_trainer(stream, jobs)
+    for output in outputs:
+        if not output.is_trainer:
+            _place_simulator(output, jobs, _kind(output, metrics), iteration_size)
+    for file in metrics:
+        _place_metrics(file, jobs)
+    for trainer in sorted(trainers, key=lambda log: len(log.trainer_lines), reverse=True):
+        _place_trainer(trainer, jobs)
     for job in jobs:
         _number_workers(job)
-    jobs.sort(key=lambda job: (KINDS.index(job.kind), job.stamp or "", job.pieces()[0].path))
-    _name(jobs, model)
-    _share_settings(jobs, [piece for piece in pieces if piece.type == "settings"])
+        _give_settings(job, [record for record in records if record.type == "settings"])
+    jobs.sort(key=lambda job: (KINDS.index(job.kind), job.stamp or "", job.first.path))
+    name_jobs(jobs, model)
     return jobs
 
 
-def _could_be(job: Job, stream: Stream, kind: str | None) -> bool:
-    same_kind = kind is None or (job.kind == "training") == (kind == "training")
-    ids, prefixes = {job.id, stream.identity[0]}, {job.prefix, stream.fact("prefix")}
+def _is_deepracer(output: Output) -> bool:
+    """Any program's log can hold a traceback or "Loading checkpoint". That makes no job."""
+    facts = output.facts
+    if output.type != "log" or output.traces or output.trainer_lines:
+        return True
+    if facts.parameters or facts.hyperparameters or facts.action_space:
+        return True
+    events = [event for record in output.records for event in record.events]
+    named = output.job_id or _CONTAINER_NAME.search(output.path.rpartition("/")[2])
+    return bool(named) or any(event.sure or event.event == "fatal" for event in events)
+
+
+def _episodes_per_iteration(records: list[Record]) -> int | None:
+    stated = next(filter(None, (record.facts.hyperparameters for record in records)), {})
+    size = stated.get("num_episodes_between_training")
+    return size if isinstance(size, int) else None
+
+
+def _may_belong(output: Output, job: Job, kind: str | None) -> bool:
+    """False if their kinds, their job ids or their models' prefixes are known to differ."""
+    if kind and (kind == "training") != (job.kind == "training"):
+        return False
+    if job.id:
+        return output.job_id in (job.id, None)
     # A race copies the model to a prefix of its own, so only training jobs are told by theirs.
-    same_prefix = kind != "training" or job.id or len(prefixes - {None}) < 2
-    return same_kind and len(ids - {None}) < 2 and bool(same_prefix)
+    return kind != "training" or len({job.prefix, output.facts.prefix} - {None}) < 2
 
 
-def _place_stream(
-    stream: Stream, jobs: list[Job], metrics: list[Stream], per_iteration: Any
-) -> None:
-    trusted = stream.fact("kind") or stream.pieces[0].clues.in_trace_folder
-    rivals = [job for job in jobs if _could_be(job, stream, stream.kind if trusted else None)]
-    # The same rows are the same job, whatever the files are called.
-    for job, other in [(known, other) for known in jobs for other in known.streams]:
-        folders = stream.pieces[0].clues.in_trace_folder  # Then `other` is one too.
-        if same_car(stream.opening, other.opening) if folders else same_car(stream, other):
-            stream.worker = stream.worker if other.worker is None else other.worker
-            other.worker = stream.worker = _free(job) if stream.worker is None else stream.worker
-            break
-    else:
-        kind = stream.kind if trusted else _guess_kind(stream, metrics)
-        fitting = [
-            job
-            for job in rivals
-            if _could_be(job, stream, kind) and _joins(stream, job, per_iteration)
-        ]
-        fitting.sort(key=lambda job: job.prefix is None or job.prefix != stream.fact("prefix"))
-        job = fitting[0] if fitting else Job(kind or "training")
-        if not fitting:
-            jobs.append(job)
-    job.streams.append(stream)
-    job.adopt(stream)
+def _free_worker(job: Job) -> int:
+    return next(n for n in count() if n not in {output.worker for output in job.outputs})
 
 
-def _guess_kind(stream: Stream, metrics: list[Stream]) -> str | None:
-    if stream.identity[0] and stream.kind:
-        return stream.kind
-    if document := describer(stream, metrics):
-        return document.kind
-    looks = {outline["looks"] for outline in stream.outlines}
-    for outline in stream.outlines[:1]:  # A model's name may well hold "eval" or "training".
-        if outline["surely"] and (outline["looks"] == "training" or stream.kind != "leaderboard"):
-            return outline["looks"]
-    if stream.kind or len(stream.marks) > 100 or not looks:
-        return stream.kind or "training"
-    return "evaluation" if looks == {"evaluation"} else "training"
+# 1. The simulator's CSVs and logs
 
 
-def _joins(stream: Stream, job: Job, per_iteration: Any) -> bool:
-    """Whether a stream that repeats none of a job's is another part or another worker of it."""
-    if job.id and job.id == stream.identity[0]:
-        clashes = [s for s in job.streams if s.worker == stream.worker]
-        return not any(same_car(stream, other) is False for other in clashes)
-    if job.kind != "training":
-        return len(job.streams) == 1 and _continues(job.streams[0], stream)
-    folders = {s.worker for s in [stream, *job.streams] if s.pieces[0].clues.in_trace_folder}
-    if {None, 0} <= folders:  # One job had a single worker, and another had several.
+def _kind(output: Output, metrics: list[Output]) -> str:
+    """The kind of job that wrote an output, by the first of these that tells."""
+    if output.kind and (output.facts.kind or output.clues.in_trace_folder or output.job_id):
+        return output.kind
+    if file := evidence.describing_metrics(output, metrics):
+        return file.kind or "training"
+    if output.traces and output.traces[0].surely:
+        return output.traces[0].looks_like
+    if output.kind:  # Only a word in its name, and a model's name may well hold "eval".
+        return output.kind
+    few_laps = {trace.looks_like for trace in output.traces} == {"evaluation"}
+    return "evaluation" if few_laps and len(output.episodes) <= _LONGEST_EVALUATION else "training"
+
+
+def _place_simulator(output: Output, jobs: list[Job], kind: str, size: int | None) -> None:
+    """It repeats a car of some job, or else adds to a job, or else is a new job."""
+    job = _job_with_same_car(output, jobs) or _job_that_it_adds_to(output, jobs, kind, size)
+    if job is None:
+        jobs.append(job := Job(kind))
+    job.add(output)
+
+
+def _job_with_same_car(output: Output, jobs: list[Job]) -> Job | None:
+    """The same rows are the same worker of the same job, whatever the files are called."""
+    for job in jobs:
+        for other in job.outputs:
+            # Trace folders come first, so both are folders. Later files may be another job's.
+            in_folders = output.clues.in_trace_folder
+            if same_car(output.opening, other.opening) if in_folders else same_car(output, other):
+                known = [w for w in (other.worker, output.worker) if w is not None]
+                other.worker = output.worker = known[0] if known else _free_worker(job)
+                return job
+    return None
+
+
+def _job_that_it_adds_to(
+    output: Output, jobs: list[Job], kind: str, size: int | None
+) -> Job | None:
+    """The first job of which it is another part or worker. One with its prefix is tried first."""
+    possible = [job for job in jobs if _may_belong(output, job, kind)]
+    possible.sort(key=lambda job: not (job.prefix and job.prefix == output.facts.prefix))
+    return next((job for job in possible if _adds_to(output, job, size)), None)
+
+
+def _adds_to(output: Output, job: Job, iteration_size: int | None) -> bool:
+    """The first rule that applies decides."""
+    same_worker = [other for other in job.outputs if other.worker == output.worker]
+    if job.id and job.id == output.job_id:  # It has the job's id, unless it is a second launch.
+        return not any(same_car(output, other) is False for other in same_worker)
+    if job.kind != "training":  # An evaluation has one car, so it can only go on.
+        return len(job.outputs) == 1 and evidence.continues(job.outputs[0], output)
+    if _mixes_layouts(output, job):
         return False
-    if stream.worker is not None and all(s.worker is not None for s in job.streams):
-        return not any(_clash(stream, s) for s in job.streams if s.worker == stream.worker)
-    open_ends = [other for other in job.streams if not _clash(stream, other)]
-    if stream.type == "log" and not _opens(stream) and stream.worker is None:
-        open_ends = [other for other in open_ends if _same_track(stream, other)]
-        if open_ends:  # A later part of one of its workers.
-            other = min(open_ends, key=lambda s: (not _continues(s, stream), s.worker or 0))
-            other.worker = stream.worker = other.worker or 0
-        return bool(open_ends)
-    if len(open_ends) == len(job.streams):
-        return all(_same_track(stream, other) for other in job.streams)
-    return all(
-        _side_by_side(stream, other, per_iteration)
-        for other in job.streams
-        if other not in open_ends
-    )
+    if all(each.worker is not None for each in [output, *job.outputs]):  # Its place must be free.
+        return not any(differ(output, other) for other in same_worker)
+    if output.type == "log" and output.worker is None and not evidence.begins_job(output):
+        return _take_as_later_part(output, job)
+    if other_cars := [other for other in job.outputs if differ(output, other)]:
+        return all(_are_workers(output, other, iteration_size) for other in other_cars)
+    return all(same_track(output, other) for other in job.outputs)
 
 
-def _opens(stream: Stream) -> bool:
-    return stream.fact("parameters") is not None or min(stream.marks, default=0) == 0
+def _mixes_layouts(output: Output, job: Job) -> bool:
+    """A lone worker writes to `training-simtrace`, and the first of several to `0/`: two jobs."""
+    folders = [each for each in [output, *job.outputs] if each.clues.in_trace_folder]
+    return {None, 0} <= {folder.worker for folder in folders}
 
 
-def _clash(a: Stream, b: Stream) -> bool:
-    two_launches = a.fact("parameters") is not None and b.fact("parameters") is not None
-    return two_launches or same_car(a, b) is False
+def _take_as_later_part(log: Output, job: Job) -> bool:
+    """Give a log that starts mid-job to the worker that it continues, or the first that it may."""
+    possible = [o for o in job.outputs if same_track(log, o) and not differ(log, o)]
+    if possible:
+        other = min(possible, key=lambda o: (not evidence.continues(o, log), o.worker or 0))
+        other.worker = log.worker = other.worker or 0
+    return bool(possible)
 
 
-def _same_track(a: Stream, b: Stream) -> bool:
-    return len({stream.outlines[0]["length"] for stream in (a, b) if stream.outlines}) < 2
-
-
-def _continues(a: Stream, b: Stream) -> bool:
-    if not (a.marks and b.marks and _same_track(a, b)):
-        return False
-    last, first = max(a.marks), min(b.marks)
-    return (
-        first > 0 and first - last in (0, 1) and 0 <= b.marks[first].start - a.marks[last].end < 600
-    )
-
-
-def _side_by_side(a: Stream, b: Stream, per_iteration: Any) -> bool:
-    """Whether two streams with the same episode numbers are workers, and not separate jobs."""
-    if a.type == b.type == "log" and a.fact("container") and b.fact("container"):
-        workers = (a.fact("parameters") or {}).get("NUM_WORKERS", 1)
-        return workers != 1 or (a.pieces[0].path == b.pieces[0].path and not a.fact("parameters"))
-    if a.worker != b.worker and (a.worker or b.worker):
+def _are_workers(a: Output, b: Output, iteration_size: int | None) -> bool:
+    """Whether two different cars drove side by side in one job, and not in two."""
+    if a.records[0].container and b.records[0].container:  # One collector logged both.
+        if a.facts.parameters:
+            return a.facts.parameters.get("NUM_WORKERS", 1) != 1
+        return a.path == b.path
+    if (a.worker or 0) != (b.worker or 0):
         return True
-    if a.type != "csv" or b.type != "csv" or not _same_track(a, b):
+    if a.type != "csv" or b.type != "csv" or not same_track(a, b):
         return False
-    if a.pieces[0].path == b.pieces[0].path:  # Someone joined them into one file.
+    if a.path == b.path:  # Someone joined them into one file.
         return True
-    if isinstance(per_iteration, int):  # Workers share an iteration's episodes.
-        return len(a.outlines[0]["episode"]) + len(b.outlines[0]["episode"]) <= per_iteration
-    # Workers wait for each other at every iteration, so their clocks keep roughly in step.
-    ends = [(x["end"][-1], y["end"][-1]) for x, y in zip(a.outlines, b.outlines, strict=False)]
-    in_step = all(abs(x - y) < 60 + 0.25 * min(x - a.outlines[0]["start"][0], 1e6) for x, y in ends)
-    return in_step and len(ends) > 1 and abs(len(a.outlines) - len(b.outlines)) <= 1
+    if iteration_size is not None:  # Workers share an iteration's episodes.
+        return len(a.traces[0].episode) + len(b.traces[0].episode) <= iteration_size
+    return evidence.clocks_in_step(a, b)
 
 
-def _free(job: Job) -> int:
-    return next(n for n in count() if n not in {stream.worker for stream in job.streams})
+# 2. Metrics files
+
+
+def _place_metrics(file: Output, jobs: list[Job]) -> None:
+    """It joins the job that it describes, repeats or names, or the only training job.
+
+    Otherwise it is a job of its own, with no trace.
+    """
+    possible = [job for job in jobs if _may_belong(file, job, file.kind)]
+    named = [job for job in possible if job.id and job.id == file.job_id]
+    if job := (
+        _job_described(file, named or possible)
+        or _job_with_same_metrics(file, named or possible)
+        or next(iter(named), None)
+    ):
+        job.add(file)
+        return
+    only = possible[0] if file.kind == "training" and len(possible) == 1 else None
+    if only and _contradicts_trace(file, only):
+        reason = "Skipped. These metrics do not describe this job's episodes."
+        only.problems.append(Problem(file.path, reason))
+    elif only and not _has_other_metrics(only, file):
+        only.add(file)
+    elif file.metrics is None and file.kind == "training" and possible:  # Not read, so far.
+        possible[0].add(file)
+    elif file.metrics is None or file.metrics.time:
+        jobs.append(Job(file.kind or "training"))
+        jobs[-1].add(file)
+
+
+def _job_described(file: Output, jobs: list[Job]) -> Job | None:
+    """The job with the car whose episodes it fits best. The file becomes that worker's."""
+    fits = [
+        (score, output.worker == file.worker, job, output)
+        for job in jobs
+        for output in job.outputs
+        if (score := evidence.agreement(file.metrics, output.opening))
+    ]
+    if not fits:
+        return None
+    *_, job, output = max(fits, key=lambda fit: fit[:2])
+    file.worker = output.worker = _free_worker(job) if output.worker is None else output.worker
+    return job
+
+
+def _job_with_same_metrics(file: Output, jobs: list[Job]) -> Job | None:
+    for job in jobs:
+        for other in job.metrics:
+            if evidence.same_entries(file.metrics, other.metrics):
+                file.worker = other.worker
+                return job
+    return None
+
+
+def _contradicts_trace(file: Output, job: Job) -> bool:
+    """Whether its worker drove episodes with its numbers, which it was found not to describe."""
+    own = [output for output in job.outputs if (output.worker or 0) == (file.worker or 0)]
+    metrics = file.metrics
+    return bool(metrics and any(evidence.shared_entries(metrics, o.opening) for o in own))
+
+
+def _has_other_metrics(job: Job, file: Output) -> bool:
+    """A worker writes one metrics file, so a second and different one is another job's."""
+    own = [other for other in job.metrics if (other.worker or 0) == (file.worker or 0)]
+    return any(other.metrics and other.metrics.time for other in own)
+
+
+# 3. The trainer's logs, longest first
+
+
+def _place_trainer(log: Output, jobs: list[Job]) -> None:
+    """It joins the training job with its id, or else its first episode, or else no trainer yet."""
+    possible = [job for job in jobs if _may_belong(log, job, "training")]
+    if not possible:
+        if log.kind in ("training", None):
+            jobs.append(Job("training", log.job_id, log.stamp, trainer=log))
+        return
+
+    def claim(job: Job) -> tuple[bool, bool, bool]:
+        same_id = bool(job.id) and job.id == log.job_id
+        return same_id, len(possible) > 1 and _begin_alike(log, job), job.trainer is None
+
+    job = max(possible, key=claim)
+    if job.trainer is None:
+        job.trainer = log
+    elif not (log.job_id and log.job_id == job.trainer.job_id):  # Else it is only a copy.
+        job.problems.append(Problem(log.path, "Skipped. This job has another, longer trainer log."))
+
+
+def _begin_alike(log: Output, job: Job) -> bool:
+    """Whether the trainer's first episode is as long as a worker's, give or take the first row."""
+    lines = (line for line in log.trainer_lines if isinstance(line, EpisodeLine))
+    first = next((line for line in lines if line.episode == 1), None)
+    driven = (output.episodes[0] for output in job.outputs if 0 in output.episodes)
+    return first is not None and any(abs(e.steps - first.total_steps) <= 1 for e in driven)
+
+
+# 4. Workers' numbers, and settings files
 
 
 def _number_workers(job: Job) -> None:
-    for stream in job.streams:
-        if stream.worker is None:
-            parts = [s for s in job.streams if s.worker is not None and not _clash(stream, s)]
-            stream.worker = parts[0].worker if parts else _free(job)
-            if stream.worker and not parts:
-                reason = f"Its name gives no worker. Taken as worker {stream.worker} of this job."
-                job.problems.append(Problem(stream.pieces[0].path, reason))
+    """An output with no number is part of the first worker that it may be, or else a new one."""
+    for output in job.outputs:
+        if output.worker is not None:
+            continue
+        parts = [o for o in job.outputs if o.worker is not None and not differ(output, o)]
+        output.worker = parts[0].worker if parts else _free_worker(job)
+        if output.worker and not parts:
+            reason = f"Its name gives no worker. Taken as worker {output.worker} of this job."
+            job.problems.append(Problem(output.path, reason))
 
 
-def _place_metrics(document: Stream, jobs: list[Job]) -> None:
-    rivals = [job for job in jobs if _could_be(job, document, document.kind)]
-    named = [job for job in rivals if job.id and job.id == document.identity[0]]
-    metrics = document.fact("metrics")
-    scores = [
-        (agreement(metrics, stream.opening.marks), stream.worker == document.worker, job, stream)
-        for job in named or rivals
-        for stream in job.streams
-    ]
-    score, _, job, stream = max(scores, key=lambda s: s[:2], default=(0, 0, None, None))
-    if job and stream and score > 0.5:
-        stream.worker = _free(job) if stream.worker is None else stream.worker
-        document.worker = stream.worker
-    elif named or (document.kind == "training" and rivals and (len(rivals) == 1 or not metrics)):
-        job = (named or rivals)[0]
-        own = [s for s in job.streams if (s.worker or 0) == (document.worker or 0) and s.outlines]
-        if not named and metrics and any(shares(metrics, s.opening.marks) for s in own):
-            reason = "Skipped. These metrics do not describe this job's episodes."
-            job.problems.append(Problem(document.pieces[0].path, reason))
-            return
-    elif metrics is None or metrics["time"]:
-        job = Job(document.kind or "training")
-        jobs.append(job)
-    else:
-        return
-    job.metrics.append(document)
-    job.adopt(document)
-
-
-def _length(trainer: Stream) -> int:
-    return sum(len(piece.facts.get("screen", [])) for piece in trainer.pieces)
-
-
-def _place_trainer(trainer: Stream, jobs: list[Job]) -> None:
-    rivals = [job for job in jobs if _could_be(job, trainer, "training")]
-    first_steps = next((line[3] for line in trainer.fact("screen") or [] if line[1] == 1), None)
-
-    def evidence(job: Job) -> tuple[bool, bool, bool]:
-        firsts = (s.marks[0].steps for s in job.streams if len(rivals) > 1 and 0 in s.marks)
-        began_alike = any(abs(steps - (first_steps or -9)) <= 1 for steps in firsts)
-        return bool(job.id) and job.id == trainer.identity[0], began_alike, job.trainer is None
-
-    if job := max(rivals, key=evidence, default=None):
-        if job.trainer:
-            reason = "Skipped. This job has another, longer trainer log."
-            job.problems.append(Problem(trainer.pieces[0].path, reason))
-        job.trainer = job.trainer or trainer
-    elif trainer.kind in ("training", None):
-        jobs.append(Job("training", *trainer.identity, trainer=trainer))
-
-
-def _name(jobs: list[Job], model: str) -> None:
-    """A model has one training run, so a folder that holds several holds several models."""
-    training = [job for job in jobs if job.kind == "training"]
-    seen: Counter[str] = Counter()
-
-    def unique(name: str) -> str:
-        seen[name] += 1
-        return name if seen[name] == 1 else f"{name}-{seen[name]}"
-
-    for job in jobs:
-        label = job.stamp or job.pieces()[0].path.rpartition("/")[2].rsplit(".", 1)[0]
-        if job.kind != "training":
-            named = job.stamp or not job.pieces()[0].clues.in_trace_folder
-            job.name = unique(
-                f"{job.kind}-{label.removeprefix(job.kind + '-')}" if named else job.kind
-            )
-            owners = [other for other in training if other.prefix and other.prefix == job.prefix]
-            job.model = owners[0].model if len(owners) == 1 else model
-        elif len(training) == 1:
-            job.name, job.model = "training", model
-        else:
-            job.name = unique(f"training-{label.removeprefix('training-')}")
-            job.model = f"{model} ({job.name.removeprefix('training-')})"
-
-
-def _share_settings(jobs: list[Job], documents: list[Piece]) -> None:
-    streams = [Stream([piece]) for piece in documents]
-    for job in jobs:
-        for stream in streams:
-            if stream.fact("parameters") is None:
-                job.settings += stream.pieces
-            elif _could_be(job, stream, stream.kind):
-                own = stream.identity[0] is not None and stream.identity[0] == job.id
-                if own or stream.identity[0] is None or job.kind == "training":
-                    job.settings.insert(0 if own else len(job.settings), stream.pieces[0])
+def _give_settings(job: Job, files: list[Record]) -> None:
+    """Every job gets the model's files. It gets the simulator's parameters if they may be its."""
+    for record in files:
+        file = Output([record])
+        if not record.facts.parameters:
+            job.settings.append(record)
+        elif not _may_belong(file, job, file.kind):
+            continue
+        elif file.job_id and file.job_id == job.id:
+            job.settings.insert(0, record)
+        elif not file.job_id or job.kind == "training":
+            job.settings.append(record)

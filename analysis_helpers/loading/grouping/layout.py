@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from analysis_helpers.loading.records import Clues
 from analysis_helpers.sources.archives import SUFFIX
 from analysis_helpers.sources.files import File, Listing
 
@@ -36,13 +37,9 @@ _ITERATION = re.compile(r"(\d{1,7})-iteration", re.IGNORECASE)
 _CHECKPOINT = re.compile(r"(\d{1,9})_Step-(\d{1,12})\.ckpt")
 
 
-class Clues(NamedTuple):
-    kind: str | None = None
-    job: str | None = None  # The console's job id, or DeepRacer-for-Cloud's time stamp.
-    stamp: str | None = None
-    worker: int | None = None
-    iteration: int | None = None
-    in_trace_folder: bool = False
+class ModelFile(NamedTuple):
+    file: File
+    inner_path: str  # Inside the model's folder.
 
 
 @dataclass
@@ -51,7 +48,7 @@ class Model:
 
     name: str
     folder: str  # Ends in a slash, or is empty.
-    files: dict[str, tuple[File, str]] = field(default_factory=dict)
+    files: dict[str, ModelFile] = field(default_factory=dict)
     checkpoints: dict[int, int] = field(default_factory=dict)  # Number to steps before the save.
 
     def versions(self) -> list[str]:
@@ -108,7 +105,8 @@ def split_models(listing: Listing) -> list[Model]:
         for file in files:
             if is_needed(file.path) or len(listing.files) == 1:
                 if not file.path.endswith((".npy", ".py")):
-                    model.files[file.path] = file, above + file.path[len(root) :].lstrip("/")
+                    inner_path = above + file.path[len(root) :].lstrip("/")
+                    model.files[file.path] = ModelFile(file, inner_path)
             elif saved := _CHECKPOINT.match(file.name):
                 model.checkpoints[int(saved[1])] = int(saved[2])
     return [models[name] for name in sorted(models) if models[name].files]

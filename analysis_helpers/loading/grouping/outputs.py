@@ -1,195 +1,165 @@
-"""Chain pieces into streams: what one container logged, or one car's CSVs, in one launch."""
+"""The two things that grouping makes: outputs, from records, and jobs, from outputs."""
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.grouping.layout import clues
-from analysis_helpers.loading.grouping.metrics import agreement
-from analysis_helpers.loading.pieces import Piece
+from analysis_helpers.loading.records import (
+    Clues,
+    EpisodeLine,
+    Facts,
+    Metrics,
+    Record,
+    TraceSummary,
+    UpdateLine,
+    first_stated,
+)
+
+KINDS = ["training", "evaluation", "leaderboard"]
+_OPENING_FILES = 5  # Enough to recognise a car by, and too few to reach most restarts.
 
 
-class Mark(NamedTuple):
-    """One episode, in outline."""
+class Episode(NamedTuple):
+    """One episode of a TraceSummary."""
 
     steps: int
     start: float
     end: float
     progress: float
     ended: bool
-    x: float  # Of its last row.
+    x: float
 
 
 @dataclass(eq=False)
-class Stream:
-    """Pieces in order. Its properties are None where neither content nor path tells."""
+class Output:
+    """What one process wrote in one launch: a car's CSVs, a container's log, or a metrics file.
 
-    pieces: list[Piece]
+    Its properties are None or empty where neither content nor path tells.
+    """
+
+    records: list[Record]  # In order, and all of one type.
     worker: int | None = None
-
-    def fact(self, name: str) -> Any:
-        return next((piece.facts[name] for piece in self.pieces if name in piece.facts), None)
 
     @property
     def type(self) -> str:
-        return self.pieces[0].type
+        return self.records[0].type
+
+    @property
+    def path(self) -> str:
+        return self.records[0].path
+
+    @property
+    def clues(self) -> Clues:
+        return self.records[0].clues
+
+    @property
+    def metrics(self) -> Metrics | None:
+        return self.records[0].metrics
 
     @cached_property
-    def outlines(self) -> list[dict[str, Any]]:
-        return [piece.facts["outline"] for piece in self.pieces if "outline" in piece.facts]
+    def facts(self) -> Facts:
+        return first_stated(record.facts for record in self.records if record.type != "csv")
 
     @cached_property
-    def marks(self) -> dict[int, Mark]:
-        marks: dict[int, Mark] = {}
-        for outline in self.outlines:
-            rows = zip(*(outline[name] for name in Mark._fields), strict=True)
-            for episode, row in zip(outline["episode"], rows, strict=True):
-                earlier = marks.get(episode)
-                mark = Mark(*row)
-                if earlier:  # The episode runs on from the previous file.
-                    mark = mark._replace(steps=earlier.steps + mark.steps, start=earlier.start)
-                marks[episode] = mark
-        return marks
+    def traces(self) -> list[TraceSummary]:
+        return [record.trace for record in self.records if record.trace]
 
     @cached_property
-    def opening(self) -> "Stream":
-        """The first few files, which are enough to recognise it by."""
-        return Stream([piece for piece in self.pieces if "outline" in piece.facts][:5])
+    def trainer_lines(self) -> list[EpisodeLine | UpdateLine]:
+        return [line for record in self.records for line in record.trainer_lines]
+
+    @cached_property
+    def episodes(self) -> dict[int, Episode]:
+        """By their logged number."""
+        episodes: dict[int, Episode] = {}
+        for trace in self.traces:
+            columns = trace.steps, trace.start, trace.end, trace.progress, trace.ended, trace.x
+            for number, episode in zip(trace.episode, map(Episode, *columns), strict=True):
+                if begun := episodes.get(number):  # It runs on from the previous file.
+                    steps = begun.steps + episode.steps
+                    episodes[number] = episode._replace(steps=steps, start=begun.start)
+                else:
+                    episodes[number] = episode
+        return episodes
+
+    @cached_property
+    def opening(self) -> "Output":
+        """Its first few files with a trace."""
+        return Output([record for record in self.records if record.trace][:_OPENING_FILES])
 
     @cached_property
     def is_trainer(self) -> bool:
-        if self.type != "log" or self.outlines:
+        if self.type != "log" or self.traces:
             return False
-        events = [event for piece in self.pieces for event in piece.facts.get("events", [])]
-        if sides := {event["side"] for event in events if event["sure"]}:
+        events = [event for record in self.records for event in record.events]
+        if sides := {event.side for event in events if event.sure}:
             return "simulator" not in sides
-        return bool(self.fact("screen") or re.search(r"sagemaker|-training\.", self.pieces[0].path))
+        return bool(self.trainer_lines or re.search(r"sagemaker|-training\.", self.path))
 
     @cached_property
     def kind(self) -> str | None:
-        named = self.pieces[0].clues.kind
-        logged = self.fact("kind")
-        return named if named == "leaderboard" and logged != "training" else logged or named
+        """As its content says, or else its path. But a race's log may call it an evaluation."""
+        if self.clues.kind == "leaderboard" and self.facts.kind != "training":
+            return "leaderboard"
+        return self.facts.kind or self.clues.kind
 
     @cached_property
-    def identity(self) -> tuple[str | None, str | None]:
-        """The job's id and time stamp."""
-        logged, named = clues(self.fact("metrics_name") or ""), self.pieces[0].clues
-        return logged.job or named.job, named.stamp or logged.stamp
+    def job_id(self) -> str | None:
+        return clues(self.facts.metrics_name or "").job or self.clues.job
+
+    @cached_property
+    def stamp(self) -> str | None:
+        return self.clues.stamp or clues(self.facts.metrics_name or "").stamp
 
 
-def make_streams(pieces: list[Piece], metrics: list[Stream]) -> list[Stream]:
-    """Streams of the CSVs and logs, those that are easiest to place first."""
-    folders, logs, loose = defaultdict(list), defaultdict(list), []
-    for piece in pieces:
-        if piece.type == "log":
-            logs[_container(piece)].append(piece)
-        elif piece.type == "csv" and piece.clues.in_trace_folder:
-            folders[piece.path.rpartition("/")[0], piece.facts.get("car", 0)].append(piece)
-        elif piece.type == "csv":
-            loose.append(piece)
-    streams = [
-        Stream(sorted(part, key=lambda p: p.clues.iteration or 0)) for part in folders.values()
-    ]
-    logged = [Stream(launch) for part in logs.values() for launch in _launches(part)]
-    streams += sorted(logged, key=lambda stream: stream.fact("parameters") is None)
-    streams += map(Stream, _chains(loose, metrics))
-    for stream in streams:
-        worker = stream.fact("worker")
-        stream.worker = stream.pieces[0].clues.worker if worker is None else worker
-    return streams
+@dataclass(eq=False)
+class Job:
+    """The files of one future Run."""
 
+    kind: str
+    id: str | None = None
+    stamp: str | None = None
+    model: str = ""
+    name: str = ""
+    outputs: list[Output] = field(default_factory=list)  # The simulator's CSVs and logs.
+    trainer: Output | None = None
+    metrics: list[Output] = field(default_factory=list)
+    settings: list[Record] = field(default_factory=list)  # Its own first, then its model's.
+    problems: list[Problem] = field(default_factory=list)
 
-def _container(piece: Piece) -> tuple[str, str]:
-    if container := piece.facts.get("container"):
-        return "container", container
-    return "file", re.sub(r"\.\d{1,3}$", "", piece.path)
+    @property
+    def prefix(self) -> str | None:
+        """The model's name in its bucket, where a log gives it."""
+        return next(filter(None, (output.facts.prefix for output in self.outputs)), None)
 
+    @property
+    def first(self) -> Output:
+        """The output that stands for the job, in its name and in messages."""
+        return self.everything()[0]
 
-def _launches(pieces: list[Piece]) -> list[list[Piece]]:
-    """Order one container's files, and cut where it was started again."""
+    def facts(self) -> Facts:
+        """Its own logs come first, since settings files are shared and get overwritten."""
+        logs = [output.facts for output in [self.trainer, *self.outputs] if output]
+        return first_stated([*logs, *(record.facts for record in self.settings)])
 
-    def age(piece: Piece) -> tuple[str, int]:
-        rolled = re.search(r"\.(\d{1,3})$", piece.path)  # The highest number is the oldest.
-        return piece.facts.get("began", ""), -int(rolled[1]) if rolled else 0
+    def latest_facts(self) -> Facts:
+        """For what changes as the job runs: its files, and then the ends of its logs."""
+        logs = [o for o in [self.trainer, *self.outputs] if o and o.type == "log"]
+        records = [*self.settings, *(record for log in logs for record in reversed(log.records))]
+        return first_stated(record.facts for record in records)
 
-    pieces = sorted(pieces, key=age)
-    if not all(piece.facts.get("began") for piece in pieces):
-        pieces.sort(key=lambda piece: age(piece)[1])
-        episodes = [p.facts["outline"]["episode"][0] for p in pieces if "outline" in p.facts]
-        if len({p.path for p in pieces}) > 1 and episodes and episodes[0] > episodes[-1]:
-            pieces.sort(key=lambda piece: -age(piece)[1])  # Some loggers count the other way.
-    launches: list[list[Piece]] = [[]]
-    reached = None
-    for piece in pieces:
-        outline = piece.facts.get("outline")
-        went_back = outline and reached and outline["episode"][0] == 0
-        if reached is not None and (went_back or "parameters" in piece.facts):
-            launches.append([])
-            reached = None
-        launches[-1].append(piece)
-        reached = outline["episode"][-1] if outline else reached
-    return launches
+    def everything(self) -> list[Output]:
+        return [*self.outputs, *self.metrics, *([self.trainer] if self.trainer else [])]
 
+    def records(self) -> list[Record]:
+        return [record for output in self.everything() for record in output.records]
 
-def _chains(pieces: list[Piece], metrics: list[Stream]) -> list[list[Piece]]:
-    """Loose CSVs, each after the one whose episodes and clock it continues."""
-    chains: list[list[Piece]] = []
-    by_start = defaultdict(list)
-    for piece in pieces:
-        by_start[piece.facts["outline"]["episode"][0]].append(piece)
-    # Workers' clocks run close together, but each has a metrics file of its own.
-    owners = {piece: describer(Stream([piece]), metrics) for piece in pieces if len(metrics) > 1}
-    for _, rivals in sorted(by_start.items()):
-        links = [
-            (cost, at, place)
-            for at, piece in enumerate(rivals)
-            for place, chain in enumerate(chains)
-            if (cost := _link_cost(chain[-1], piece))
-            and len({owners.get(chain[-1]), owners.get(piece)} - {None}) < 2
-        ]
-        placed, extended = set(), set()
-        for _, at, place in sorted(links):
-            if at not in placed and place not in extended:
-                chains[place].append(rivals[at])
-                placed.add(at)
-                extended.add(place)
-        chains += [[piece] for at, piece in enumerate(rivals) if at not in placed]
-    return chains
-
-
-def _link_cost(before: Piece, after: Piece) -> tuple[int, bool, bool, bool, float] | None:
-    a, b = before.facts["outline"], after.facts["outline"]
-    skipped, pause = b["episode"][0] - a["episode"][-1] - 1, b["start"][0] - a["end"][-1]
-    if (
-        skipped < 0
-        or pause < 0
-        or a["length"] != b["length"]
-        or before.clues[:4] != after.clues[:4]
-    ):
-        return None
-    other_car = before.facts.get("car") != after.facts.get("car")
-    if (skipped and a["looks"] == "evaluation") or (other_car and before.path == after.path):
-        return None
-    names = {re.sub(r"\d+-iteration", "", piece.path) for piece in (before, after)}
-    return skipped, other_car, len(names) > 1, len(a["episode"]) != len(b["episode"]), pause
-
-
-def describer(stream: Stream, metrics: list[Stream]) -> Stream | None:
-    """The metrics file that describes a stream's first episodes, if any does."""
-    scores = [agreement(document.fact("metrics"), stream.opening.marks) for document in metrics]
-    return metrics[scores.index(max(scores))] if max(scores, default=0) > 0.5 else None
-
-
-def same_car(a: Stream, b: Stream) -> bool | None:
-    """Whether the episodes that two streams share are the same ones. None if they share none."""
-    votes = []
-    for episode in sorted(a.marks.keys() & b.marks.keys())[:50]:
-        x, y = a.marks[episode], b.marks[episode]
-        same_end = abs(x.end - y.end) < 0.003 and abs(x.x - y.x) < 0.0003
-        cut_short = abs(x.start - y.start) < 0.003 and not min(x, y).ended
-        if same_end or cut_short or (x.ended and y.ended) or abs(x.start - y.start) > 60:
-            votes.append(same_end or cut_short)
-    return sum(votes) * 2 > len(votes) if votes else None
+    def add(self, output: Output) -> None:
+        """Add a simulator's output or a metrics file, and take what it knows of the job."""
+        (self.metrics if output.type == "metrics" else self.outputs).append(output)
+        self.id, self.stamp = self.id or output.job_id, self.stamp or output.stamp
+        if output.kind == "leaderboard" and self.kind != "training":
+            self.kind = "leaderboard"
