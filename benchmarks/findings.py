@@ -24,7 +24,7 @@ from analysis_helpers.demo.jobs import race
 from analysis_helpers.demo.scenario import GREEDY_EXITS, GREEDY_PACE, Scenario
 from analysis_helpers.demo.writing import write_model
 from analysis_helpers.topics.models.compare import check_comparable
-from analysis_helpers.topics.training import trends
+from analysis_helpers.topics.training import trend_findings
 from analysis_helpers.topics.training.performance import pace_or_usual
 
 LAPS, PENALTY = 3, 3.0
@@ -204,8 +204,8 @@ def shuffled(seeds: range, samples: Path) -> list[Line]:
         for seed in seeds:
             mixed = shuffle_iterations(run, np.random.default_rng(seed))
             finders = {
-                "completion_trend": trends.completion_finding,
-                "pace_trend": trends.pace_finding,
+                "completion_trend": trend_findings.completion_finding,
+                "pace_trend": trend_findings.pace_finding,
             }
             rows.append(
                 {f"False alarm, {name} shuffled: {t}": _alarm(f, mixed) for t, f in finders.items()}

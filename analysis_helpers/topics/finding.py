@@ -13,8 +13,9 @@ from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.selection import iteration_span, select_episodes
 
 NO_NUMBER = Interval(np.nan, np.nan, np.nan)
-FEWEST_RECENT, MOST_RECENT = 100, 800  # Episodes.
-MIN_GROUPS = 8
+# Episodes: enough to compare corners, yet few enough to be quick and to show the model as it is.
+FEWEST_RECENT, MOST_RECENT = 100, 800
+MIN_GROUPS = 8  # With fewer, a t interval is too wide to be of use.
 
 
 class Finding(NamedTuple):
@@ -41,11 +42,12 @@ def recent(run: Run) -> pd.DataFrame:
     episodes = select_episodes(run)
     wanted = min(max(len(episodes) // 2, FEWEST_RECENT), MOST_RECENT, len(episodes))
     first = np.sort(episodes["iteration"].to_numpy())[-wanted]
+    # One huge iteration must not undo the limit.
     return episodes[episodes["iteration"] >= first].tail(2 * MOST_RECENT)
 
 
 def groups_of(table: pd.DataFrame) -> np.ndarray:
-    """Number the rows' independent groups: iterations, or episodes if iterations are too few."""
+    """Number the rows' clusters, taken as independent: iterations, or episodes if those are few."""
     by = "iteration" if table["iteration"].nunique() >= MIN_GROUPS else "episode"
     return pd.factorize(table[by])[0]
 
@@ -61,6 +63,13 @@ def when(run: Run, table: pd.DataFrame) -> str:
 
 def race_words(laps: int, penalty: float) -> str:
     return f"{counted(laps, 'lap')} at {penalty:g} s a penalty"
+
+
+def percent_words(share: float, prefix: str = "") -> str:
+    """A simulated chance, which is never called certain or impossible."""
+    if share < 0.01:
+        return "under 1%"
+    return "over 99%" if share > 0.99 else f"{prefix}{share:.0%}"
 
 
 def place(section: Any) -> str:

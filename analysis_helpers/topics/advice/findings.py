@@ -6,19 +6,15 @@ import pandas as pd
 
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.actions.limits import actions_finding
-from analysis_helpers.topics.advice.checkpoints import (
-    LAPS,
-    PENALTY,
-    check_format,
-    checkpoint_finding,
-)
+from analysis_helpers.topics.advice.checkpoints import checkpoint_finding
 from analysis_helpers.topics.advice.forecast import forecast_finding
+from analysis_helpers.topics.advice.race_format import LAPS, PENALTY, check_format
 from analysis_helpers.topics.corners.exits_finding import exits_finding
 from analysis_helpers.topics.corners.time_loss_finding import time_loss_finding
 from analysis_helpers.topics.finding import Finding, ask
 from analysis_helpers.topics.health.trust import health_finding
 from analysis_helpers.topics.reward.alignment import alignment_finding
-from analysis_helpers.topics.training.trends import completion_finding, pace_finding
+from analysis_helpers.topics.training.trend_findings import completion_finding, pace_finding
 
 # Every verdict, the most pressing first.
 URGENCY = (

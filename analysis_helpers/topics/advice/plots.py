@@ -9,13 +9,20 @@ from analysis_helpers.common.wording import counted
 from analysis_helpers.display import style
 from analysis_helpers.display.style import LOW
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.advice.checkpoints import (
-    LAPS,
-    PENALTY,
-    check_raceable,
-    checkpoint_table,
-)
+from analysis_helpers.topics.advice.checkpoints import check_raceable, checkpoint_table
 from analysis_helpers.topics.advice.forecast import race_forecast
+from analysis_helpers.topics.advice.race_format import LAPS, PENALTY
+
+# Early checkpoints are so slow that they would flatten the ones that matter. So the axis reaches
+# this multiple of the best time, or further to show the simulator's choice.
+SHOWN_UP_TO, CHOICE_SHOWN_UP_TO = 1.5, 3
+BINS = 69
+EXIT_LOOKS = [
+    ("clean", style.GREEN),
+    ("1 exit", style.SKY),
+    ("2 exits", style.ORANGE),
+    ("3 or more", style.RED),
+]
 
 
 def plot_checkpoints(
@@ -37,8 +44,8 @@ def plot_checkpoints(
         if rows.any():
             name += "" if marker == "s" else f" ({x[rows].iloc[0]})"
             ax.plot(x[rows], y[rows], marker, ms=size, mfc="none", mec=colour, mew=1.6, label=name)
-    # Early checkpoints are so slow that they would flatten the ones that matter.
-    shown = table[(y <= 1.5 * y.min()) | table["simulator_choice"] & (y < 3 * y.min())]
+    limit = np.where(table["simulator_choice"], CHOICE_SHOWN_UP_TO, SHOWN_UP_TO) * y.min()
+    shown = table[y <= limit]
     low, high = table["low"].min(), shown["high"].max()
     ax.set_ylim(low - 0.12 * (high - low), high + 0.05 * (high - low))
     title = f"Race time by checkpoint: {counted(laps, 'lap')}, {penalty:g} s a penalty"
@@ -61,12 +68,11 @@ def plot_forecast(
     races = race_forecast(run, laps=laps, penalty=penalty)
     ax = style.new_axes(ax, size=LOW)
     first, low, median, high, last = races["time"].quantile([0.002, 0.1, 0.5, 0.9, 0.98])
-    edges, below = np.linspace(first, max(last, first + 0.1), 70), np.zeros(69)
-    names = "clean", "1 exit", "2 exits", "3 or more"
-    for exits, times in races["time"].groupby(races["exits"].clip(upper=3)):
+    edges, below = np.linspace(first, max(last, first + 0.1), BINS + 1), np.zeros(BINS)
+    for exits, times in races["time"].groupby(races["exits"].clip(upper=len(EXIT_LOOKS) - 1)):
         top = below + 100 * np.histogram(times, edges)[0] / len(races)
-        colour = (style.GREEN, style.SKY, style.ORANGE, style.RED)[exits]
-        name = f"{names[exits]} ({len(times) / len(races):.0%})"
+        name, colour = EXIT_LOOKS[exits]
+        name += f" ({len(times) / len(races):.0%})"
         ax.stairs(top, edges, baseline=below, fill=True, color=colour, label=name)
         below = top
     ax.axvspan(low, high, color=style.PALE, alpha=0.6, zorder=0, label="8 races of 10")

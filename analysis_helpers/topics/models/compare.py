@@ -1,22 +1,52 @@
-"""Two models against each other: pace, exits, each corner, and the chance of winning a race."""
+"""Two models against each other: pace, exits, and the chance of winning a race.
+
+Pace and exits are compared by Welch's interval, with blocks of late iterations as the independent
+samples. The race is compared by each model's forecast.
+"""
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.statistics.intervals import Interval, jackknife_ratio, welch_interval
+from analysis_helpers.common.statistics.intervals import (
+    Estimate,
+    Interval,
+    chance_lower,
+    jackknife_ratio,
+    percentile_interval,
+    welch_interval,
+)
 from analysis_helpers.common.wording import between
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.forecast import race_forecast
 from analysis_helpers.topics.advice.race_format import LAPS, PENALTY, check_format
-from analysis_helpers.topics.finding import Finding, ask, race_words
-from analysis_helpers.topics.training.performance import blocks_of, performance_of
-from analysis_helpers.topics.training.trends import Trend, exits_trend, lap_time_trend, verdict_of
+from analysis_helpers.topics.finding import Finding, ask, percent_words, race_words
+from analysis_helpers.topics.training.performance import (
+    BLOCK_EPISODES,
+    blocks_of,
+    iterations_holding,
+    performance_of,
+)
+from analysis_helpers.topics.training.trends import (
+    CHANGING,
+    Trend,
+    exits_trend,
+    lap_time_trend,
+    verdict_of,
+)
 
-MIN_BLOCKS = 4
+MIN_BLOCKS = 4  # With fewer, a t interval is too wide to be of use.
+# Blocks' worth of late training to compare: enough for an interval, and still recent.
+FEWEST_LATE = 6
+MOST_LATE_FACTOR = 7  # Times the fewest.
+SAME_LENGTH = 0.02  # Metres. Two logs of one track agree on its length to the centimetre.
+SURE = 0.975  # That one model's expected race time is the lower: a two-sided 5% test.
+STRATA = 10  # Of each model's races, for the interval on the chance of winning.
 LUCK = (
     "One run each cannot separate a change from luck: two runs with the same settings also "
     "differ. These figures compare the models, not the settings that made them."
@@ -36,7 +66,7 @@ def check_comparable(a: Run, b: Run) -> None:
     if a.track is None or b.track is None:
         worlds = {run.settings.world_name for run in (a, b)}
         lengths = [run.episodes["track_length"].median() for run in (a, b)]
-        same = len(worlds - {None}) < 2 and (None not in worlds or np.ptp(lengths) < 0.02)
+        same = np.ptp(lengths) < SAME_LENGTH if None in worlds else len(worlds) == 1
     else:
         same = a.track.direction_on(b.track) > 0
     if not same:
@@ -51,21 +81,19 @@ def compare_models(a: Run, b: Run, *, laps: int = LAPS, penalty: float = PENALTY
 
     The verdict is "a", "b" or "unclear". `pace` (seconds a lap) and `exits` (per lap) are a minus
     b over each one's later training, with 95% intervals. `race` is the chance that a's
-    advised checkpoint beats b's in one race, with an 80% interval for the doubt about both.
+    advised checkpoint beats b's in one race, with an 80% interval for the uncertainty about both.
     """
     check_format(laps, penalty)
     race = partial(_race, laps=laps, penalty=penalty)
     return ask({"race": race, "pace": _pace, "exits": _exits}, a, b)
 
 
-def _late(run: Run, judge: Callable[[Run], Trend]) -> pd.DataFrame:
-    """Independent blocks from the later half of the run, or its last third if it is changing."""
-    form, part = (
-        performance_of(run),
-        3 if verdict_of(judge, run) in ("improving", "worsening") else 2,
-    )
-    least = max(6, np.ceil(48 / form["episodes"].median()))
-    blocks = blocks_of(form.tail(int(max(least, min(len(form) // part, 7 * least)))))
+def _late_blocks(run: Run, trend_of: Callable[[Run], Trend]) -> pd.DataFrame:
+    """Blocks from the later half of the run, or from its last third if it is still changing."""
+    performance = performance_of(run)
+    late = len(performance) // (3 if verdict_of(trend_of, run) in CHANGING else 2)
+    fewest = max(FEWEST_LATE, iterations_holding(performance, FEWEST_LATE * BLOCK_EPISODES))
+    blocks = blocks_of(performance.tail(np.clip(late, fewest, MOST_LATE_FACTOR * fewest)))
     if len(blocks) < MIN_BLOCKS:
         raise NoDataError(
             f"{run.model} has too few iterations to tell a real gap from chance. "
@@ -74,83 +102,93 @@ def _late(run: Run, judge: Callable[[Run], Trend]) -> pd.DataFrame:
     return blocks
 
 
-def _lap(run: Run) -> tuple[float, float, int]:
-    blocks = _late(run, lap_time_trend).dropna(subset="lap_time")
+def _lap_time(run: Run) -> Estimate:
+    """A weighted mean of the blocks. Its jackknife error is never under the sampling error."""
+    blocks = _late_blocks(run, lap_time_trend).dropna(subset="lap_time")
     if len(blocks) < MIN_BLOCKS:
         raise NoDataError(
             f"{run.model} has not driven enough of the lap at speed. Train it further."
         )
-    weight = (1 / (blocks["variance"] + np.log(blocks["lap_time"]).var())).to_numpy()
-    lap, error = jackknife_ratio(weight * blocks["lap_time"].to_numpy(), weight)
-    return lap, max(error, lap / np.sqrt((1 / blocks["variance"]).sum())), len(blocks)
+    times, variance = blocks["lap_time"].to_numpy(), blocks["variance"].to_numpy()
+    weight = 1 / (variance + np.log(times).var(ddof=1))  # Blocks also differ among themselves.
+    lap, error = jackknife_ratio(weight * times, weight)
+    sampling_error = lap / np.sqrt((1 / variance).sum())
+    return Estimate(lap, max(error, sampling_error), len(blocks))
 
 
-def _rate(run: Run) -> tuple[float, float, int]:
-    exits, driven = _late(run, exits_trend)[["exits", "driven"]].to_numpy().T
+def _exit_rate(run: Run) -> Estimate:
+    """Exits per lap. The jackknife error is never under Poisson's, even with no exits."""
+    exits, driven = _late_blocks(run, exits_trend)[["exits", "driven"]].to_numpy().T
     rate, error = jackknife_ratio(exits, driven)
-    return rate, max(error, np.sqrt(exits.sum() + 1) / driven.sum()), len(exits)
+    poisson_error = np.sqrt(exits.sum() + 1) / driven.sum()
+    return Estimate(rate, max(error, poisson_error), len(exits))
 
 
-def _lower(gap: Interval, a: Run, b: Run) -> tuple[str, str]:
-    """The verdict, and the name of the model with the lower figure."""
-    return ("unclear", "b", "a")[gap.sign], model_names([a, b])[gap.estimate > 0]
+class _Gap(NamedTuple):
+    """Between two models, in a figure for which lower is better."""
+
+    number: Interval  # A minus B.
+    verdict: str
+    leader: str
+    lower: float
+    higher: float
+
+    def words(self, unit: str) -> str:
+        size = self.number.magnitude
+        return f"{size.estimate:.2f} {unit} ({between(size.low, size.high, 2)}) while exploring"
 
 
-def _size(gap: Interval, unit: str) -> str:
-    low, high = sorted(np.array(gap[1:]) * (np.sign(gap.estimate) or 1))
-    return f"{abs(gap.estimate):.2f} {unit} ({between(low, high, 2)})"
+def _gap(a: Run, b: Run, measure: Callable[[Run], Estimate]) -> _Gap:
+    check_comparable(a, b)
+    of_a, of_b = measure(a), measure(b)
+    number, (name_a, name_b) = welch_interval(of_a, of_b), model_names([a, b])
+    verdict = {-1: "a", 0: "unclear", 1: "b"}[number.sign]
+    if of_a.value <= of_b.value:
+        return _Gap(number, verdict, name_a, of_a.value, of_b.value)
+    return _Gap(number, verdict, name_b, of_b.value, of_a.value)
 
 
 def _pace(a: Run, b: Run) -> Finding:
-    check_comparable(a, b)
-    laps = _lap(a), _lap(b)
-    gap = welch_interval(*laps)
-    (verdict, name), (fast, slow) = _lower(gap, a, b), sorted(lap[0] for lap in laps)
-    size = f"{_size(gap, 's a lap')} while exploring: {fast:.2f} s against {slow:.2f} s"
-    if verdict == "unclear":
-        return Finding(verdict, f"Neither is clearly faster. {name} leads by {size}.", gap)
-    return Finding(verdict, f"{name} is faster by {size}.", gap)
+    gap = _gap(a, b, _lap_time)
+    size = f"{gap.words('s a lap')}: {gap.lower:.2f} s against {gap.higher:.2f} s"
+    if gap.verdict == "unclear":
+        text = f"Neither is clearly faster. {gap.leader} leads by {size}."
+    else:
+        text = f"{gap.leader} is faster by {size}."
+    return Finding(gap.verdict, text, gap.number)
 
 
 def _exits(a: Run, b: Run) -> Finding:
-    check_comparable(a, b)
-    rates = _rate(a), _rate(b)
-    gap = welch_interval(*rates)
-    (verdict, name), (safe, wild) = _lower(gap, a, b), sorted(rate[0] for rate in rates)
-    size = f"{_size(gap, 'fewer exits a lap')} while exploring: {safe:.2f} against {wild:.2f}"
-    if verdict == "unclear":
-        return Finding(verdict, f"Neither is clearly safer. {name} has {size}.", gap)
-    return Finding(verdict, f"{name} is safer, with {size}.", gap)
+    gap = _gap(a, b, _exit_rate)
+    size = f"{gap.words('fewer exits a lap')}: {gap.lower:.2f} against {gap.higher:.2f}"
+    if gap.verdict == "unclear":
+        text = f"Neither is clearly safer. {gap.leader} has {size}."
+    else:
+        text = f"{gap.leader} is safer, with {size}."
+    return Finding(gap.verdict, text, gap.number)
 
 
 def _race(a: Run, b: Run, laps: int, penalty: float) -> Finding:
     check_comparable(a, b)
-    ours, theirs = (race_forecast(run, laps=laps, penalty=penalty) for run in (a, b))
-    # Races with a like `expected` time stand for one possible truth about the model.
-    tenths = [
-        np.array_split(r.sort_values("expected")["time"].to_numpy(), 10) for r in (ours, theirs)
-    ]
-    chances = [_beats(mine, other) for mine in tenths[0] for other in tenths[1]]
-    chance = float(np.mean(chances))
-    low, high = np.quantile(chances, [0.1, 0.9])
-    number, names = Interval(chance, min(low, chance), max(high, chance)), model_names([a, b])
-    text = (
-        f"With the advised checkpoints, {names[0]} beats {names[1]} in {_percent(chance)} of races "
-        f"({100 * number.low:.0f}-{100 * number.high:.0f}) over {race_words(laps, penalty)}. "
+    races_a, races_b = (race_forecast(run, laps=laps, penalty=penalty) for run in (a, b))
+    chances = np.array(
+        [chance_lower(*pair) for pair in product(_strata(races_a), _strata(races_b))]
     )
-    sure = _beats(ours["expected"].to_numpy(), theirs["expected"].to_numpy())
-    if abs(sure - 0.5) < 0.475 or (sure > 0.5) != (chance > 0.5):
-        advice = "Either could be the better: evaluate both for 20 laps."
-        return Finding("unclear", text + advice, number)
-    return Finding("ab"[chance < 0.5], f"{text}Race {names[chance < 0.5]}.", number)
+    wins = percentile_interval(chances.mean(), chances, 0.8)
+    name_a, name_b = model_names([a, b])
+    text = (
+        f"With the advised checkpoints, {name_a} beats {name_b} in {percent_words(wins.estimate)} "
+        f"of races ({100 * wins.low:.0f}-{100 * wins.high:.0f}) over {race_words(laps, penalty)}. "
+    )
+    # A verdict needs a model that is surely quicker on average, and that also wins more often.
+    a_is_quicker = chance_lower(races_a["expected"].to_numpy(), races_b["expected"].to_numpy())
+    if a_is_quicker >= SURE and wins.estimate > 0.5:
+        return Finding("a", f"{text}Race {name_a}.", wins)
+    if 1 - a_is_quicker >= SURE and wins.estimate < 0.5:
+        return Finding("b", f"{text}Race {name_b}.", wins)
+    return Finding("unclear", f"{text}Either could be the better: evaluate both for 20 laps.", wins)
 
 
-def _beats(ours: np.ndarray, theirs: np.ndarray) -> float:
-    """The share of all pairs in which ours is the lower. A tie counts half."""
-    ours = np.sort(ours)
-    below = np.searchsorted(ours, theirs, "left") + np.searchsorted(ours, theirs, "right")
-    return float(below.mean() / 2 / len(ours))
-
-
-def _percent(share: float) -> str:
-    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
+def _strata(races: pd.DataFrame) -> list[np.ndarray]:
+    """Race times in groups of like `expected` time, each one possible truth about the model."""
+    return np.array_split(races.sort_values("expected")["time"].to_numpy(), STRATA)

@@ -5,54 +5,57 @@ from typing import Any
 import pandas as pd
 
 from analysis_helpers.common.wording import action_label
+from analysis_helpers.run.action_space import ActionSpace
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.models.compare import model_names
+
+SHOWN_BY_NAME = ("WORLD_NAME", "RACE_TYPE", "NUM_WORKERS")  # Parameters with a row of their own.
 
 
 def settings_differences(runs: list[Run]) -> pd.DataFrame:
     """A row per setting that differs, and a column per model. Blank means the source is silent."""
     columns = dict(zip(model_names(runs), map(_settings, runs), strict=True))
     table = pd.DataFrame(columns, dtype=object)
-    actions = [set(_actions(run)) for run in runs]
-    shared = set.intersection(*actions)
-    own = [", ".join(a for a in _actions(run) if a not in shared) or None for run in runs]
     table = table[table.nunique(axis=1) > 1]
-    if all(actions) and any(own):
-        table.loc["actions not shared"] = own
+    actions = [[action_label(*action) for action in run.settings.space.actions] for run in runs]
+    shared = set.intersection(*map(set, actions))
+    unshared = [", ".join(label for label in own if label not in shared) for own in actions]
+    if all(actions) and any(unshared):
+        table.loc["actions not shared"] = unshared
     return table.fillna("").rename_axis("setting")
 
 
-def _actions(run: Run) -> list[str]:
-    space = run.settings.action_space
-    listed = space if isinstance(space, list) else []
-    return [action_label(a.get("steering_angle", 0), a.get("speed", 0)) for a in listed]
-
-
 def _settings(run: Run) -> dict[str, str]:
-    settings, space = run.settings, run.settings.action_space
-    told: dict[str, Any] = {
+    settings = run.settings
+    values: dict[str, Any] = {
         "world": settings.world_name,
         "race type": settings.race_type,
         "algorithm": settings.algorithm,
         "network": settings.network,
         "sensors": ", ".join(settings.sensors) or None,
         "workers": run.episodes["worker"].nunique() or None,
-    }
-    if space:
-        told["action space"] = "continuous" if isinstance(space, dict) else f"{len(space)} actions"
-        for key, name in ("steering_angle", "steering (°)"), ("speed", "speed (m/s)"):
-            values = (
-                space.get(key, {}).values()
-                if isinstance(space, dict)
-                else [a.get(key, 0) for a in space]
-            )
-            told[name] = f"{min(values, default=0):.3g} to {max(values, default=0):.3g}"
-    twice = ("WORLD_NAME", "RACE_TYPE", "NUM_WORKERS")
-    told |= settings.hyperparameters | {
-        k: v for k, v in settings.parameters.items() if k not in twice
+        **_space_settings(settings.space),
+        **settings.hyperparameters,
+        **{name: value for name, value in settings.parameters.items() if name not in SHOWN_BY_NAME},
     }
     return {
         name: f"{value:g}" if isinstance(value, float) else str(value)
-        for name, value in told.items()
+        for name, value in values.items()
         if value is not None
+    }
+
+
+def _space_settings(space: ActionSpace) -> dict[str, str]:
+    if space.steering and space.speed:
+        kind, steering, speed = "continuous", list(space.steering), list(space.speed)
+    elif space.actions:
+        kind = f"{len(space.actions)} actions"
+        steering = [action.steering for action in space.actions]
+        speed = [action.speed for action in space.actions]
+    else:
+        return {}
+    return {
+        "action space": kind,
+        "steering (°)": f"{min(steering):.3g} to {max(steering):.3g}",
+        "speed (m/s)": f"{min(speed):.3g} to {max(speed):.3g}",
     }

@@ -1,14 +1,16 @@
 """Models' learning on one axis, with each clone carrying on where its parent left off."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.models.compare import model_names
 from analysis_helpers.topics.training.performance import blocks_of, performance_of
 
-POINTS = 60  # Per model.
+POINTS = 60  # Per model: few enough that several curves can be told apart.
 
 
 def learning_timeline(runs: list[Run]) -> pd.DataFrame:
@@ -22,42 +24,48 @@ def learning_timeline(runs: list[Run]) -> pd.DataFrame:
     driven = [run for run in runs if len(run.episodes)]
     if not driven:
         raise NoDataError("None of these models has any steps in the source.")
-    tables: dict[Run, pd.DataFrame] = {}
-    clocks: dict[Run, pd.DataFrame] = {}
-
-    def add(run: Run, descendants: tuple[Run, ...] = ()) -> None:
-        others = [other for other in driven if other is not run and other not in descendants]
-        parent = next((other for other in others if other.model == run.settings.parent), None)
-        clock, chain = _clock(run), names[run]
-        if parent is not None:
-            add(parent, (*descendants, run))
-            # A clone numbers its first checkpoint one above the one that it was given.
-            first = run.settings.first_checkpoint
-            given = first - 1 - (parent.settings.first_checkpoint or 0) if first else np.inf
-            before = clocks[parent][clocks[parent].index < given]
-            clock += (before if len(before) else clocks[parent].head(1)).iloc[-1]
-            chain = tables[parent]["chain"].iloc[0]
-        form = performance_of(run)
-        blocks = blocks_of(form[form["traced"]], POINTS)
-        clocks[run] = clock
-        tables[run] = pd.DataFrame(
-            {
-                "model": names[run],
-                "parent": None if parent is None else names[parent],
-                "chain": chain,
-                "iteration": blocks["last"],
-                **{name: clock.loc[blocks["last"], name].to_numpy() for name in clock},
-                "completion": 100 * blocks["finished"] / blocks["episodes"],
-                "exits_per_lap": blocks["exits"] / blocks["driven"],
-                "lap_time": blocks["lap_time"],
-            }
-        )
-
+    tables = []
     for run in driven:
-        add(run)
-    return pd.concat([tables[run] for run in driven], ignore_index=True)
+        line = ancestry(run, driven)
+        clock = _clock(run) + sum(_inherited(child, parent) for child, parent in pairwise(line))
+        performance = performance_of(run)
+        blocks = blocks_of(performance[performance["traced"]], POINTS)
+        columns = {
+            "model": names[run],
+            "parent": names[line[1]] if len(line) > 1 else None,
+            "chain": names[line[-1]],
+            "iteration": blocks["last"],
+            "steps": clock.loc[blocks["last"], "steps"].to_numpy(),
+            "hours": clock.loc[blocks["last"], "hours"].to_numpy(),
+            "completion": 100 * blocks["finished"] / blocks["episodes"],
+            "exits_per_lap": blocks["exits"] / blocks["driven"],
+            "lap_time": blocks["lap_time"],
+        }
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables, ignore_index=True)
 
 
+def ancestry(run: Run, runs: list[Run]) -> list[Run]:
+    """The run, its parent, that one's parent and so on, as far as they are among `runs`."""
+    line = [run]
+    # No run is taken twice, as reused names can make two models each other's parent.
+    while parents := [r for r in runs if r.model == line[-1].settings.parent and r not in line]:
+        line.append(parents[0])
+    return line
+
+
+def _inherited(child: Run, parent: Run) -> pd.Series:
+    """The parent's own steps and hours up to the checkpoint that was cloned, or else all."""
+    clock = _clock(parent)
+    if not child.settings.first_checkpoint:
+        return clock.iloc[-1]
+    # A clone numbers its first checkpoint one above the one that it was given.
+    given = child.settings.first_checkpoint - 1
+    before = clock[clock.index < given - (parent.settings.first_checkpoint or 0)]
+    return before.iloc[-1] if len(before) else clock.iloc[0]
+
+
+@per_run
 def _clock(run: Run) -> pd.DataFrame:
     """Steps and hours by the end of each iteration."""
     episodes = run.episodes

@@ -1,8 +1,13 @@
 """Does the reward pay for driving fast, or for driving slowly?
 
-Passes of one section by one checkpoint are compared by their discounted return from its entry.
-What happens later is luck, and far noisier than the pass itself, so it is held equal. What the
-pass does to later rewards, as in `progress / steps`, is kept.
+The method is a fixed-effects regression of a pass's discounted return, from the section's entry,
+on the time that it saved. Passes are compared only within one section and iteration. What happens
+after a pass is far noisier than the pass itself, so it is held equal by regression adjustment.
+What the pass does to later rewards, as in `progress / steps`, is kept. The interval is a jackknife
+over iterations.
+
+Assumes that return is linear in the time saved. Only passes that stay on the track count, so the
+risk of going faster is not in it.
 """
 
 from typing import NamedTuple
@@ -18,13 +23,21 @@ from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.sections import sections
 from analysis_helpers.topics.corners.passes import passes_of
 from analysis_helpers.topics.corners.stints import Stints, recent_stints
-from analysis_helpers.topics.finding import Finding, groups_of
+from analysis_helpers.topics.finding import MIN_GROUPS, Finding, groups_of
 from analysis_helpers.topics.training.performance import check_traced
 
 SHORTEST = 1.0  # Metres. The time through anything shorter is mostly the clock's jitter.
-MIN_PASSES = 30
-LEAST_GAIN = 1.5  # Percent of a section's reward, for a pass that is 10% quicker.
-LOW_DISCOUNT = 0.9
+CLEAR_AFTER = 0.5  # Metres. A pass with an exit sooner after it was already going off.
+SPIN = 2  # A pass that is this factor from the median time is a spin or a fault in the log.
+MIN_PASSES = 30  # Fewer give a slope that one odd pass can turn.
+PASSES_TO_COMPARE = 10  # Episodes wanted in an iteration, or in a pool of small ones as in SAC.
+POOL_SLACK = 2  # Iterations left out of a pool, so that none is made for 3 episodes each or more.
+QUICKER = 10  # Percent. The gain is given for a pass that is this much quicker.
+# Percent of a section's reward. A constant reward per step scores -10, so less than this is slight.
+LEAST_GAIN = 1.5
+LEAST_BOUND = LEAST_GAIN / 3  # The interval's nearer end must be this far from zero too.
+NO_GAIN = 2 * LEAST_GAIN  # An interval within this shows a reward that hardly cares.
+LOW_DISCOUNT = 0.9  # The low end of what racers use. An unknown discount is tried here too.
 
 
 class Alignment(NamedTuple):
@@ -40,28 +53,33 @@ class Alignment(NamedTuple):
 
 @per_run
 def _passes(run: Run) -> pd.DataFrame:
-    """Recent passes that have another in the same section and iteration to be compared with."""
+    """Recent passes that have another in their `stratum`, of one section and one iteration."""
     table = sections(run)
     table = table[table["length"] >= min(SHORTEST, table["length"].max())]
-    passes = passes_of(recent_stints(run), table["start"], table["length"])
-    passes = passes[passes["timed"] & (passes["clear"] > 0.5)]
+    passes = clean_passes(passes_of(recent_stints(run), table["start"], table["length"]))
     usual = passes.groupby("stretch")["time"].transform("median")
-    passes = passes[passes["time"].between(usual / 2, usual * 2)]  # Not spins.
-    # With a few episodes an iteration, as in SAC, neighbouring iterations are pooled.
-    pool = max(
-        round(10 * passes["iteration"].nunique() / max(passes["episode"].nunique(), 1)) - 2, 1
-    )
+    passes = passes[passes["time"].between(usual / SPIN, usual * SPIN)]
+
+    iterations_per_episode = passes["iteration"].nunique() / max(passes["episode"].nunique(), 1)
+    pool = max(round(PASSES_TO_COMPARE * iterations_per_episode) - POOL_SLACK, 1)
     passes = passes.assign(iteration=passes["iteration"] // pool * pool)
-    cell = passes.groupby(["stretch", "iteration"])
-    passes = passes.assign(cell=cell.ngroup())[cell["time"].transform("size") > 1]
-    if len(passes) < MIN_PASSES or passes["episode"].nunique() < 8:
+    strata = passes.groupby(["stretch", "iteration"])
+    passes = passes.assign(stratum=strata.ngroup())[strata["time"].transform("size") > 1]
+
+    episodes = passes["episode"].nunique()
+    if len(passes) < MIN_PASSES or episodes < MIN_GROUPS:
         raise NoDataError(
             f"Too few passes at speed can be compared: {len(passes)} from "
-            f"{counted(passes['episode'].nunique(), 'episode')}, and it takes {MIN_PASSES} from 8. "
+            f"{counted(episodes, 'episode')}, and it takes {MIN_PASSES} from {MIN_GROUPS}. "
             "Look again once the car gets further round."
         )
     names = table["section"].to_numpy()[passes["stretch"]]
-    return passes.assign(section=names, cell=pd.factorize(passes["cell"])[0]).reset_index(drop=True)
+    return passes.assign(section=names).reset_index(drop=True)
+
+
+def clean_passes(passes: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `passes_of` that were timed, and did not end in an exit just afterwards."""
+    return passes[passes["timed"] & (passes["clear"] > CLEAR_AFTER)]
 
 
 def reward_alignment(
@@ -79,56 +97,84 @@ def reward_alignment(
     stints, passes = recent_stints(run), _passes(run)
     paid = (run.steps["reward"] if rewards is None else rewards).reindex(stints.steps["row"])
     paid = np.nan_to_num(paid.to_numpy(float), posinf=0, neginf=0)
-    cell = passes["cell"].to_numpy()
 
-    def centred(values: np.ndarray) -> np.ndarray:
-        return values - (np.bincount(cell, values) / np.bincount(cell))[cell]
-
-    stint = np.repeat(np.arange(len(stints.first)), stints.last - stints.first + 1)
-    decay = factor ** (passes["leave"] - passes["enter"]).to_numpy()
-
-    def split(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The discounted sum within each pass, and the one from its end on."""
-        ahead = np.r_[discounted(values, stint, factor)[1:], 0]
-        ahead[stints.last] = 0
-        after = stints.at(passes["leave"], ahead)
-        return stints.at(passes["enter"], ahead) - decay * after, after
-
-    within, after = split(paid)
-    size = passes.assign(size=split(np.abs(paid))[0]).groupby("stretch")[["size", "time"]]
-    worth, usual = size.transform("mean").to_numpy().T
-    if not worth.any():
+    sizes = passes.assign(reward=_returns(np.abs(paid), stints, passes, factor).within)
+    usual = sizes.groupby("stretch")[["reward", "time"]].transform("mean")
+    if not usual["reward"].any():
         raise NoDataError("Every reward in these passes is zero. Check the reward function.")
-    saved = -centred(passes["time"].to_numpy())
-    luck = np.column_stack([split(values)[1] for values in _fortunes(run, stints)])
-    luck = np.apply_along_axis(centred, 0, luck)
-    effects = np.linalg.lstsq(np.c_[luck, saved], centred(after), rcond=1e-9)[0]
-    earned = centred(within + decay * (after - luck @ effects[:-1]))
-
-    # Long sections are timed more exactly, so they weigh more.
-    rate = np.average(worth / usual, weights=saved**2 + 1e-12)
-    parts = pd.DataFrame({"top": 10 * saved * earned / rate, "bottom": saved**2})
-    groups = parts.groupby(groups_of(passes)).sum()
-    if not groups["bottom"].sum() > 1e-6:
+    saved = -_centred(passes["time"].to_numpy(), passes)
+    if (saved**2).sum() < 1e-6:
         raise NoDataError("Every pass takes the same time, so none is quicker. Train it further.")
-    gain = t_interval(
-        *jackknife_ratio(groups["top"].to_numpy(), groups["bottom"].to_numpy()), len(groups) - 1
-    )
-    sign = gain.sign * (abs(gain.estimate) >= LEAST_GAIN and min(map(abs, gain)) >= LEAST_GAIN / 3)
+    earned = _adjusted_returns(run, paid, saved, factor)
+
+    # The slope is reward per second saved. Over the usual reward per second, with the same
+    # weights, it is an elasticity. Long sections are timed more exactly, so they weigh more.
+    per_second = np.average(usual["reward"] / usual["time"], weights=saved**2 + 1e-12)
+    parts = pd.DataFrame({"top": QUICKER * saved * earned / per_second, "bottom": saved**2})
+    groups = parts.groupby(groups_of(passes)).sum()
+    estimate, error = jackknife_ratio(groups["top"].to_numpy(), groups["bottom"].to_numpy())
+    gain = t_interval(estimate, error, len(groups) - 1)
     table = passes[["section", "episode", "iteration"]].assign(
-        quicker=100 * saved / usual, earns=100 * earned / (rate * usual), weight=usual**2
+        quicker=100 * saved / usual["time"],
+        earns=100 * earned / (per_second * usual["time"]),
+        weight=usual["time"] ** 2,
     )
-    return Alignment(("unclear", "pays_fast", "pays_slow")[sign], gain, factor, table, groups)
+    return Alignment(_verdict(gain), gain, factor, table, groups)
 
 
-def _fortunes(run: Run, stints: Stints) -> list[np.ndarray]:
-    """Per step, what later reward mostly depends on: lasting, moving, and how the stint ends."""
-    moved, finish, exit_ = np.diff(stints.along, prepend=0), *np.zeros((2, len(stints.along)))
+def _verdict(gain: Interval) -> str:
+    size = gain.magnitude
+    if size.estimate >= LEAST_GAIN and size.low >= LEAST_BOUND:
+        return "pays_fast" if gain.estimate > 0 else "pays_slow"
+    return "unclear"
+
+
+def _centred(values: np.ndarray, passes: pd.DataFrame) -> np.ndarray:
+    """Per-pass values less their stratum's mean, which removes the fixed effects."""
+    return values - pd.Series(values).groupby(passes["stratum"]).transform("mean").to_numpy()
+
+
+class _Returns(NamedTuple):
+    """Per pass. The return from its entry is `within + decay * after`."""
+
+    within: np.ndarray
+    after: np.ndarray  # Discounted from the end of the pass.
+    decay: np.ndarray  # The discount over the pass.
+
+
+def _returns(values: np.ndarray, stints: Stints, passes: pd.DataFrame, factor: float) -> _Returns:
+    """Discounted sums of per-step `values`."""
+    stint = np.repeat(np.arange(len(stints.first)), stints.last - stints.first + 1)
+    ahead = np.r_[discounted(values, stint, factor)[1:], 0]
+    ahead[stints.last] = 0
+    decay = factor ** (passes["leave"] - passes["enter"]).to_numpy()
+    after = stints.at(passes["leave"], ahead)
+    return _Returns(stints.at(passes["enter"], ahead) - decay * after, after, decay)
+
+
+def _adjusted_returns(run: Run, paid: np.ndarray, saved: np.ndarray, factor: float) -> np.ndarray:
+    """Each pass's centred return, less the part that the rest of its episode explains."""
+    stints, passes = recent_stints(run), _passes(run)
+    within, after, decay = _returns(paid, stints, passes, factor)
+    later = [_returns(values, stints, passes, factor).after for values in _covariates(run, stints)]
+    covariates = np.column_stack([_centred(values, passes) for values in later])
+    # The time saved is in the fit, so that the covariates do not take over its effect.
+    design = np.column_stack([covariates, saved])
+    coefficients = np.linalg.lstsq(design, _centred(after, passes), rcond=1e-9)[0]
+    explained = covariates @ coefficients[:-1]
+    return _centred(within + decay * (after - explained), passes)
+
+
+def _covariates(run: Run, stints: Stints) -> list[np.ndarray]:
+    """Per step, what later reward mostly depends on: lasting, moving, finishing and exiting."""
+    lasted = np.ones(len(stints.along))
+    moved = np.diff(stints.along, prepend=0)
     moved[stints.first] = 0
-    ends = stints.steps["row"].to_numpy()[stints.last]
-    finish[stints.last] = run.steps["progress"].to_numpy()[ends] >= 100
-    exit_[stints.last] = stints.exits
-    return [np.ones(len(moved)), moved, finish, exit_]
+    finished, exited = np.zeros_like(lasted), np.zeros_like(lasted)
+    last_rows = stints.steps["row"].to_numpy()[stints.last]
+    finished[stints.last] = run.steps["progress"].to_numpy()[last_rows] >= 100
+    exited[stints.last] = stints.exits
+    return [lasted, moved, finished, exited]
 
 
 def alignment_finding(run: Run) -> Finding:
@@ -138,10 +184,12 @@ def alignment_finding(run: Run) -> Finding:
     except NoDataError:
         check_traced(run)  # Early traces will do, as the reward is the same, if they are enough.
         raise
-    gain, factor = found.gain, f"at discount {found.discount:g}"
-    span = between(*sorted(np.array(gain[1:]) * (np.sign(gain.estimate) or 1)))
-    size = f"{abs(gain.estimate):.1f}% {'more' if gain.estimate > 0 else 'less'} ({span})"
-    text = f"A pass that is 10% quicker earns {size} {factor}"
+    gain, size = found.gain, found.gain.magnitude
+    text = (
+        f"A pass that is {QUICKER}% quicker earns {size.estimate:.1f}% "
+        f"{'more' if gain.estimate > 0 else 'less'} ({between(size.low, size.high)}) "
+        f"at discount {found.discount:g}"
+    )
     if run_discount(run) is None and found.verdict != "unclear":
         if reward_alignment(run, discount=LOW_DISCOUNT).verdict != found.verdict:
             text += f", but not at {LOW_DISCOUNT}, and the source does not give the run's own. "
@@ -152,7 +200,7 @@ def alignment_finding(run: Run) -> Finding:
     elif found.verdict == "pays_slow":
         text += ", so the reward pays for slow driving. Pay for progress per step, not for each "
         text += "step survived, and try it in the reward_lab notebook."
-    elif max(-gain.low, gain.high) < 2 * LEAST_GAIN:
+    elif gain.within(NO_GAIN):
         text += ", so the reward hardly cares about speed. To go faster, add a term that does."
     elif gain.sign:
         text += f", so the reward leans to {'speed' if gain.sign > 0 else 'slow driving'}, perhaps "

@@ -11,7 +11,9 @@ from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.selection import Iterations, select_episodes
 
 TRENDS = ("progress", "completion", "lap_time", "reward", "time", "speed")
-MAX_POINTS = 150
+MAX_POINTS = 150  # As many as a chart can show apart.
+POINT_EPISODES = 5  # The fewest that give a point a band. SAC has one an iteration.
+POOL_FROM = 15  # Iterations. Pooling a shorter run would leave too few points.
 
 
 def iteration_spread(run: Run, value: str) -> pd.DataFrame:
@@ -25,17 +27,18 @@ def iteration_spread(run: Run, value: str) -> pd.DataFrame:
     episodes, pool = training_episodes(run), pooling(run)
 
     def by_pool(table: pd.DataFrame) -> Any:
-        derived = {
-            "completion": table["complete"] * 100.0,
-            "lap_time": table["time"].where(table["complete"]),
-        }
-        values = derived[value] if value in derived else table.get(value, table["time"] * np.nan)
+        if value == "completion":
+            values = table["complete"] * 100.0
+        elif value == "lap_time":
+            values = table["time"].where(table["complete"])
+        else:  # The metrics have no speed.
+            values = table.get(value, pd.Series(np.nan, table.index))
         return values.astype(float).groupby(table["iteration"] // pool)
 
     groups = by_pool(episodes)
     spread = pd.DataFrame({"mean": groups.mean(), "best": groups.min()})
     if value == "completion":
-        low, high = wilson_interval(groups.sum() / 100, groups.count(), z=1.2816)
+        low, high = wilson_interval(groups.sum() / 100, groups.count(), level=0.8)
         spread["low"], spread["high"] = 100 * low, 100 * high
     else:
         spread["low"], spread["high"] = groups.quantile(0.1), groups.quantile(0.9)
@@ -62,7 +65,7 @@ def training_episodes(run: Run) -> pd.DataFrame:
     if parts := [part for part in (traced, scored) if len(part)]:
         episodes = pd.concat(parts, ignore_index=True)
         sizes = episodes["iteration"].value_counts().sort_index()
-        return episodes[episodes["iteration"] <= sizes.index[-1] - ends_short(sizes)]
+        return episodes[episodes["iteration"] < sizes.index[-1]] if ends_short(sizes) else episodes
     select_episodes(run)  # Has the better sentence for a job with no steps.
     raise NoDataError("No episode has ended yet.")
 
@@ -73,11 +76,11 @@ def ends_short(sizes: pd.Series) -> bool:
 
 
 def pooling(run: Run) -> int:
-    """Iterations per point of a trend: enough for 5 episodes (SAC has 1 each), and few points."""
+    """Iterations per point of a trend: enough episodes in each, and not too many points."""
     sizes = training_episodes(run)["iteration"].value_counts()
-    if len(sizes) < 15:
+    if len(sizes) < POOL_FROM:
         return 1
-    return int(max(np.ceil(len(sizes) / MAX_POINTS), np.ceil(5 / sizes.median())))
+    return int(max(np.ceil(len(sizes) / MAX_POINTS), np.ceil(POINT_EPISODES / sizes.median())))
 
 
 def fifths(run: Run, episodes: pd.DataFrame) -> np.ndarray:

@@ -4,14 +4,20 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.common.wording import counted
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.steps import INCIDENTS
 from analysis_helpers.topics.finding import recent
 from analysis_helpers.topics.training.learning import ends_short
 from analysis_helpers.topics.training.pace import USUAL_NOISE, USUAL_START, Pace, pace_of
 
-MAX_BLOCKS = 24
-BLOCK_EPISODES = 8
+MIN_PROGRESS = 0.5  # Percent credited to any episode, so that exits per lap stay finite.
+MIN_TIMED_SECONDS = 0.5  # At speed, in an iteration. Less is a few steps of the clock's jitter.
+# Metrics are saved more often than traces, so they are often this many iterations ahead.
+METRICS_LEAD = 2
+MIN_TRACED_SHARE = 0.5  # Of the iterations. With less, the traces miss the whole later half.
+MAX_BLOCKS = 24  # Pooling a long run also weakens the correlation between neighbours.
+BLOCK_EPISODES = 8  # The fewest whose exit rate is worth a point on a trend.
 TOO_LITTLE = (
     "The car has not driven most of the lap at speed, so it has no pace to measure. "
     "Look again once it gets further round."
@@ -26,19 +32,29 @@ def pace_or_usual(run: Run) -> Pace:
 
 
 def tally(rows: pd.DataFrame) -> pd.DataFrame:
-    """By iteration: `episodes`, `exits`, `driven` (laps), `finished`, `time`."""
+    """By iteration: `episodes`, `exits`, laps `driven`, clean laps `finished`, their median `time`.
+
+    `rows` are episodes, from the traces or the metrics.
+    """
     resets = rows["resets"].fillna(0).to_numpy(float)
     parts = pd.DataFrame(
         {
             "episodes": 1,
             "exits": resets + rows["outcome"].isin(INCIDENTS).to_numpy(),
-            "driven": rows["progress"].fillna(0).clip(0.5, 100).to_numpy(float) / 100,
+            "driven": rows["progress"].fillna(0).clip(MIN_PROGRESS, 100).to_numpy(float) / 100,
             "finished": rows["complete"].to_numpy(bool) & (resets == 0),
         },
         index=rows["iteration"].to_numpy(),
     )
     clean = pd.Series(rows["time"].to_numpy(float), parts.index).where(parts["finished"])
     return parts.groupby(level=0).sum().assign(time=clean.groupby(level=0).median())
+
+
+def flying_laps(table: pd.DataFrame, start_cost: float, noise: float) -> pd.DataFrame:
+    """A `tally`, with the flying `lap_time` of its clean laps and its logarithm's `variance`."""
+    plausible = table["time"] > 2 * start_cost  # No real lap is mostly its start.
+    lap_time = (table["time"] - start_cost).where(plausible)
+    return table.assign(lap_time=lap_time, variance=noise / (lap_time * table["finished"]))
 
 
 @per_run
@@ -48,56 +64,77 @@ def performance_of(run: Run) -> pd.DataFrame:
     Where the metrics outlast the traces, they supply the later iterations: `traced` is False.
     """
     pace, parts = pace_or_usual(run), []
+    phase = "training" if run.kind == "training" else "evaluation"
+    untraced = run.metrics[run.metrics["phase"] == phase]
     if len(run.episodes):
-        table = tally(run.episodes)
-        sums = pd.DataFrame({"seconds": pace.seconds, "usual": pace.usual})
-        sums = sums.groupby(run.episodes["iteration"].to_numpy()).sum()
-        sums = sums.where(sums["usual"] > 0.5)
-        lap_time = pace.lap * sums["seconds"] / sums["usual"]
-        parts.append(
-            table.assign(lap_time=lap_time, variance=pace.noise / sums["usual"], traced=True)
+        parts.append(_from_traces(run, pace).assign(traced=True))
+        untraced = untraced[untraced["iteration"] > run.episodes["iteration"].max()]
+    if untraced["iteration"].nunique() > (METRICS_LEAD if parts else 0):
+        parts.append(flying_laps(tally(untraced), pace.start, pace.noise).assign(traced=False))
+    if not parts and len(run.trainer_episodes):
+        raise NoDataError(
+            f"The trainer received {counted(len(run.trainer_episodes), 'episode')}, but the source "
+            "has only its log. Add the job's traces, metrics or simulator log."
         )
-    wanted = run.metrics["phase"] == ("training" if run.kind == "training" else "evaluation")
-    later = run.metrics[wanted & (run.metrics["iteration"] > (parts[0].index[-1] if parts else -1))]
-    # Metrics are saved more often than traces, so they often hold the start of one more iteration.
-    if later["iteration"].nunique() > (2 if parts else 0):
-        table = tally(later)
-        lap_time = (table["time"] - pace.start).where(table["time"] > 2 * pace.start)
-        variance = pace.noise / (lap_time * table["finished"])
-        parts.append(table.assign(lap_time=lap_time, variance=variance, traced=False))
     if not parts:
         raise NoDataError("This job logged no episodes. See its health, then start it again.")
     return pd.concat(parts).rename_axis("iteration").reset_index()
 
 
-def last_iterations(form: pd.DataFrame) -> tuple[int, int]:
+def _from_traces(run: Run, pace: Pace) -> pd.DataFrame:
+    times = pd.DataFrame({"seconds": pace.seconds, "usual": pace.usual})
+    sums = times.groupby(run.episodes["iteration"].to_numpy()).sum()
+    sums = sums.where(sums["usual"] > MIN_TIMED_SECONDS)
+    return tally(run.episodes).assign(
+        lap_time=pace.lap * sums["seconds"] / sums["usual"], variance=pace.noise / sums["usual"]
+    )
+
+
+def last_iterations(performance: pd.DataFrame) -> tuple[int, int]:
     """The last iteration in the traces, and the last in the traces or metrics."""
-    return form["iteration"][form["traced"]].max(), form["iteration"].max()
+    iterations = performance["iteration"]
+    return iterations[performance["traced"]].max(), iterations.max()
 
 
 def check_traced(run: Run) -> None:
     """Raise NoDataError if the traces show only the first half of what the metrics do."""
-    form = performance_of(run)
-    if 0 < form["traced"].mean() < 0.5:
-        traced, last = last_iterations(form)
+    performance = performance_of(run)
+    if 0 < performance["traced"].mean() < MIN_TRACED_SHARE:
+        traced, last = last_iterations(performance)
         raise NoDataError(
             f"The traces stop at iteration {traced} of {last}, too early to show how it drives "
             "now. Add the later traces to the source."
         )
 
 
-def blocks_of(form: pd.DataFrame, most: int = MAX_BLOCKS) -> pd.DataFrame:
-    """Pool neighbouring rows of `performance_of` into at most `most`, each with enough episodes."""
-    size = max(np.ceil(len(form) / most), np.ceil(BLOCK_EPISODES / form["episodes"].median()))
-    weight = (1 / form["variance"]).where(form["lap_time"].notna(), 0)
-    parts = form.assign(weight=weight, level=weight * np.log(form["lap_time"]))
-    whole = len(form) - ends_short(form["episodes"])
-    groups = parts.groupby((np.arange(len(form)) - whole).clip(max=-1) // size)
-    table = groups[["episodes", "exits", "driven", "finished", "weight", "level"]].sum()
+def iterations_holding(performance: pd.DataFrame, episodes: int) -> int:
+    """How many iterations of the usual size it takes to hold so many episodes."""
+    return int(np.ceil(episodes / performance["episodes"].median()))
+
+
+def blocks_of(performance: pd.DataFrame, most: int = MAX_BLOCKS) -> pd.DataFrame:
+    """Pool neighbouring rows of `performance_of` into at most `most`, each with enough episodes.
+
+    A block runs from iteration `first` to `last`. Its counts are sums, and its `lap_time` is the
+    inverse-variance mean on a log scale.
+    """
+    rows = len(performance)
+    size = max(np.ceil(rows / most), iterations_holding(performance, BLOCK_EPISODES))
+    # Counted back from the end, so that the latest block is full. A last iteration that was
+    # barely begun joins it.
+    last_whole = rows - 1 - ends_short(performance["episodes"])
+    block = -(np.maximum(last_whole - np.arange(rows), 0) // size)
+
+    weight = (1 / performance["variance"]).where(performance["lap_time"].notna(), 0)
+    weighted = performance.assign(weight=weight, log_lap=weight * np.log(performance["lap_time"]))
+    groups = weighted.groupby(block)
+    table = groups[["episodes", "exits", "driven", "finished"]].sum()
     table["first"], table["last"] = groups["iteration"].min(), groups["iteration"].max()
-    weight = table.pop("weight").replace(0, np.nan)
-    table = table.assign(lap_time=np.exp(table.pop("level") / weight), variance=1 / weight)
-    return table.assign(iteration=(table["first"] + table["last"]) / 2).reset_index(drop=True)
+    total_weight = groups["weight"].sum().replace(0, np.nan)
+    table["lap_time"] = np.exp(groups["log_lap"].sum() / total_weight)
+    table["variance"] = 1 / total_weight
+    table["iteration"] = (table["first"] + table["last"]) / 2
+    return table.reset_index(drop=True)
 
 
 def pace_estimate(run: Run) -> pd.Series:
@@ -110,11 +147,21 @@ def pace_estimate(run: Run) -> pd.Series:
     pace, late = pace_of(run), recent(run)
     if np.isnan(pace.lap) or not pace.usual[late.index].any():
         raise NoDataError(TOO_LITTLE)
-    sums = pd.DataFrame({"seconds": pace.seconds, "usual": pace.usual}).loc[late.index]
+    times = pd.DataFrame({"seconds": pace.seconds, "usual": pace.usual}).loc[late.index]
+    sums = times.groupby(late["iteration"]).sum()
     usual = sums["usual"].sum()
-    lap = pace.lap * sums["seconds"].sum() / usual
-    by_iteration = sums.groupby(late["iteration"]).sum()
-    misfit = by_iteration["seconds"] * pace.lap / lap - by_iteration["usual"]
-    reach = 2 * lap * np.sqrt(max(pace.noise / usual, (misfit**2).sum() / usual**2))
-    numbers = {"flying_lap": lap, "low": lap - reach, "high": lap + reach, "start_cost": pace.start}
-    return pd.Series(numbers | {"standing_lap": lap + pace.start}, name="seconds")
+    slowness = sums["seconds"].sum() / usual
+    lap = pace.lap * slowness
+    # A ratio estimator's relative variance, cluster-robust by iteration. Few iterations can agree
+    # by luck, so it is never less than the episodes' own noise would give.
+    residuals = sums["seconds"] / slowness - sums["usual"]
+    variance = max((residuals**2).sum() / usual**2, pace.noise / usual)
+    margin = 2 * lap * np.sqrt(variance)  # Two standard errors.
+    numbers = {
+        "flying_lap": lap,
+        "low": lap - margin,
+        "high": lap + margin,
+        "start_cost": pace.start,
+        "standing_lap": lap + pace.start,
+    }
+    return pd.Series(numbers, name="seconds")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from analysis_helpers.common.statistics import intervals
-from analysis_helpers.common.statistics.levels import level_draws, rate_draws
+from analysis_helpers.common.statistics import intervals, levels
+from analysis_helpers.common.statistics.levels import Normal, level_draws, rate_draws
 
 
 def test_slope_is_least_squares_when_sampling_noise_is_small():
@@ -25,7 +25,9 @@ def test_a_perfect_line_is_no_surer_than_its_sampling_noise():
 
 def test_difference_is_welchs_interval():
     a, b = np.array([1.0, 2, 4, 7]), np.array([3.0, 3.5, 5, 4, 9, 8])
-    parts = [(*intervals.jackknife_ratio(v, np.ones(len(v))), len(v)) for v in (a, b)]
+    parts = [
+        intervals.Estimate(*intervals.jackknife_ratio(v, np.ones(len(v))), len(v)) for v in (a, b)
+    ]
     expected = stats.ttest_ind(a, b, equal_var=False).confidence_interval()
     assert intervals.welch_interval(*parts)[1:] == pytest.approx(expected)
 
@@ -47,7 +49,7 @@ def test_pooling_beats_the_raw_values_and_knows_its_error(size):
     truth = np.linspace(2, 0, size) + rng.normal(0, 0.1, size)
     seen = truth + rng.normal(0, 0.4, size)
     seen[5] = np.nan
-    draws = level_draws(seen, np.full(size, 0.16), (2, 1), 0.3, rng, 300)
+    draws = level_draws(seen, np.full(size, 0.16), Normal(2, 1), 0.3, rng, 300)
     low, high = np.quantile(draws, [0.1, 0.9], axis=1)
     assert np.std(draws.mean(axis=1) - truth) < 0.2
     assert 0.65 < np.mean((low < truth) & (truth < high)) < 0.97
@@ -57,6 +59,28 @@ def test_rates_are_found_from_sparse_counts_and_from_none():
     rng = np.random.default_rng(1)
     exposure = np.full(50, 4.0)
     counts = rng.poisson(0.3 * exposure)
-    rates = np.exp(rate_draws(counts, exposure, (0, 1.5), 0.35, rng, 300))
+    rates = np.exp(rate_draws(counts, exposure, Normal(0, 1.5), 0.35, rng, 300))
     assert rates.mean() == pytest.approx(counts.sum() / 200, rel=0.15)
-    assert np.exp(rate_draws(0 * counts, exposure, (0, 1.5), 0.35, rng, 300)).mean() < 0.05
+    assert np.exp(rate_draws(0 * counts, exposure, Normal(0, 1.5), 0.35, rng, 300)).mean() < 0.05
+
+
+def test_wilsons_interval_is_scipys():
+    expected = stats.binomtest(3, 10).proportion_ci(0.8, method="wilson")
+    assert intervals.wilson_interval(np.array(3), np.array(10), 0.8) == pytest.approx(expected)
+
+
+def test_the_chance_of_being_lower_is_mann_and_whitneys():
+    ours, theirs = np.array([3.0, 1, 2]), np.array([2.0, 4, 5, 0.5])
+    expected = stats.mannwhitneyu(theirs, ours).statistic / 12
+    assert intervals.chance_lower(ours, theirs) == pytest.approx(expected)
+
+
+def test_the_draws_match_the_exact_posterior_of_one_pair_of_variances(monkeypatch):
+    monkeypatch.setattr(levels, "STEP_GRID", np.array([0.5]))
+    monkeypatch.setattr(levels, "DEPARTURE_GRID", np.array([0.3]))
+    values, variance, t = np.array([1.0, 3, 2, 5]), np.array([0.2, 1, 0.5, 0.4]), np.arange(4)
+    prior = 2**2 + 0.5**2 * np.minimum.outer(t, t) + 0.3**2 * np.eye(4)
+    gain = prior @ np.linalg.inv(prior + np.diag(variance))
+    draws = level_draws(values, variance, Normal(1, 2), 1, np.random.default_rng(0), 20_000)
+    assert draws.mean(axis=1) == pytest.approx(1 + gain @ (values - 1), abs=0.02)
+    assert np.cov(draws) == pytest.approx(prior - gain @ prior, abs=0.01)

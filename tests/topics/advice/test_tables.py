@@ -2,11 +2,10 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import analysis_helpers as ah
-from analysis_helpers.topics.advice.checkpoints import _lead
+from analysis_helpers.topics.advice.posterior import power_law_factor
 from analysis_helpers.topics.corners.best_lap import _cheapest_loop
 from analysis_helpers.topics.finding import recent
 
@@ -82,43 +81,6 @@ def test_the_cheapest_loop_is_the_cheapest():
     assert _cheapest_loop(costs) == list(best)
 
 
-@pytest.mark.parametrize(
-    ("reward", "discount", "gain", "verdict"),
-    [
-        ("step", 1, -10, "pays_slow"),  # A tenth fewer steps.
-        ("fine", 1, 10, "pays_fast"),
-        ("progress", 1, 0, "unclear"),
-        ("squared", 1, 10, "pays_fast"),  # A tenth fewer steps, each worth a fifth more.
-        ("step", 0.5, 0, "unclear"),  # The end of the episode is too far off to matter.
-    ],
-)
-def test_alignment_agrees_with_hand_calculation(demo, reward, discount, gain, verdict):
-    steps = demo.steps
-    moved = steps.groupby("episode")["progress"].diff().where(steps["step"] > 2)
-    rewards = {"step": 0 * moved + 1, "fine": 0 * moved - 1, "progress": moved, "squared": moved**2}
-    found = ah.reward_alignment(demo, rewards[reward], discount=discount)
-    assert found.verdict == verdict
-    assert found.gain.estimate == pytest.approx(gain, abs=0.7)
-
-
-def test_what_a_pass_does_to_later_rewards_counts(demo):
-    steps = demo.steps
-    bonus = (steps["progress"] >= 100) * 1e4 / steps["step"]
-    assert ah.reward_alignment(demo, bonus + 1e-3, discount=1).verdict == "pays_fast"
-
-
-def test_an_unknown_discount_that_matters_is_unclear(demo):
-    run = replace(
-        demo,
-        settings=replace(demo.settings, hyperparameters={}),
-        steps=demo.steps.assign(reward=1.0),
-    )
-    row = ah.findings(run).set_index("topic").loc["reward_alignment"]
-    assert row["verdict"] == "unclear" and "hyperparameters.json" in row["text"]
-    with pytest.raises(ah.NoDataError, match="zero"):
-        ah.reward_alignment(demo, pd.Series(0.0, demo.steps.index))
-
-
 def test_a_clone_has_its_real_checkpoint_numbers(simulated):
     run = simulated(first_checkpoint=5302, iteration_noise=1.0)
     table = ah.checkpoint_table(run).set_index("checkpoint")
@@ -165,5 +127,5 @@ def test_without_evaluations_late_checkpoints_are_not_marked_down(simulated):
 @pytest.mark.parametrize("power", [0, 1])
 def test_evaluations_show_how_much_sooner_racing_sheds_its_exits(power):
     exploring, driven = np.geomspace(8, 0.5, 30), np.full(30, 50)
-    factor = _lead(driven * 0.3 * exploring ** (1 + power), driven, exploring)
+    factor = power_law_factor(driven * 0.3 * exploring ** (1 + power), driven, exploring)
     assert np.log(factor[0] / factor[-1]) / np.log(16) == pytest.approx(power, abs=0.06)

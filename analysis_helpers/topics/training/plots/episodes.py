@@ -25,8 +25,8 @@ AXES = {
 }
 FIFTHS = ("first fifth", "second", "third", "fourth", "last")
 FIFTH_COLOURS = colormaps[style.SEQUENTIAL]([0.92, 0.7, 0.48, 0.26, 0.0])
-MAX_DOTS = 2000
-MAX_STARTS = 20
+MAX_DOTS = 2000  # More would hide each other, and are slow to draw.
+MAX_STARTS = 20  # Bars that can be told apart in half the width.
 
 
 def plot_episodes(run: Run, *, iteration: Iterations = None, episodes: str = "all") -> Figure:

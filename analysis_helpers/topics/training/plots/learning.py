@@ -24,6 +24,8 @@ UPDATES = {
     "surrogate_loss": ("Surrogate loss", "Loss"),
     "learning_rate": ("Learning rate", "Rate"),
 }
+MAX_DOTS = 60  # More iterations than this would run together as full-size dots.
+MAX_EPOCH_DOTS = 600  # More are drawn as a band.
 
 
 def plot_trend(run: Run, value: str = "progress", *, ax: Axes | None = None) -> Axes:
@@ -32,7 +34,7 @@ def plot_trend(run: Run, value: str = "progress", *, ax: Axes | None = None) -> 
     ax = style.new_axes(ax)
     x, pool = spread["iteration"], learning.pooling(run)
     # Dots as well as lines, since a value between two gaps has no line.
-    dots: dict[str, Any] = {"marker": "o", "markersize": 3 if len(spread) < 60 else 1.5}
+    dots: dict[str, Any] = {"marker": "o", "markersize": 3 if len(spread) < MAX_DOTS else 1.5}
     ax.plot(x, spread["mean"], color=style.BLUE, label="training", **dots)
     band = "80% interval" if value == "completion" else "middle 80%"
     low, high = spread["low"], spread["high"]
@@ -81,9 +83,9 @@ def plot_updates(run: Run) -> Figure:
     for ax, (column, (title, unit)) in zip(axes, UPDATES.items(), strict=True):
         groups = run.updates[column].astype(float).groupby(run.updates["iteration"])
         mean = groups.mean()
-        size = 3 if len(mean) < 60 else 0
+        size = 3 if len(mean) < MAX_DOTS else 0
         ax.plot(mean, "o-", color=style.BLUE, markersize=size, label="mean of the epochs")
-        if len(run.updates) <= 600:
+        if len(run.updates) <= MAX_EPOCH_DOTS:
             epochs = run.updates["iteration"], run.updates[column]
             ax.plot(*epochs, ".", color=style.GREY, markersize=2.5, zorder=1, label="each epoch")
         else:

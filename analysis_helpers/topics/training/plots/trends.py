@@ -14,6 +14,10 @@ from analysis_helpers.display.style import LOW
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.training import trends
 
+MIN_PACE_SPAN = 0.03  # Either side of the median. Less would make noise look like a trend.
+LOG_FROM = 4  # Exits per lap, and the factor between the most and the fewest.
+LINEAR_BELOW = 0.5  # Exits per lap, on the logarithmic axis.
+
 
 def plot_trends(run: Run) -> Figure:
     """Exits per lap and flying lap time by iteration, each with the trend that was judged."""
@@ -22,9 +26,10 @@ def plot_trends(run: Run) -> Figure:
     _trend(left, run, table, "exits_per_lap", trends.exits_trend, "Exits", "exits per lap driven")
     _trend(right, run, table, "lap_time", trends.lap_time_trend, "Pace", "flying lap (s)")
     rate_axis(left, table["exits_per_lap"])
-    if table["lap_time"].notna().any():  # A narrow axis would make noise look like a trend.
+    if table["lap_time"].notna().any():
         (low, high), middle = right.get_ylim(), table["lap_time"].median()
-        right.set_ylim(min(low, 0.97 * middle), max(high, 1.03 * middle))
+        span = MIN_PACE_SPAN * middle
+        right.set_ylim(min(low, middle - span), max(high, middle + span))
     return figure
 
 
@@ -33,7 +38,7 @@ def _trend(
     run: Run,
     table: pd.DataFrame,
     column: str,
-    judge: Callable[[Run], trends.Trend],
+    trend_of: Callable[[Run], trends.Trend],
     title: str,
     unit: str,
 ) -> None:
@@ -44,7 +49,7 @@ def _trend(
     ax.plot(table["iteration"], table[column], "o", ms=4, color=style.BLUE, label="exploring")
     verdict = "too early to tell"
     with suppress(NoDataError):
-        trend = judge(run)
+        trend = trend_of(run)
         verdict, points = trend.verdict, trend.points
         ax.plot(
             points["iteration"], points["fitted"], color=style.ORANGE, lw=2.5, label="recent trend"
@@ -53,19 +58,19 @@ def _trend(
     pad = max(0.04 * (last - first), 0.5)
     ax.set_xlim(first - pad, last + pad)
     pooled = (table["last"] > table["first"]).mean() > 0.5
-    style.label(ax, f"{title}: {verdict}", "iteration" + " (pooled)" * int(pooled), unit)
+    style.label(ax, f"{title}: {verdict}", "iteration (pooled)" if pooled else "iteration", unit)
     style.whole_numbers(ax)
     style.legend(ax)
 
 
 def rate_axis(ax: Axes, rates: pd.Series) -> None:
     """Exits fall by factors, so a wide range gets a logarithmic axis that still shows zero."""
-    if rates.max() < 4 or rates.max() < 4 * rates.min():
+    if rates.max() < LOG_FROM * max(rates.min(), 1):
         ax.set_ylim(-0.03 * rates.max(), 1.1 * rates.max() or 1)
         return
-    ax.set_yscale("symlog", linthresh=0.5, linscale=0.3)
-    ticks = [0, *LogLocator(subs=(1, 2, 5)).tick_values(0.5, rates.max())]
-    ax.set_yticks([tick for tick in ticks if tick == 0 or tick >= 0.5])
+    ax.set_yscale("symlog", linthresh=LINEAR_BELOW, linscale=0.3)
+    ticks = [0, *LogLocator(subs=(1, 2, 5)).tick_values(LINEAR_BELOW, rates.max())]
+    ax.set_yticks([tick for tick in ticks if tick == 0 or tick >= LINEAR_BELOW])
     ax.set_ylim(0.8 * rates.min(), 1.2 * rates.max())
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.yaxis.set_minor_formatter(NullFormatter())
