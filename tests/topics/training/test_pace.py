@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import analysis_helpers as ah
+from analysis_helpers.topics.finding import groups_of, percent_words, recent
+from analysis_helpers.topics.training.pace import _swerving
+from analysis_helpers.topics.training.performance import (
+    blocks_of,
+    check_traced,
+    performance_of,
+    tally,
+)
+from tests.steady import LENGTH, Drive, steady_run
+
+
+def test_each_iteration_gets_its_own_lap_time_from_part_laps(tmp_path):
+    starts = np.arange(4) * LENGTH / 4
+    slow, fast = ([Drive(speed, start, 0.8) for start in starts] for speed in (1.5, 2.0))
+    run = steady_run(tmp_path, slow, fast)
+    table = performance_of(run)
+    assert table["lap_time"].tolist() == pytest.approx([LENGTH / 1.5, LENGTH / 2], rel=0.01)
+    assert (table["exits"] / table["driven"]).tolist() == pytest.approx([1.25, 1.25])
+    pace = ah.pace_estimate(run)
+    assert pace["low"] < LENGTH / 1.9 < pace["flying_lap"] < LENGTH / 1.6 < pace["high"]
+    # This car is at speed at once, so a start costs only the step of its first row.
+    assert pace["start_cost"] == pytest.approx(1 / 15, abs=0.02)
+    assert pace["standing_lap"] == pace["flying_lap"] + pace["start_cost"]
+
+
+def test_half_a_lap_gives_no_pace(tmp_path):
+    with pytest.raises(ah.NoDataError, match="no pace to measure"):
+        ah.pace_estimate(steady_run(tmp_path, [Drive(share=0.5)] * 6))
+
+
+def test_the_swerve_is_the_six_steps_up_to_an_exit_of_the_same_episode():
+    episode, exit_ = np.repeat([0, 1, 2], [9, 3, 2]), np.isin(np.arange(14), [7, 11])
+    assert np.flatnonzero(_swerving(exit_, episode)).tolist() == [2, 3, 4, 5, 6, 7, 9, 10, 11]
+
+
+def test_a_lap_with_a_reset_is_an_exit_and_no_clean_lap():
+    rows = {
+        "iteration": 0,
+        "resets": [0, 2, 1],
+        "outcome": ["lap_complete", "lap_complete", "crashed"],
+        "progress": [100, 100, 50],
+        "complete": [True, True, False],
+        "time": [10, 16, 7],
+    }
+    expected = {"episodes": 3, "exits": 4, "driven": 2.5, "finished": 1, "time": 10}
+    assert tally(pd.DataFrame(rows)).iloc[0].to_dict() == expected
+
+
+def test_blocks_are_counted_from_the_end_and_take_in_a_short_last_iteration(scored):
+    run = scored(1, iterations=6, episodes=4)
+    blocks = blocks_of(performance_of(replace(run, metrics=run.metrics.iloc[:-3])))
+    assert blocks[["first", "last", "iteration", "episodes"]].to_numpy().tolist() == [
+        [0, 0, 0, 4],
+        [1, 2, 1.5, 8],
+        [3, 5, 4, 9],
+    ]
+
+
+def test_metrics_supply_the_iterations_after_the_traces(tmp_path, scored):
+    run = steady_run(tmp_path, [Drive()], [Drive()])
+    ahead, far_ahead = (replace(run, metrics=scored(0, iterations=n).metrics) for n in (4, 5))
+    assert performance_of(ahead)["iteration"].tolist() == [0, 1]
+    assert performance_of(far_ahead)["traced"].tolist() == [True, True, False, False, False]
+    check_traced(ahead)
+    with pytest.raises(ah.NoDataError, match="stop at iteration 1 of 4"):
+        check_traced(far_ahead)
+
+
+def test_a_trainers_log_alone_is_not_called_empty(scored, demo):
+    run = scored(0, metrics=demo.metrics.iloc[:0], trainer_episodes=demo.trainer_episodes[:80])
+    with pytest.raises(ah.NoDataError, match="The trainer received 80 episodes"):
+        performance_of(run)
+
+
+def test_recent_episodes_are_the_later_half_grouped_by_iteration(demo):
+    late = recent(demo)
+    assert late["iteration"].unique().tolist() == list(range(15, 30))
+    assert groups_of(late).max() == 14
+    assert groups_of(late.head(60)).max() == 59  # Three iterations are too few.
+
+
+def test_a_chance_is_never_called_certain():
+    words = [percent_words(share, "about ") for share in (0.001, 0.3, 0.999)]
+    assert words == ["under 1%", "about 30%", "over 99%"]

@@ -1,0 +1,146 @@
+"""Every direction and threshold in the two trends, on runs whose figures are set exactly."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import analysis_helpers as ah
+from analysis_helpers.topics.training.trend_findings import completion_finding, pace_finding
+from analysis_helpers.topics.training.trends import exits_trend
+
+# Over the last ten of twenty iterations, which are the ones judged.
+HALVING = 4 * 0.5 ** (np.arange(-10, 10) / 9)
+DOUBLING = 2 * 2 ** (np.arange(-10, 10) / 9)
+FASTER = 10 * 0.9 ** (np.arange(-10, 10) / 9)
+SLOWER = 10 * 1.1 ** (np.arange(-10, 10) / 9)
+ZIGZAG = np.tile([1, -1, -1, 1], 5)
+
+
+@pytest.mark.parametrize(
+    ("exits", "verdict", "change", "words"),
+    [
+        (HALVING, "improving", -50, "fell from 4.0 to 2.0 over iterations 10-19 (-50%"),
+        (DOUBLING, "worsening", 99, "rose from 2.0 to 4.0 over iterations 10-19 (+99%"),
+        (3.0, "flat", 0, "held at 3.0 a lap over iterations 10-19"),
+    ],
+)
+def test_exits_move_the_way_that_the_words_say(scored, exits, verdict, change, words):
+    found = completion_finding(scored(exits))
+    assert found.verdict == verdict and words in found.text
+    assert found.number.estimate == pytest.approx(change, abs=1)
+    assert found.number.low < found.number.estimate < found.number.high
+
+
+@pytest.mark.parametrize(
+    ("lap", "verdict", "change", "words"),
+    [
+        (FASTER, "improving", -1, "went from 10.0 to 9.0 s over iterations 10-19 (-1.0 s"),
+        (SLOWER, "worsening", 1, "went from 10.0 to 11.0 s over iterations 10-19 (+1.0 s"),
+        (10.0, "flat", 0, "takes about 10.0 s, unchanged"),
+    ],
+)
+def test_pace_moves_the_way_that_the_words_say(scored, lap, verdict, change, words):
+    found = pace_finding(scored(1, lap, episodes=40))
+    assert found.verdict == verdict and f"A flying lap {words}" in found.text
+    assert found.number.estimate == pytest.approx(change, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("exits", "lap", "on_exits", "on_pace"),
+    [
+        (HALVING, FASTER, "Keep training.", "still getting faster: keep training."),
+        (HALVING, SLOWER, "buying with pace.", "pays for speed, and race the checkpoint advised."),
+        (DOUBLING, FASTER, "is worth it, and race the checkpoint advised.", "watch its exits."),
+        (DOUBLING, 10.0, "before the rise with a lower learning rate.", "pays more for speed."),
+        (3.0, 10 + ZIGZAG, "targets its exits.", "about 5 more iterations, and look again."),
+    ],
+)
+def test_each_advice_allows_for_the_other_trend(scored, exits, lap, on_exits, on_pace):
+    run = scored(exits, lap, episodes=40)
+    assert completion_finding(run).text.endswith(on_exits)
+    assert pace_finding(run).text.endswith(on_pace)
+
+
+def test_a_late_step_is_dated(scored):
+    found = completion_finding(scored(np.r_[HALVING[:-2], 12, 12]))
+    assert found.verdict == "worsening" and "to 12.0 from iteration 18 on" in found.text
+
+
+def test_a_gain_that_has_stopped_is_not_called_improving(scored):
+    lap = np.r_[np.full(24, 14), np.linspace(14, 10, 12), np.linspace(10, 10.05, 12)]
+    run = scored(lap**3 / 1000, lap)
+    exits, pace = completion_finding(run), pace_finding(run)
+    assert exits.verdict == pace.verdict == "unclear"
+    assert "fell" in exits.text and "but not in the later half" in exits.text
+    assert "gained nothing in the later half of those. Train about 15 more" in pace.text
+
+
+def test_a_change_too_small_to_act_on_is_flat(scored):
+    found = completion_finding(scored(np.linspace(3.3, 3, 20), episodes=1000))
+    assert found.verdict == "flat" and found.number.high < 0
+
+
+@pytest.mark.parametrize(
+    ("exits", "episodes", "words"),
+    [
+        (9.0, 20, "It is not learning: exits stayed near 9.0 a lap over iterations 0-19"),
+        (9.0, 10, "Exits held at 9.0"),  # Too soon to give up.
+        (np.r_[np.geomspace(60, 9, 10), np.full(10, 9)], 20, "Exits held at 9.0"),  # It did learn.
+        (9 + 5 * ZIGZAG, 10, "stop if they have not fallen."),
+        (2 + 1.5 * ZIGZAG, 20, "and look again."),
+        (0.0, 20, "It had 0 exits in 200 laps over iterations 10-19. It is reliable"),
+        (0.035, 20, "show no clear trend"),  # Seven exits could be a rate of over 0.05.
+    ],
+)
+def test_when_to_stop_and_when_it_is_reliable(scored, exits, episodes, words):
+    assert words in completion_finding(scored(exits, episodes=episodes)).text
+
+
+@pytest.mark.parametrize(
+    ("kl", "entropy", "words"),
+    [
+        (0.2, 2.0, "a lower learning rate (KL divergence is 0.20 an update)."),
+        (0.02, 0.3, "more beta_entropy (entropy fell from 2.00 to 0.30)."),
+        (0.02, 1.0, "a reward that targets its exits."),
+    ],
+)
+def test_the_trainers_figures_choose_the_cure(scored, kl, entropy, words):
+    updates = {"iteration": range(20), "kl_divergence": kl, "entropy": [2.0] + [entropy] * 19}
+    run = scored(3.0, updates=pd.DataFrame(updates))
+    assert completion_finding(run).text.endswith(words)
+    assert ah.trend_table(run)["entropy"].tolist() == updates["entropy"]
+
+
+@pytest.mark.parametrize(("iterations", "first"), [(8, 0), (30, 15), (60, 36), (90, 60)])
+def test_the_window_is_the_later_part(scored, iterations, first):
+    points = exits_trend(scored(1, iterations=iterations)).points
+    assert (points["first"].min(), points["last"].max()) == (first, iterations - 1)
+
+
+def test_too_short_a_run_is_told_how_much_more_to_train(scored):
+    with pytest.raises(ah.NoDataError, match="at least 4 more iterations"):
+        completion_finding(scored(1, iterations=6, episodes=4))
+
+
+def test_the_chart_draws_each_iteration_and_the_fitted_line(scored):
+    exits, pace = ah.plot_trends(scored(HALVING, SLOWER)).axes
+    assert (exits.get_title("left"), pace.get_title("left")) == (
+        "Exits: improving",
+        "Pace: worsening",
+    )
+    for ax, truth in (exits, HALVING), (pace, SLOWER):
+        dots, line = ax.lines
+        assert dots.get_xydata() == pytest.approx(np.c_[range(20), truth])
+        assert line.get_xydata() == pytest.approx(np.c_[range(20), truth][10:], rel=0.02)
+        assert ax.get_xlim()[0] < 0 and ax.get_xlim()[1] > 19
+        assert ax.get_ylim()[0] < truth.min() and ax.get_ylim()[1] > truth.max()
+        assert ax.get_xlabel() == "iteration"
+    assert exits.get_yscale() == "symlog"
+
+
+def test_steady_figures_get_axes_that_do_not_magnify_noise(scored):
+    exits, pace = ah.plot_trends(scored(2.0, episodes=4)).axes
+    assert exits.get_yscale() == "linear" and exits.get_ylim()[0] < 0
+    low, high = pace.get_ylim()
+    assert low <= 9.7 and high >= 10.3
+    assert pace.get_xlabel() == "iteration (pooled)"
