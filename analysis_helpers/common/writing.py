@@ -71,11 +71,18 @@ class Output:
         """
         changed = {name: data for name, data in files.items() if not self._holds(name, data)}
         self.check(changed)
-        noted = {}
+        # An older version's files join the record too, so that later edits to them are seen.
+        noted = {
+            name: self.folder / name
+            for name in files.keys() - changed.keys() - self._record.keys()
+            if self.writer and self.recognise(self.folder / name)
+        }
+        place = self.folder
         try:
             with ExitStack() as moves:
                 for name, content in changed.items():
-                    scratch = moves.enter_context(replacing(self.folder / name))
+                    place = self.folder / name
+                    scratch = moves.enter_context(replacing(place))
                     if isinstance(content, bytes):
                         scratch.write_bytes(content)
                     else:
@@ -83,7 +90,7 @@ class Output:
                     noted[name] = scratch
                 self._note(noted)
         except OSError as error:
-            raise PitwallError(f"Cannot write {self.folder / name}: {error.strerror}.") from error
+            raise PitwallError(f"Cannot write {place}: {error.strerror}.") from error
         return [self.folder / name for name in files]
 
     def remove_stale(self, keep: Iterable[str], also: Iterable[str] = ()) -> list[str]:

@@ -1,6 +1,6 @@
 import pytest
 
-from analysis_helpers.common.privacy import Cleaner
+from analysis_helpers.common.privacy import Cleaner, secrets_in
 
 # Made up, and put together here so that no scanner takes them for real.
 AWS_ID, AWS_SECRET = "AKIA" + "Q7" * 8, "aB3/xY9+" * 5
@@ -56,6 +56,7 @@ def test_the_private_part_of_a_text_is_hidden_and_no_more(text, private):
         "0a1b2c3d-1234-5678-9012-123456789012",
         "commit " + "0123abcd" * 5,
         "Check that the bucket exists.",
+        "ExpiredToken: The provided token has expired.",
         "max_tokens=512, tokenizer: gpt2, eos_token='</s>', token=None, time_per_token=0.2",
         "/opt/ml/model/checkpoints/iteration/0001",
         "Basic configuration, version 1.10.2.3, on 10-01-24-1",
@@ -86,6 +87,11 @@ def test_secret_settings_are_hidden_at_any_depth_and_listed():
     assert {"env/HF_TOKEN", "wandb/key", "note"} < cleaner.hidden_settings
     assert cleaner.summary() == "5 secrets and 1 account number"
     assert given["wandb"] == {"key": "b"}
+
+
+def test_a_secret_setting_goes_from_other_text_too():
+    names = secrets_in({"a": [{"api_key": "k3y-k3y"}], "password": "1", "env": "CartPole"})
+    assert Cleaner(names).text("CartPole_1_k3y-k3y_2025") == "CartPole_1_[hidden]_2025"
 
 
 def test_ordinary_settings_are_kept():

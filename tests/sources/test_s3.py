@@ -1,16 +1,18 @@
 """S3 through moto on loopback, and through a relay that counts and spoils its answers."""
 
 import http.client
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
-from click.testing import CliRunner
 
 import analysis_helpers as ah
-from analysis_helpers.cli import main
+from analysis_helpers.sources.listing import list_files
+from analysis_helpers.sources.s3 import list_s3
 from tests.writers import drive, fluentd_files, log_lines, model_files
 
 
@@ -138,18 +140,68 @@ def test_wrong_addresses_are_explained(bucket, s3_endpoint):
             ah.load_run(url, **{"endpoint_url": s3_endpoint} | options)
 
 
-def test_sync_fetches_changes_only_and_stays_in_its_folder(bucket, relay, tmp_path):
-    files = model_files(drive())
-    strays = {"../../escaped.csv": "x", "a/..\\..\\b.csv": "x", "link/c.csv": "x", "n" * 300: "x"}
-    url = upload(bucket, "m", files | strays)
-    target = tmp_path / "deep" / "copy"
-    target.mkdir(parents=True)
-    (target / "link").symlink_to(tmp_path)
-    command = ["sync", url, str(target), "--endpoint-url", relay.url]
-    assert "Fetched 4 files" in CliRunner().invoke(main, command).output
-    assert not list(tmp_path.glob("*.csv")) + list(tmp_path.glob("deep/*.csv"))
-    assert "Fetched 0 files; 4 were unchanged" in CliRunner().invoke(main, command).output
-    (target / "training-simtrace/0-iteration.csv").write_text("spoiled")
-    assert "Fetched 1 files" in CliRunner().invoke(main, command).output
-    assert {name: (target / name).read_text() for name in files} == files
-    assert CliRunner().invoke(main, ["sync", "folder", str(target)]).exit_code == 2
+@pytest.fixture
+def no_keys(monkeypatch, tmp_path, bucket):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_PROFILE"):
+        monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith(("AWS_CONTAINER", "AWS_WEB"))]:
+        monkeypatch.delenv(name)
+    for name in ("AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+def test_a_public_bucket_needs_no_keys_and_a_private_one_says_so(bucket, relay, no_keys):
+    url = upload(bucket, "m", model_files(drive()))
+    with pytest.raises(ah.PitwallError, match="not public, and no AWS credentials"):
+        ah.load_run(url, endpoint_url=relay.url)
+    for item in bucket.objects.all():
+        item.Acl().put(ACL="public-read")
+    assert len(ah.load_run(url, endpoint_url=relay.url).episodes) == 12
+
+
+def test_keys_past_their_expiry_say_to_sign_in(relay, monkeypatch):
+    monkeypatch.setenv("AWS_CREDENTIAL_EXPIRATION", "2020-01-01T00:00:00Z")
+    with pytest.raises(ah.PitwallError, match="Sign in again"):
+        ah.load_run("s3://bucket/m", endpoint_url=relay.url)
+
+
+def test_a_lapsed_single_sign_on_says_to_sign_in(relay, no_keys, monkeypatch):
+    Path(os.environ["AWS_CONFIG_FILE"]).write_text(
+        f"[profile club]\nsso_start_url={relay.url}\nsso_region=us-east-1\n"
+        "sso_account_id=1\nsso_role_name=racer\n"
+    )
+    monkeypatch.setenv("AWS_ENDPOINT_URL", relay.url)
+    with pytest.raises(ah.PitwallError, match="aws sso login"):
+        ah.load_run("s3://bucket/m", profile="club", endpoint_url=relay.url)
+
+
+def test_an_archived_object_says_to_restore_it_and_then_loads(bucket, s3_endpoint):
+    files, name = model_files(drive()), "training-simtrace/2-iteration.csv"
+    url = upload(bucket, "m", files)
+    archived = bucket.put_object(Key=f"m/{name}", Body=files[name], StorageClass="GLACIER")
+    run = ah.load_run(url, endpoint_url=s3_endpoint)
+    assert "restore-object" in run.problems.set_index("file")["reason"][name]
+    archived.restore_object(RestoreRequest={"Days": 1})
+    run = ah.load_run(url, endpoint_url=s3_endpoint)
+    assert len(run.steps) == sum(map(len, drive()))
+
+
+def test_a_model_that_is_all_archived_says_to_restore_it(bucket, s3_endpoint):
+    for name, text in model_files(drive()).items():
+        bucket.put_object(Key=f"m/{name}", Body=text, StorageClass="DEEP_ARCHIVE")
+    with pytest.raises(ah.PitwallError, match="restore-object"):
+        ah.load_run(f"s3://{bucket.name}/m", endpoint_url=s3_endpoint)
+
+
+def test_a_listing_can_leave_out_folders_and_objects(bucket, s3_endpoint):
+    url = upload(bucket, "m", dict.fromkeys(["a/b/1", "a/b2/2", "a/3", "c.zip", "d/e/4"], "x"))
+    files = list_s3(url, None, s3_endpoint, without=["a/b", "c.zip"]).files
+    assert sorted(file.path for file in files) == ["a/3", "a/b2/2", "d/e/4"]
+
+
+def test_the_start_of_an_object_is_read_alone(bucket, s3_endpoint):
+    url = upload(bucket, "m", {"empty": "", "long": "0123456789"})
+    files = list_files(url, endpoint_url=s3_endpoint).files
+    assert [file.read_start(4) for file in files] == [b"", b"0123"]

@@ -15,6 +15,7 @@ HIDDEN_HOST = "HOST"
 
 # These identify nobody. "bucket" is DeepRacer-for-Cloud's default name.
 _COMMON_NAMES = {"", "None", "localhost", "127.0.0.1", "0.0.0.0", "bucket"}
+_SHORTEST_SECRET = 6  # A shorter one would turn up in ordinary text by chance.
 _MARKUP = re.compile(r"(<style\b[^<]*</style>|<[^<>]*>)")
 _SHOWN_ATTRIBUTE = re.compile(r'( (?:title|alt)=")([^"]*)')
 
@@ -72,8 +73,6 @@ class Cleaner:
 
     def _setting(self, key: str, value: Any) -> Any:
         kind = kind_of(key, value)
-        if kind_of(key.rpartition("/")[0], value) == SECRET:  # As in credentials/user.
-            kind = SECRET
         if value in (HIDDEN, HIDDEN_HOST):
             return value
         if kind == HOST:  # The name alone is weak evidence: `head: linear` is no machine.
@@ -104,3 +103,13 @@ class Cleaner:
         text = html.unescape(escaped)
         cleaned = self.text(text) if text.strip() else text
         return escaped if cleaned == text else html.escape(cleaned)
+
+
+def secrets_in(value: Any, key: str = "") -> set[str]:
+    """The values of secret settings. As a Cleaner's `names`, they go from other text as well."""
+    if isinstance(value, Mapping):
+        return set().union(*(secrets_in(item, f"{key}/{name}") for name, item in value.items()))
+    if isinstance(value, list | tuple):
+        return set().union(*(secrets_in(item, key) for item in value))
+    is_secret = isinstance(value, str) and kind_of(key, value) == SECRET
+    return {value} if is_secret and len(value) >= _SHORTEST_SECRET and value != HIDDEN else set()

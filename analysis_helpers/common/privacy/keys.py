@@ -6,6 +6,7 @@ from typing import Any
 
 SECRET, ACCOUNT, BUCKET, HOST = "secret", "account number", "bucket name", "host name"
 
+_LONGEST_NAME = 80  # Only a name's end matters.
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -35,7 +36,10 @@ def kind_of(key: str, value: Any) -> str | None:
     """What a setting of this name and value gives away, if anything. `key` may be a path."""
     if value is None or value == "" or isinstance(value, bool):
         return None
-    return _kind(key, isinstance(value, str))
+    is_text = isinstance(value, str)
+    if _kind(key.rpartition("/")[0][-_LONGEST_NAME:], is_text) == SECRET:  # As in credentials/user.
+        return SECRET
+    return _kind(key[-_LONGEST_NAME:], is_text)
 
 
 @lru_cache(4096)

@@ -46,9 +46,12 @@ def _is_a_secret_value(match: re.Match[str]) -> bool:
     value = match["it"]
     if value.lower() in ("none", "null", "true", "false"):
         return False
+    if _SENTENCE.match(match.string, match.start("it")):  # "ExpiredToken: The token has..."
+        return False
     return kind_of(match["key"], 0 if re.fullmatch(r"[-\d.]+", value) else value) == SECRET
 
 
+_SENTENCE = re.compile(r"(?<=: )[A-Z][a-z]* [a-z]")
 _COUNTED = r"(?i:step|frame|sample|episode|iteration|byte|seed)"
 _NAME = r"[a-z0-9][a-z0-9._-]{1,254}[a-z0-9]"  # Of a bucket.
 _S3_HOST = r"s3[\w.-]{0,40}\.amazonaws\.com"
@@ -79,7 +82,7 @@ SHAPES = [
     # The value is only looked ahead at, as it may hold the next name: "Error: password=x".
     Shape(
         SECRET,
-        rf"(?<![\w.-])(?P<key>[\w.-]{{3,80}})(?={_EQUALS}(?P<it>{_VALUE}))",
+        rf"(?<![\w.-])(?P<key>[\w.-]{{3,}})(?={_EQUALS}(?P<it>{_VALUE}))",
         _is_a_secret_value,
     ),
     Shape(SECRET, r"(?<!\S)--(?P<key>[\w-]{3,80}) (?P<it>[^\s-]\S*)", _names_a_secret),
@@ -119,7 +122,9 @@ SHAPES = [
 
 def name_shape(name: str) -> Shape:
     """A name or folder that is known to be private, wherever it stands as a whole."""
-    return Shape("private name", rf"(?<![\w-])(?P<it>{re.escape(name)})(?![\w-])")
+    # A plain word, such as `deepracer`, is no longer itself in `rl-deepracer-1`.
+    joined = r"[\w-]" if name.isalpha() else "[A-Za-z0-9]"
+    return Shape("private name", rf"(?<!{joined})(?P<it>{re.escape(name)})(?!{joined})")
 
 
 def host_shapes(host: str) -> list[Shape]:
