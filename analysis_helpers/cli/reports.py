@@ -64,7 +64,7 @@ def report(
         raise click.UsageError("--jobs and --scheduler need --all.")
 
     from analysis_helpers.reports.league import write_league
-    from analysis_helpers.reports.model_report import Request
+    from analysis_helpers.reports.request import Request
     from analysis_helpers.reports.site import write_report
     from analysis_helpers.reports.watch import follow
 

@@ -2,25 +2,24 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.common.privacy import describe
 from analysis_helpers.display import markup
 from analysis_helpers.display.overview import interest, overview
 from analysis_helpers.load import load_runs
 from analysis_helpers.reports import notebooks
 from analysis_helpers.reports.pages import Link, notebook_page, render
-from analysis_helpers.reports.privacy import redact
+from analysis_helpers.reports.request import Request
 from analysis_helpers.run.laps import job_name
 from analysis_helpers.run.run import Run
-from analysis_helpers.sources import s3
-from analysis_helpers.topics.advice.findings import LAPS, PENALTY, findings
+from analysis_helpers.topics.advice.findings import findings
 from analysis_helpers.topics.advice.widgets import summary
 from analysis_helpers.topics.evaluation.tables import job_table
 
@@ -39,45 +38,6 @@ MAX_KERNELS = 4
 STEPS_AT_ONCE = 4_000_000  # Every kernel holds the run, so large ones take turns.
 
 
-@dataclass(frozen=True)
-class Request:
-    """What to report on, and how to reach it."""
-
-    source: str
-    track: str | None = None
-    profile: str | None = None
-    endpoint_url: str | None = None
-    laps: int = LAPS  # The race that the findings advise on.
-    penalty: float = PENALTY
-
-    @property
-    def access(self) -> dict[str, Any]:
-        return {"profile": self.profile, "endpoint_url": self.endpoint_url}
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        """The notebooks' parameters. The empty ones undo any edits to a notebook's defaults."""
-        unset = dict.fromkeys(["RUN", "ITERATION", "EPISODE", "BUCKET", "PREFIX"])
-        return unset | {
-            "SOURCE": self.source,
-            "TRACK": self.track,
-            "LAPS": self.laps,
-            "PENALTY": self.penalty,
-            "PROFILE": self.profile,
-            "S3_ENDPOINT_URL": self.endpoint_url,
-        }
-
-    @property
-    def secrets(self) -> list[str]:
-        """Text that no page may hold."""
-        if s3.is_s3(self.source):
-            names = [s3.split_url(self.source)[0], self.endpoint_url]
-            # "bucket" is DeepRacer-for-Cloud's default name, and a plain word.
-            return [name for name in names if name and name != "bucket"]
-        folders = (Path(self.source).expanduser().absolute().parent, Path.home())
-        return [str(folder) for folder in folders if len(folder.parts) > 2]
-
-
 class Page(NamedTuple):
     notebook: str
     link: Link
@@ -86,63 +46,77 @@ class Page(NamedTuple):
 
 @dataclass
 class ModelReport:
-    """The text of each file by its name, and what an index says of the model."""
+    """What an index says of a model, with nothing private in it, and the text of its files."""
 
     name: str
     overview: str  # HTML, as is `summary`.
     summary: str
     findings: list[dict[str, Any]]  # Those of `findings` for each job, with `model`, `run`, `kind`.
-    steps: int
+    hidden: Counter[str]  # What was taken out of the first three, by kind.
+    request: Request  # It knows what this model's logs name as private.
     pages: list[Link] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
 
 
-def report_model(request: Request, model: str, *, kernels: int | None = None) -> ModelReport:
+def report_model(request: Request, model: str, *, kernels: int = MAX_KERNELS) -> ModelReport:
     """Run the notebooks that apply to one model, at most `kernels` at a time. Writes nothing."""
-    report, pages = _survey(request, model)
+    # Loading here first gives plain errors, and leaves a warm cache for the kernels.
+    runs = load_runs(request.source, model=model, track=request.track, **request.access)
+    request = request.hiding(name for run in runs for name in run.settings.private_names)
+    report, pages = _summarise(request, model, runs), _pages_for(request, model, runs)
+    kernels = min(kernels, STEPS_AT_ONCE // (sum(len(run.steps) for run in runs) + 1))
+    del runs  # The kernels need the memory.
     report.pages = [page.link for page in pages]
-    kernels = min(kernels or MAX_KERNELS, STEPS_AT_ONCE // (report.steps + 1))
     report.files |= make_pages(request, pages, report.name, kernels)
     report.files |= index_files(report.name, {"": report})
     return report
 
 
-def _survey(request: Request, model: str) -> tuple[ModelReport, list[Page]]:
-    """Loading here first gives plain errors, and leaves a warm cache for the kernels."""
-    runs = load_runs(request.source, model=model, track=request.track, **request.access)
+def _pages_for(request: Request, model: str, runs: list[Run]) -> list[Page]:
     trainings = [run for run in runs if run.kind == "training"]
-    races = [run for run in runs if run.kind != "training"]
-    driven = [run for run in runs if len(run.steps)]
     pages = []
     for number, run in enumerate(trainings, 1):
-        names = ["training_analysis"] * (len(run.iterations) > 0)
-        names += ["action_breakdown"] * (run in driven)
-        place = (number, job_name(run)) if len(trainings) > 1 else None
-        pages += [page_of(name, {"RUN": run.name}, place) for name in [*names, "run_health"]]
-    if any(len(run.steps) or len(run.metrics) for run in races):
-        pages.insert(min(1, len(pages) - 1), page_of("evaluation_analysis", {"RUN": model}))
+        job = (number, request.cleaner().text(job_name(run))) if len(trainings) > 1 else None
+        applies = {
+            "training_analysis": len(run.iterations) > 0,
+            "action_breakdown": len(run.steps) > 0,
+            "run_health": True,
+        }
+        pages += [page_of(name, {"RUN": run.name}, job) for name in applies if applies[name]]
     if not trainings:
-        names = ["action_breakdown"] * bool(driven) + ["run_health"]
-        pages += [page_of(name, {"RUN": model}) for name in names]
-    return _facts(request, model, runs), pages
+        if any(len(run.steps) for run in runs):
+            pages.append(page_of("action_breakdown", {"RUN": model}))
+        pages.append(page_of("run_health", {"RUN": model}))
+    if any(len(run.steps) or len(run.metrics) for run in runs if run.kind != "training"):
+        place = 1 if pages[0].notebook == "training_analysis" else 0
+        pages.insert(place, page_of("evaluation_analysis", {"RUN": model}))
+    return pages
 
 
-def _facts(request: Request, model: str, runs: list[Run]) -> ModelReport:
-    hide = partial(redact, secrets=request.secrets)
+def _summarise(request: Request, model: str, runs: list[Run]) -> ModelReport:
     race: dict[str, Any] = {"laps": request.laps, "penalty": request.penalty}
-    main, races = max(runs[::-1], key=interest), [run for run in runs if run.kind != "training"]
-    told = markup.sentence(overview(main, request.source)).markup
+    main = max(reversed(runs), key=interest)  # Of equals, the latest.
     answers = summary(main, **race).markup
     with suppress(NoDataError):
-        answers += markup.table(job_table(races), "Evaluations and races (times in seconds)").markup
+        races = job_table([run for run in runs if run.kind != "training"])
+        answers += markup.table(races, "Evaluations and races (times in seconds)").markup
+    hide = request.cleaner().text
     rows = [
-        {"model": model, "run": run.name, "kind": run.kind, **row}
+        {"model": hide(model), "run": hide(run.name), "kind": run.kind}
+        | row
+        | {"text": hide(row["text"])}
         for run in runs
         for row in json.loads(findings(run, **race).to_json(orient="records"))
     ]
-    rows = [{key: hide(v) if isinstance(v, str) else v for key, v in row.items()} for row in rows]
-    steps = sum(len(run.steps) for run in runs)
-    return ModelReport(hide(model), hide(told), hide(answers), rows, steps)
+    cleaner = request.cleaner()
+    return ModelReport(
+        name=cleaner.text(model),
+        overview=cleaner.html(markup.sentence(overview(main, request.source)).markup),
+        summary=cleaner.html(answers),
+        findings=rows,
+        hidden=cleaner.hidden,
+        request=request,
+    )
 
 
 def page_of(notebook: str, parameters: dict[str, Any], job: tuple[int, str] | None = None) -> Page:
@@ -150,9 +124,8 @@ def page_of(notebook: str, parameters: dict[str, Any], job: tuple[int, str] | No
     title, about = ABOUT[notebook]
     if job is None:
         return Page(notebook, Link(f"{notebook}.html", title, about), parameters)
-    return Page(
-        notebook, Link(f"{notebook}-{job[0]}.html", f"{title} {job[0]}", job[1]), parameters
-    )
+    number, name = job
+    return Page(notebook, Link(f"{notebook}-{number}.html", f"{title} {number}", name), parameters)
 
 
 def make_pages(
@@ -163,8 +136,8 @@ def make_pages(
 
     def make(page: Page) -> str:
         parameters = request.parameters | page.parameters
-        executed = notebooks.execute(page.notebook, parameters, request.secrets)
-        return notebook_page(executed, subject, links, request.secrets)
+        executed = notebooks.execute(page.notebook, parameters, request.private_names)
+        return notebook_page(executed, subject, links, request.cleaner())
 
     with ThreadPoolExecutor(max(min(kernels, os.cpu_count() or 1), 1)) as pool:
         return dict(zip([page.link.href for page in pages], pool.map(make, pages), strict=True))
@@ -182,6 +155,10 @@ def index_files(
         models=models,
         pages=pages,
         note=note,
+        hidden=describe(sum((model.hidden for model in models.values()), Counter())),
     )
     rows = [row for model in models.values() for row in model.findings]
-    return {"index.html": index} | ({"findings.json": json.dumps(rows, indent=1)} if rows else {})
+    files = {"index.html": index}
+    if rows:
+        files["findings.json"] = json.dumps(rows, indent=1)
+    return files

@@ -1,7 +1,7 @@
 """Find, hand out and execute the notebooks."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,19 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 
 from analysis_helpers.common import errors
-from analysis_helpers.common.writing import write_files
-from analysis_helpers.reports import privacy
+from analysis_helpers.common.writing import Output
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel holds the notebooks inside the package, and a checkout beside it.
 FOLDER = PACKAGE / "notebooks" if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent / "notebooks"
+
+# Runs first in each kernel, as a picture cannot be cleaned later.
+_HIDE_IN_CHARTS = """
+from analysis_helpers.common.privacy import Cleaner
+from analysis_helpers.display import style
+
+style.filters.append(Cleaner({names!r}).text)
+"""
 
 
 class NotebookError(Exception):
@@ -33,10 +40,12 @@ class OwnKernel(AsyncKernelManager):
         return KernelSpec(argv=launch + quiet, language="python")
 
 
-def execute(name: str, parameters: Mapping[str, Any], secrets: list[str]) -> nbformat.NotebookNode:
+def execute(
+    name: str, parameters: Mapping[str, Any], private: Collection[str]
+) -> nbformat.NotebookNode:
     """Run a notebook through papermill with those of the parameters that it declares.
 
-    Cells tagged `interactive` are left out, and so are `secrets` from charts.
+    Cells tagged `interactive` are left out, and so are the `private` names from charts.
     """
     import papermill
     from nbclient.exceptions import DeadKernelError
@@ -44,7 +53,7 @@ def execute(name: str, parameters: Mapping[str, Any], secrets: list[str]) -> nbf
 
     notebook = nbformat.read(FOLDER / f"{name}.ipynb", as_version=4)
     notebook.cells = [cell for cell in notebook.cells if "interactive" not in _tags(cell)]
-    hide = f"from {privacy.__name__} import redact_charts; redact_charts({secrets!r})"
+    hide = _HIDE_IN_CHARTS.format(names=sorted(private))
     notebook.cells.insert(0, nbformat.v4.new_code_cell(hide))
     cell = next(cell for cell in notebook.cells if "parameters" in _tags(cell))
     declared = [parameter.name for parameter in PythonTranslator.inspect(cell)]
@@ -61,7 +70,7 @@ def execute(name: str, parameters: Mapping[str, Any], secrets: list[str]) -> nbf
             store_widget_state=False,
         )
     except papermill.PapermillExecutionError as error:
-        if error.ename in (*vars(errors), "UnreadableError"):
+        if error.ename in vars(errors):  # The user can fix it.
             raise errors.PitwallError(f"{name}: {error.evalue}") from None
         raise NotebookError(f"A cell of {name} failed.\n{error}") from None
     except DeadKernelError:
@@ -79,16 +88,15 @@ def hand_out(folder: Path) -> dict[str, bool]:
     """
     import jupytext
 
-    written = {}
+    folder.mkdir(parents=True, exist_ok=True)
+    output, written = Output(folder, replace="nothing"), {}
     for original in sorted(FOLDER.glob("*.ipynb")):
-        pair = {"ipynb": folder / original.name, "py:percent": folder / f"{original.stem}.py"}
-        written[original.stem] = not any(
-            path.exists() or path.is_symlink() for path in pair.values()
-        )
+        pair = {original.name: "ipynb", f"{original.stem}.py": "py:percent"}
+        written[original.stem] = all(map(output.may_write, pair))
         if written[original.stem]:
             notebook = jupytext.read(original.with_suffix(".py"))
             # A jupytext.toml would also pair the user's other notebooks in the folder.
-            notebook.metadata["jupytext"] = {"formats": ",".join(pair)}
+            notebook.metadata["jupytext"] = {"formats": ",".join(pair.values())}
             # Both or neither, as half a pair would be kept as the user's own.
-            write_files({pair[form]: jupytext.writes(notebook, form).encode() for form in pair})
+            output.write({name: jupytext.writes(notebook, pair[name]).encode() for name in pair})
     return written

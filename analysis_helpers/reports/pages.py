@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import jinja2
 from nbformat import NotebookNode
 
+from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.display import markup
-from analysis_helpers.reports.privacy import redact
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("analysis_helpers.reports"),
@@ -33,9 +33,9 @@ def render(template: str, **values: Any) -> str:
 
 
 def notebook_page(
-    notebook: NotebookNode, subject: str, links: Sequence[Link], secrets: Sequence[str]
+    notebook: NotebookNode, subject: str, links: Sequence[Link], cleaner: Cleaner
 ) -> str:
-    """The prose and results of an executed notebook."""
+    """The prose and results of an executed notebook. Only the results can be private."""
     from nbconvert.filters.markdown import markdown2html
 
     parts, title, sections = [], "", []
@@ -49,24 +49,30 @@ def notebook_page(
                 else:
                     sections.append(Link(f"#{unescape(anchor)}", words))
         for output in cell.get("outputs", []):
-            parts.append(_result(output, sections[-1].text if sections else title, secrets))
+            parts.append(_result(output, sections[-1].text if sections else title, cleaner))
     body = markup.Html("\n".join(filter(None, parts)))
     return render(
-        "notebook.html.j2", title=title, subject=subject, links=links, sections=sections, body=body
+        "notebook.html.j2",
+        title=title,
+        subject=subject,
+        links=links,
+        sections=sections,
+        body=body,
+        hidden=cleaner.summary(),
     )
 
 
-def _result(output: NotebookNode, about: str, secrets: Sequence[str]) -> str:
+def _result(output: NotebookNode, about: str, cleaner: Cleaner) -> str:
     data = output.get("data", {})
     if "text/html" in data:
-        shown = redact(data["text/html"], secrets)
+        shown = cleaner.html(data["text/html"])
     elif "image/png" in data:
         picture = f"data:image/png;base64,{data['image/png'].strip()}"
         shown = f'<img alt="Chart: {markup.text(about)}" src="{picture}">'
     elif output.get("name") == "stdout":
-        shown = markup.sentence(redact(output["text"], secrets)).markup
+        shown = markup.sentence(cleaner.text(output["text"])).markup
     elif "application/vnd.jupyter.widget-view+json" in data or "text/plain" not in data:
         return ""  # Progress bars, bare controls and stderr.
     else:
-        shown = markup.sentence(redact(data["text/plain"], secrets)).markup
+        shown = markup.sentence(cleaner.text(data["text/plain"])).markup
     return f'<div class="result">{shown}</div>'

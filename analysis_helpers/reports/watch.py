@@ -4,9 +4,10 @@ from collections.abc import Callable
 from time import sleep
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.writing import RefusedError
 from analysis_helpers.experiments.discovery import holds_experiments
 from analysis_helpers.load import fingerprint
-from analysis_helpers.reports.model_report import Request
+from analysis_helpers.reports.request import Request
 from analysis_helpers.sources.listing import list_files
 
 
@@ -15,8 +16,8 @@ def follow(
 ) -> None:
     """Call `write` now and after every change of the source, until interrupted.
 
-    Only a source that cannot be listed at the start ends it: a job that has logged nothing yet,
-    or a dropped connection, is waited out with the last report left in place.
+    A job that has logged nothing yet, or a dropped connection, is waited out with the last report
+    left in place. It ends if the source cannot be listed at first, or a user's file is in the way.
     """
     state, written, complaint = _state(request), None, ""
     try:
@@ -26,6 +27,8 @@ def follow(
                     write()
                     written, complaint = state, ""
                     tell("Watching for changes. Press Ctrl+C to stop.")
+            except RefusedError:
+                raise
             except PitwallError as error:
                 if str(error) != complaint:
                     tell(f"{error}\nTrying again every {interval:g} s.")

@@ -62,7 +62,9 @@ class _Copy:
         self.result = Synced()
 
     def update(self, files: list[File]) -> None:
-        current, free, taken = [], [], []
+        current: list[File] = []
+        free: list[File] = []
+        taken: list[File] = []
         for file in files:
             name = local_name(file.path)
             if not self._is_valid(name):
@@ -88,7 +90,8 @@ class _Copy:
 
     def _identical(self, taken: list[File]) -> list[File]:
         """Those whose place is taken by the very same bytes. The others are the user's."""
-        same, different = [], []
+        same: list[File] = []
+        different: list[File] = []
         for file, data in read_all(taken):
             path = self.folder / local_name(file.path)
             (same if path.is_file() and path.read_bytes() == data else different).append(file)

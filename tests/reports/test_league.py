@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -19,7 +20,7 @@ from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
 from analysis_helpers.reports import league
 from analysis_helpers.reports import model_report as model
-from analysis_helpers.reports.model_report import Request
+from analysis_helpers.reports.request import Request
 from analysis_helpers.reports.workers import workers
 from tests.topics.health.test_health import OPENING
 from tests.writers import drive, model_files, write
@@ -78,6 +79,21 @@ def test_ranks_skips_unchanged_models_and_goes_on_past_a_broken_one(tmp_path, ju
     (folder / "slow" / "index.html").unlink()
     assert league.write_league(request, folder)["episodes"][2] == 16
     assert judged == ["broken", "circle", "slow"]
+
+
+def test_a_model_that_left_loses_its_pages_and_an_edited_page_is_kept(tmp_path, judged):
+    source = write(tmp_path / "club", {f"{name}/sim.log": OPENING for name in "abc"})
+    folder = tmp_path / "out"
+    league.write_league(Request(str(source)), folder)
+    shutil.rmtree(source / "a")
+    (folder / "b" / "index.html").write_text("mine")
+    write(source, {"b/sim.log": OPENING + "\n"})
+    errors = league.write_league(Request(str(source)), folder).set_index("model")["error"]
+    assert ("b/index.html" in errors["b"], errors["c"]) == (True, "")
+    assert str(tmp_path) not in (folder / "league.csv").read_text()
+    assert (folder / "b" / "index.html").read_text() == "mine"
+    assert sorted(path.parent.name for path in folder.glob("*/index.html")) == ["b", "c"]
+    assert not (folder / "a").exists()
 
 
 def test_the_command_resumes_after_being_killed(tmp_path):

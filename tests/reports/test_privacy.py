@@ -1,50 +1,61 @@
-import pytest
+"""Nothing private is in any file of a report. tests/common/test_cleaner.py has the shapes."""
+
+import json
+import re
+import zipfile
 
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
 from analysis_helpers.reports.notebooks import execute
-from analysis_helpers.reports.privacy import redact
+from tests.experiments.files import pitwall
+from tests.reports.test_report import texts
+from tests.topics.health.test_health import OPENING
+from tests.writers import write
+
+TRAINER = """\
+sagemaker-containers INFO     Invoking user script
+SM_HPS={"s3_bucket":"pitlane-store","s3_prefix":"oval"}
+Training> Name=main_level/agent, Worker=0, Episode=1, Total reward=1.5, Steps=20, \
+Training iteration=0
+"""
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Unable to read s3://secret-1/model/x.csv",
-        "arn:aws:s3:::secret-1/key",
-        "arn:aws:iam::123456789012:role/x",
-        "deepracer_123456789012_logs",
-        "https://secret-1.s3.us-east-1.amazonaws.com/key",
-        "https://s3.us-east-1.amazonaws.com/secret-1/key",
-        'Connect timeout on endpoint URL: "http://minio:9000/secret/key"',
-        "failed to download: s3_bucket: secret, s3_key: a",
-        "{'SAGEMAKER_SHARED_S3_BUCKET': 'secret'}",
-        "{&#x27;BUCKET_NAME&#x27;: &#x27;secret&#x27;}",
-        "from s3 bucket secret-1 with key a",
-    ],
-)
-def test_what_looks_private_is_hidden(text):
-    hidden = redact(text)
-    assert "[hidden]" in hidden
-    assert "secret" not in hidden
-    assert "123456789012" not in hidden
+def words_of(folder):
+    return {name: re.sub('data:image/png[^"]*', "", text) for name, text in texts(folder).items()}
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "evaluation-20220612082523",
-        "a reward of 0.123456789012",
-        "Check that the bucket exists.",
-        '<img src="data:image/png;base64,AA/123456789012/table+">',
-        "<table><tr><td>timetable</td></tr></table>",
-    ],
-)
-def test_the_rest_is_kept(text):
-    assert redact(text, ["table"]) == text
+def test_an_error_line_and_paths_in_an_archive_give_nothing_away(tmp_path):
+    error = "OSError: /home/alice/x, 1234-5678-9012, password=hunter2, pitlane-store is gone"
+    files = {
+        "sim.log": f"{OPENING}\nTraceback (most recent call last):\n{error}\n",
+        "sagemaker.log": TRAINER,
+        "training-simtrace/0-iteration.csv": "spoiled",
+    }
+    with zipfile.ZipFile(tmp_path / "logs.zip", "w") as archive:
+        for name, text in files.items():
+            archive.writestr(f"Users/roberta/oval/{name}", text)
+    assert pitwall("report", tmp_path / "logs.zip", "-o", tmp_path / "out").exit_code == 0
+    pages = words_of(tmp_path / "out")
+    assert "is gone" in pages["run_health.html"]
+    assert "0-iteration.csv" in pages["run_health.html"]
+    assert re.search("Hidden from this page.* home folder", pages["run_health.html"])
+    for name, text in pages.items():
+        assert not re.findall("alice|roberta|1234-5678|hunter2|pitlane-store", text), name
 
 
-def test_a_known_name_is_hidden_wherever_it_stands():
-    assert redact("<td>racers holds nothing</td>", ["racers"]) == "<td>[hidden] holds nothing</td>"
+def test_secret_settings_stay_out_of_the_experiments_page(tmp_path):
+    for number, key in enumerate(["k3y-one", "k3y-two"]):
+        config = {"api_key": key, "db": {"password": f"hunter{number}"}, "lr": 0.125 * (number + 1)}
+        rows = [
+            {"training_iteration": n, "timesteps_total": n * 9, "episode_reward_mean": n + number}
+            for n in range(1, 5)
+        ]
+        trial = {"params.json": json.dumps(config), "result.json": "\n".join(map(json.dumps, rows))}
+        write(tmp_path / "sweep" / f"PPO_{number}_{key}_2025", trial)
+    assert pitwall("report", tmp_path / "sweep", "-o", tmp_path / "out").exit_code == 0
+    page = words_of(tmp_path / "out")["experiments.html"]
+    assert "0.125" in page
+    assert not re.findall("k3y-|hunter", page)
 
 
 def test_charts_look_the_same_whatever_the_private_names_are(tmp_path):

@@ -13,6 +13,7 @@ from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
 from analysis_helpers.reports import model_report as model
 from analysis_helpers.reports import notebooks, site, watch
+from analysis_helpers.reports.publishing import ReportFolder
 from tests.experiments.files import pitwall
 from tests.steady import Drive, write_trace
 
@@ -21,20 +22,11 @@ HOSTILE = "=<img src=x onerror=alert(1)> $\\bad{$ **'b\"** {{7*7}} 123456789012"
 
 def texts(folder):
     files = filter(Path.is_file, folder.rglob("*"))
-    return {file.relative_to(folder).as_posix(): file.read_text("utf-8") for file in files}
-
-
-@pytest.fixture
-def asked(monkeypatch):
-    """Records which notebooks are run, in place of running them."""
-    calls = []
-
-    def execute(name, parameters, secrets):
-        calls.append((name, parameters))
-        return nbformat.v4.new_notebook()
-
-    monkeypatch.setattr(notebooks, "execute", execute)
-    return calls
+    return {
+        file.relative_to(folder).as_posix(): file.read_text("utf-8")
+        for file in files
+        if file.name[0] != "."
+    }
 
 
 def test_a_report_from_a_bucket_is_whole_private_and_safe(tmp_path, bucket, s3_endpoint):
@@ -122,7 +114,7 @@ def test_a_failing_cell_fails_the_command_and_keeps_the_earlier_report(tmp_path,
     (tmp_path / "kernels" / "python3").mkdir(parents=True)
     (tmp_path / "kernels" / "python3" / "kernel.json").write_text('{"argv": ["no-such-python"]}')
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
-    site.publish({"index.html": "earlier"}, tmp_path / "out")
+    ReportFolder(tmp_path / "out", []).finish({"index.html": "earlier"})
     with pytest.raises(notebooks.NotebookError, match="ZeroDivisionError"):
         pitwall("report", write_trace(tmp_path / "m", [[Drive()]]), "-o", tmp_path / "out")
     assert texts(tmp_path / "out") == {"index.html": "earlier"}
@@ -130,7 +122,7 @@ def test_a_failing_cell_fails_the_command_and_keeps_the_earlier_report(tmp_path,
 
 def test_a_full_disk_keeps_the_earlier_report(tmp_path, monkeypatch):
     earlier = {"index.html": "old index", "a.html": "old a", "b.html": "old b"}
-    site.publish(earlier, tmp_path)
+    ReportFolder(tmp_path, []).finish(earlier)
     write = Path.write_bytes
 
     def write_until_full(path, data):
@@ -140,7 +132,7 @@ def test_a_full_disk_keeps_the_earlier_report(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Path, "write_bytes", write_until_full)
     with pytest.raises(ah.PitwallError, match=r"b\.html: No space left"):
-        site.publish({name: text.replace("old", "new") for name, text in earlier.items()}, tmp_path)
+        ReportFolder(tmp_path, []).finish({n: t.replace("old", "new") for n, t in earlier.items()})
     assert texts(tmp_path) == earlier
 
 

@@ -68,8 +68,7 @@ class Cleaner:
         return cleaned
 
     def summary(self) -> str:
-        """Such as "2 secrets and 1 home folder", or "" if nothing was hidden."""
-        return listed((counted(count, kind) for kind, count in self.hidden.most_common()), most=9)
+        return describe(self.hidden)
 
     def _setting(self, key: str, value: Any) -> Any:
         kind = kind_of(key, value)
@@ -103,6 +102,11 @@ class Cleaner:
         text = html.unescape(escaped)
         cleaned = self.text(text) if text.strip() else text
         return escaped if cleaned == text else html.escape(cleaned)
+
+
+def describe(hidden: Counter[str]) -> str:
+    """Such as "2 secrets and 1 home folder", or "" if nothing was hidden."""
+    return listed((counted(count, kind) for kind, count in hidden.most_common()), most=len(hidden))
 
 
 def secrets_in(value: Any, key: str = "") -> set[str]:

@@ -111,6 +111,7 @@ SHAPES = [
     # As an archive stores it, with no slash in front.
     Shape(HOME, rf"(?<![\w/\\.-])(?:home|Users)[/\\](?P<it>{_PERSON})[/\\]"),
     Shape(EMAIL, r"(?<![\w.+-])(?P<it>[\w.+-]{1,64}@[A-Za-z][\w-]*(?:\.[\w-]+)*\.[a-z]{2,})\b"),
+    Shape(HOST, r"\.tfevents\.\d+\.(?P<it>(?!\d+\b)[\w-]+(?:\.[A-Za-z][\w-]*)*)"),
     # Addresses on a private network, and the names that EC2 makes of them.
     Shape(
         HOST,
@@ -132,5 +133,5 @@ def host_shapes(host: str) -> list[Shape]:
     it = rf"(?<![A-Za-z0-9])(?P<it>{re.escape(host)})(?![A-Za-z0-9])"
     if not host.isalpha():
         return [Shape(HOST, it)]
-    before = r"@|//|tfevents\.\d+\.|(?i:host|host_?name|node|machine|server|\bon)\W{1,4}"
+    before = r"@|//|(?i:host|host_?name|node|machine|server|\bon)\W{1,4}"
     return [Shape(HOST, rf"(?:{before}){it}"), Shape(HOST, rf"{it}(?::[\d/~]|\.(?:local|lan)\b)")]

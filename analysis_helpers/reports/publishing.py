@@ -1,0 +1,58 @@
+"""Put a report's files in their folder, in place of the last report's and of nothing else."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from analysis_helpers.common.writing import Output
+
+INDEX = "index.html"
+
+# How to know a report's files where there is no record of them, as version 0.1.0 kept none.
+_PAGE_NAME = re.compile(
+    r"(index|training_analysis|evaluation_analysis|action_breakdown|run_health|compare_models"
+    r"|experiments)(-\d+)?\.html"
+)
+_PAGE = re.compile(rb"<!doctype html>.{,2000} Pitwall</title>.*</body>\s</html>\Z", re.DOTALL)
+_OTHER_FILES = {
+    "findings.json": re.compile(rb'\[\n \{\n  "model": .*\n  "run": .*\n  "kind": .*\n  "topic": '),
+    "league.csv": re.compile(rb"track,rank,model,race_time,race_time_low,race_time_high,"),
+    ".league.json": re.compile(rb'\{"stamp": '),
+}
+_MODEL_LINK = re.compile(r'href="([\w-]+/)(?:index\.html|findings\.json)"')
+
+
+class ReportFolder:
+    """Raises RefusedError at once if a file of the user's has one of the `expected` names."""
+
+    def __init__(self, folder: Path, expected: Iterable[str]) -> None:
+        self.path = folder
+        advice = "Choose another folder with -o, or move what is in the way."
+        self._output = Output(folder, "report", _is_report_file, advice=advice)
+        folder.mkdir(parents=True, exist_ok=True)  # Fails now, and not after all the work.
+        self._output.check(expected)
+
+    def add(self, files: Mapping[str, str]) -> None:
+        """Write all of the files or, as on a full disk, none. The first appears last."""
+        self._output.write({name: text.encode(errors="replace") for name, text in files.items()})
+
+    def finish(self, files: Mapping[str, str], keep: Iterable[str] = ()) -> None:
+        """Write the index and its files. Remove the last report's others, but for `keep`."""
+        earlier = self._files_in(["", *self._linked_folders()])
+        self.add({INDEX: files[INDEX], **files})  # So it never links to a page that is not there.
+        self._output.remove_stale([*files, *keep], also=earlier)
+
+    def _linked_folders(self) -> list[str]:
+        """Those of the last report's models. Any other folder may hold a report of its own."""
+        if not self._output.owns(INDEX):
+            return []
+        return _MODEL_LINK.findall((self.path / INDEX).read_text("utf-8"))
+
+    def _files_in(self, folders: Iterable[str]) -> list[str]:
+        paths = [path for folder in folders for path in (self.path / folder).glob("*")]
+        return [path.relative_to(self.path).as_posix() for path in paths]
+
+
+def _is_report_file(path: Path) -> bool:
+    pattern = _PAGE if _PAGE_NAME.fullmatch(path.name) else _OTHER_FILES.get(path.name)
+    return bool(pattern and pattern.match(path.read_bytes()))
