@@ -9,7 +9,9 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.topics.advice.checkpoints import checkpoint_finding
 from analysis_helpers.topics.advice.forecast import forecast_finding
+from analysis_helpers.topics.advice.posterior import power_law_factor
 from analysis_helpers.topics.advice.simulator_choice import simulator_choice
+from tests.steady import LENGTH, Drive, steady_run
 
 LAP = np.array([13.0, 12, 10, 11, 14])  # Checkpoint 2 is the quickest, then 3, then 1.
 
@@ -75,7 +77,8 @@ def test_the_advice_follows_the_files(scored, checkpoints, words):
 def test_no_checkpoint_is_advised_before_a_clean_lap(scored):
     with pytest.raises(ah.NoDataError, match="No checkpoint has driven a clean lap"):
         advice(scored(9, np.nan))
-    assert advice(scored(9, LAP)).verdict in ("clear", "close")  # Many exits, but clean laps too.
+    some_clean = scored(9, LAP, episodes=10, racing=(9, LAP))
+    assert advice(some_clean).verdict in ("clear", "close")
 
 
 @pytest.mark.parametrize(("metric", "choice"), [("progress", 4), ("lapTime", 2), ("reward", 0)])
@@ -87,9 +90,14 @@ def test_the_simulators_rule_follows_its_metric(scored, demo, metric, choice):
 
 
 @pytest.mark.parametrize(("last", "choice"), [(2, 1), (1, 4)])
-def test_the_named_best_counts_unless_its_log_stopped_early(scored, last, choice):
-    run = scored(0, LAP, racing=(0, LAP), checkpoints=files([], best=1, last=last))
-    assert simulator_choice(run) == choice
+def test_the_named_best_counts_unless_its_log_stopped_early(scored, demo, last, choice):
+    named = files([], best=1, last=last)
+    named.loc[0, "best"] = True  # An earlier best.
+    named["checkpoint"] += 7
+    settings = replace(demo.settings, first_checkpoint=7)
+    run = scored(0, LAP, racing=(0, LAP), checkpoints=named, settings=settings)
+    assert simulator_choice(run) == 7 + choice
+    assert ah.checkpoint_table(run).query("simulator_choice")["iteration"].item() == choice
 
 
 def test_the_chart_marks_each_choice_at_its_time(scored):
@@ -102,7 +110,9 @@ def test_the_chart_marks_each_choice_at_its_time(scored):
         "simulator's choice (4)": points[[4]].tolist(),
         "advised (2)": points[[2]].tolist(),
     }
-    assert ax.get_ylim()[0] < table["low"].min() and ax.get_ylim()[1] > table["high"].max()
+    low, high = table["low"].min(), table["high"].max()
+    assert low - 3 < ax.get_ylim()[0] < low and high < ax.get_ylim()[1] < high + 2
+    assert ax.lines[0].get_marker() == "."
     assert ax.get_ylabel() == "seconds"
     assert "cut off" in ah.plot_checkpoints(scored(0, np.array([30.0, 10, 10]))).get_ylabel()
 
@@ -152,6 +162,10 @@ def test_an_evaluation_is_forecast_from_its_own_laps(scored, laps, exits, verdic
     run.metrics["phase"] = "evaluation"
     found = forecast_finding(run, 3, 0.0 if exits == 0 else 3.0)
     assert found.verdict == verdict and words in found.text
+    # Jeffreys' prior adds half an exit.
+    assert ah.race_forecast(run)["exits"].mean() == pytest.approx(
+        3 * (exits + 0.5 / laps), rel=0.15
+    )
     assert found.number.low < 30.5 + 3 * exits * 3.5 < found.number.high
 
 
@@ -165,3 +179,21 @@ def test_the_forecast_chart_stacks_races_by_their_exits(scored):
         assert (tops - below).sum() == pytest.approx(100 * share, abs=0.3)
         assert edges[(tops - below).argmax()] == pytest.approx(30.5 + 3.5 * exits, abs=0.6)
     assert ax.lines[0].get_xdata()[0] == races["time"].median()
+
+
+def test_with_hardly_an_evaluation_the_power_is_its_priors():
+    factor = power_law_factor(np.array([0.01, 0.01]), np.ones(2), np.array([1.0, 2.0]))
+    assert factor[1] / factor[0] == pytest.approx(2**0.4)
+
+
+def test_exits_widen_the_spread_of_a_race(scored):
+    races = ah.race_forecast(scored(4.0, racing=(2.0, 10.0)))
+    luck = races["time"] - 3.5 * races["exits"]
+    assert luck.var() == pytest.approx(0.0135 * 30 + 0.25**2 * 6, rel=0.2)
+
+
+def test_a_forecast_with_no_finished_lap_is_called_a_guess(tmp_path):
+    starts = np.arange(10) * LENGTH / 10
+    run = steady_run(tmp_path, *[[Drive(2.0, start, 0.3) for start in starts]] * 4)
+    found = forecast_finding(run, 3, 3.0)
+    assert found.verdict == "unclear" and found.text.startswith("No lap was finished")

@@ -106,7 +106,8 @@ def test_jobs_that_lack_their_traces(tmp_path):
 
     shutil.rmtree(folder / "metrics")
     found = answers(ah.load_run(folder))
-    assert found["verdict"].tolist() == ["failed"] + ["unclear"] * 8
+    assert set(found["verdict"]) == {"unclear"}
+    assert "The trainer received 240 episodes" in found["text"]["forecast"]
 
 
 @pytest.mark.parametrize("race", [{"laps": 0}, {"laps": 2.5}, {"laps": "3"}, {"penalty": np.nan}])

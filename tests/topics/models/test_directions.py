@@ -7,6 +7,7 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.run.action_space import ActionSpace
+from analysis_helpers.topics.models.compare import _exit_rate, _lap_time, check_comparable
 from analysis_helpers.topics.models.settings import _space_settings
 from tests.steady import LENGTH, Drive, steady_run
 
@@ -101,6 +102,9 @@ def test_the_timeline_draws_a_clone_after_its_parent(steady):
     ):
         ends = np.array([line.get_xydata()[-1] for line in ax.lines])
         assert ends == pytest.approx(np.c_[[both, len(tortoise.steps)], values], rel=0.01)
+    figure.draw_without_rendering()
+    title = figure.axes[0].get_tightbbox()
+    assert figure.legends[0].get_window_extent().y0 > title.y1 - 2
     ticks = figure.axes[0].xaxis.get_major_formatter()
     assert (ticks(2500, 0), ticks(2.5e6, 0)) == ("2.5k", "2.5M")
 
@@ -111,3 +115,18 @@ def test_both_kinds_of_action_space_give_their_ranges():
     for space, kind in (listed, "2 actions"), (ranges, "continuous"):
         found = _space_settings(ActionSpace.from_metadata(space))
         assert list(found.values()) == [kind, "-15 to 30", "1 to 2.5"]
+
+
+def test_even_blocks_keep_their_sampling_error(scored):
+    run = scored(0.0, 10.0)  # Ten late iterations of 20 clean laps.
+    assert _exit_rate(run) == pytest.approx((0, 1 / 200, 10))
+    assert _lap_time(run) == pytest.approx((10, 10 * np.sqrt(0.0135 / 2000), 10))
+
+
+def test_with_no_track_the_lengths_must_agree(tmp_path):
+    run = steady_run(tmp_path, [Drive(share=0.02)], track=False)
+    longer = replace(run, episodes=run.episodes.assign(track_length=LENGTH + 1))
+    assert run.track is None
+    check_comparable(run, replace(run))
+    with pytest.raises(ah.NoDataError, match="same track"):
+        check_comparable(run, longer)

@@ -74,3 +74,20 @@ def test_the_words_agree_with_the_gain(demo, monkeypatch, gain, verdict, size, m
     finding = alignment.alignment_finding(demo)
     assert finding.verdict == verdict and meaning in finding.text
     assert finding.text.startswith(f"A pass that is 10% quicker earns {size} at discount 0.99,")
+
+
+def test_iterations_of_one_episode_are_pooled_by_eight(demo):
+    single = replace(
+        demo,
+        steps=demo.steps.assign(iteration=demo.steps["episode"]),
+        episodes=demo.episodes.assign(iteration=demo.episodes["episode"]),
+    )
+    pools = np.unique(ah.reward_alignment(single).passes["iteration"])
+    assert set(np.diff(pools)) == {8}
+
+
+def test_a_finish_bonus_that_ignores_time_favours_neither(demo):
+    steps = demo.steps
+    moved = steps.groupby("episode")["progress"].diff().where(steps["step"] > 2)
+    found = ah.reward_alignment(demo, moved + 1000 * (steps["progress"] >= 100), discount=1)
+    assert found.verdict == "unclear"

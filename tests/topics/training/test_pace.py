@@ -6,7 +6,7 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.topics.finding import groups_of, percent_words, recent
-from analysis_helpers.topics.training.pace import _swerving
+from analysis_helpers.topics.training.pace import _noise, _start_costs, _swerving
 from analysis_helpers.topics.training.performance import (
     blocks_of,
     check_traced,
@@ -25,6 +25,8 @@ def test_each_iteration_gets_its_own_lap_time_from_part_laps(tmp_path):
     assert (table["exits"] / table["driven"]).tolist() == pytest.approx([1.25, 1.25])
     pace = ah.pace_estimate(run)
     assert pace["low"] < LENGTH / 1.9 < pace["flying_lap"] < LENGTH / 1.6 < pace["high"]
+    # Two iterations of equal ground, each 1/7 from their mean: two standard errors are 20%.
+    assert pace["high"] / pace["flying_lap"] == pytest.approx(1 + 2 / 7 / np.sqrt(2), abs=0.02)
     # This car is at speed at once, so a start costs only the step of its first row.
     assert pace["start_cost"] == pytest.approx(1 / 15, abs=0.02)
     assert pace["standing_lap"] == pace["flying_lap"] + pace["start_cost"]
@@ -89,3 +91,26 @@ def test_recent_episodes_are_the_later_half_grouped_by_iteration(demo):
 def test_a_chance_is_never_called_certain():
     words = [percent_words(share, "about ") for share in (0.001, 0.3, 0.999)]
     assert words == ["under 1%", "about 30%", "over 99%"]
+
+
+def test_noise_is_the_spread_within_iterations_shrunk_to_the_usual():
+    times = {"iteration": [0, 0, 1, 1], "seconds": [9, 11, 18, 22], "slowness": [1, 1, 2, 2]}
+    # Four residuals of 1 s in 10 s, with two degrees of freedom, and two more for the prior.
+    assert _noise(pd.DataFrame(times).assign(usual=10)) == pytest.approx((0.4 + 0.027) / 4)
+
+
+def test_a_start_at_the_line_has_its_own_cost_once_there_are_three():
+    times = pd.DataFrame({"launch_usual": [0.5] * 3 + [0.3] * 4, "slowness": 2})
+    times["launch_seconds"] = 1.5 - 1 / 15
+    episodes = pd.DataFrame({"start_waypoint": [0] * 3 + [40] * 4, "resets": 0})
+    episodes["standing_start"] = True
+    assert _start_costs(times, episodes) == pytest.approx((0.9, 0.5))
+    assert _start_costs(times[1:], episodes[1:]) == pytest.approx((0.9, 0.9))
+
+
+def test_a_car_that_never_gets_far_needs_more_passes_of_each_place(tmp_path):
+    pieces = [Drive(2.0, start, 0.6) for start in np.arange(4) * LENGTH / 4]
+    with pytest.raises(ah.NoDataError, match="no pace to measure"):
+        ah.pace_estimate(steady_run(tmp_path / "once", pieces))
+    pace = ah.pace_estimate(steady_run(tmp_path / "often", pieces * 5))
+    assert pace["flying_lap"] == pytest.approx(LENGTH / 2, rel=0.01)

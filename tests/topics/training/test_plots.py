@@ -96,3 +96,23 @@ def test_outcomes_are_stacked_at_their_start_point(run):
     assert progress.lines[0].get_xydata() == pytest.approx(np.c_[starts, [64, 64]])
     assert progress.get_xlim()[0] < starts[0] and progress.get_xlim()[1] > starts[1]
     assert progress.get_xlabel() == "Start waypoint"
+
+
+def test_many_start_points_are_pooled_at_their_middles(demo):
+    ax = ah.plot_starts(demo).axes[1]
+    pool = demo.episodes["start_waypoint"].max() // 20 + 1
+    means = demo.episodes.groupby(demo.episodes["start_waypoint"] // pool)["progress"].mean()
+    middles = [np.arange(n * pool, (n + 1) * pool).mean() for n in means.index]
+    assert ax.lines[0].get_xydata() == pytest.approx(np.c_[middles, means])
+    assert ax.get_xlabel() == f"Start waypoint (pooled by {pool})"
+    assert ax.get_xlim() == pytest.approx(
+        (middles[0] - 0.4 * pool - 2, middles[-1] + 0.4 * pool + 2)
+    )
+
+
+def test_dots_shrink_when_there_are_many(run, demo, scored):
+    few, many = (ah.plot_trend(scored(0, iterations=n)).lines[0] for n in (10, 100))
+    assert few.get_markersize() > many.get_markersize()
+    few, many = (ah.plot_episodes(each).axes[0].lines[0] for each in (run, demo))
+    assert few.get_markersize() > many.get_markersize()
+    assert ah.plot_updates(demo).axes[0].lines[0].get_markersize() > 0

@@ -1,12 +1,16 @@
 """Every direction and threshold in the two trends, on runs whose figures are set exactly."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import analysis_helpers as ah
 from analysis_helpers.topics.training.trend_findings import completion_finding, pace_finding
-from analysis_helpers.topics.training.trends import exits_trend
+from analysis_helpers.topics.training.trends import exits_trend, lap_time_trend
+from tests.steady import LENGTH, Drive, steady_run
 
 # Over the last ten of twenty iterations, which are the ones judged.
 HALVING = 4 * 0.5 ** (np.arange(-10, 10) / 9)
@@ -135,12 +139,41 @@ def test_the_chart_draws_each_iteration_and_the_fitted_line(scored):
         assert ax.get_xlim()[0] < 0 and ax.get_xlim()[1] > 19
         assert ax.get_ylim()[0] < truth.min() and ax.get_ylim()[1] > truth.max()
         assert ax.get_xlabel() == "iteration"
-    assert exits.get_yscale() == "symlog"
+    assert exits.get_yscale() == "symlog" and {2, 5} <= set(exits.get_yticks())
 
 
 def test_steady_figures_get_axes_that_do_not_magnify_noise(scored):
-    exits, pace = ah.plot_trends(scored(2.0, episodes=4)).axes
+    exits, pace = ah.plot_trends(scored(2.0, np.linspace(9.99, 10.01, 20), episodes=4)).axes
     assert exits.get_yscale() == "linear" and exits.get_ylim()[0] < 0
-    low, high = pace.get_ylim()
-    assert low <= 9.7 and high >= 10.3
+    assert pace.get_ylim() == pytest.approx((9.7, 10.3))
+    assert pace.get_xlim() == pytest.approx((-0.76, 19.76))
     assert pace.get_xlabel() == "iteration (pooled)"
+
+
+def test_steady_exits_have_the_interval_of_their_counts(scored):
+    trend = exits_trend(scored(0.2))  # Four exits in each of ten blocks.
+    error = np.sqrt(0.5 / (4.05 + 1) / (10 * np.linspace(0, 1, 10).var()))
+    assert trend.change.high == pytest.approx(stats.t.ppf(0.985, 8) * error)
+    assert trend.ends == pytest.approx((4.5 / 20, 4.5 / 20))
+
+
+def test_more_training_is_half_the_window_in_fives(scored):
+    run = scored(np.resize(2 + 1.5 * ZIGZAG, 22))  # The window is 11 iterations.
+    assert "Train about 10 more" in completion_finding(run).text
+
+
+def test_pace_comes_from_the_metrics_once_they_are_well_past_the_traces(tmp_path, scored):
+    run = steady_run(tmp_path, *[[Drive()] * 8] * 5)
+    for iterations, judged in (9, [0, 1, 2, 3, 4]), (10, [5, 6, 7, 8, 9]):
+        longer = replace(run, metrics=scored(0, iterations=iterations, episodes=8).metrics)
+        assert lap_time_trend(longer).points["first"].tolist() == judged
+
+
+@pytest.mark.parametrize(
+    ("slowing", "advice"), [(0, "Get it round before you judge"), (0.1, "That is no fault before")]
+)
+def test_pace_is_not_held_against_a_car_that_cannot_finish(tmp_path, slowing, advice):
+    starts = np.arange(8) * LENGTH / 8
+    drives = [[Drive(3 - slowing * n, start, 0.8) for start in starts] for n in range(5)]
+    text = pace_finding(steady_run(tmp_path, *drives)).text
+    assert text.startswith("A lap pieced from part laps") and advice in text
