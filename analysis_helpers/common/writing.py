@@ -148,7 +148,7 @@ class Output:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` if the block succeeds.
+    """Yield a scratch path. The file or folder made there becomes `path` if the block succeeds.
 
     It asks no questions, so use it alone only where no file is the user's, as in the cache.
     """
@@ -157,21 +157,14 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        if scratch.is_dir():
+            shutil.rmtree(scratch, ignore_errors=True)
+        else:
+            scratch.unlink(missing_ok=True)
 
 
 def _checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
-def write_files(files: Mapping[Path, bytes]) -> None:
-    """Write every file beside its place, and only then move them in, the first one last."""
-    try:
-        with ExitStack() as moves:
-            for path, data in files.items():
-                moves.enter_context(replacing(path)).write_bytes(data)
-    except OSError as error:
-        raise PitwallError(f"Cannot write {error.filename2 or path}: {error.strerror}.") from error
 
 
 @contextmanager

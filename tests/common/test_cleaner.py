@@ -113,6 +113,11 @@ def test_a_host_is_hidden_where_it_means_the_machine():
     assert cleaner.text(text.format("pong", "lab-7", "10.0.3.4")) == text.format(*["HOST"] * 3)
 
 
+def test_a_bucket_or_racer_named_by_a_common_word_garbles_no_sentence():
+    cleaner = Cleaner(["training", "A", ""])
+    assert cleaner.text("A training job in s3://training") == "A training job in s3://[hidden]"
+
+
 def test_keys_that_are_hidden_alike_stay_apart():
     cleaned = Cleaner().settings({"/home/ann": 1, "/home/bob": 2})
     assert cleaned == {"/home/[hidden] (1)": 1, "/home/[hidden] (2)": 2}

@@ -13,8 +13,12 @@ from analysis_helpers.common.wording import counted, listed
 HIDDEN = "[hidden]"
 HIDDEN_HOST = "HOST"
 
-# These identify nobody. "bucket" is DeepRacer-for-Cloud's default name.
-_COMMON_NAMES = {"", "None", "localhost", "127.0.0.1", "0.0.0.0", "bucket"}
+# These identify nobody, and hiding them wherever they stand would garble ordinary sentences.
+_COMMON_NAMES = {
+    *("none", "default", "value", "test", "localhost", "127.0.0.1", "0.0.0.0", "bucket", "data"),
+    *("logs", "model", "models", "training", "evaluation", "league", "deepracer", "racer", "car"),
+}
+_SHORTEST_NAME = 3  # As for a bucket.
 _SHORTEST_SECRET = 6  # A shorter one would turn up in ordinary text by chance.
 _MARKUP = re.compile(r"(<style\b[^<]*</style>|<[^<>]*>)")
 _SHOWN_ATTRIBUTE = re.compile(r'( (?:title|alt)=")([^"]*)')
@@ -29,8 +33,8 @@ class Cleaner:
     def __init__(self, names: Iterable[str] = (), hosts: Iterable[str] = ()) -> None:
         self.hidden: Counter[str] = Counter()  # How often, by kind, such as "host name".
         self.hidden_settings: set[str] = set()  # The paths of those that changed, with "/".
-        self._hosts = {host for host in set(hosts) - _COMMON_NAMES if not host.isdecimal()}
-        shapes = [name_shape(name) for name in set(names) - _COMMON_NAMES]
+        self._hosts = {host for host in _telling(hosts) if not host.isdecimal()}
+        shapes = [name_shape(name) for name in _telling(names)]
         shapes += [shape for host in self._hosts for shape in host_shapes(host)]
         self._shapes = [(shape, re.compile(shape.pattern)) for shape in [*SHAPES, *shapes]]
 
@@ -102,6 +106,10 @@ class Cleaner:
         text = html.unescape(escaped)
         cleaned = self.text(text) if text.strip() else text
         return escaped if cleaned == text else html.escape(cleaned)
+
+
+def _telling(names: Iterable[str]) -> set[str]:
+    return {n for n in names if len(n) >= _SHORTEST_NAME and n.lower() not in _COMMON_NAMES}
 
 
 def describe(hidden: Counter[str]) -> str:
