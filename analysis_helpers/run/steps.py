@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 STEP_SECONDS = 1 / 15  # The camera's frame rate paces the simulator.
+FIRST_STEP = 1  # An episode opens with this step, or in 2019 with step 0.
 # Progress that jumps by half a lap in one step, in percent, has wrapped round the start line.
 LEAP = 50
 # Steps are stamped with Unix time until 2020, and later with the seconds since the simulator

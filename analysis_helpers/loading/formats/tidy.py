@@ -1,13 +1,33 @@
 """Trace rows that are out of order, repeated, or from several cars at once."""
 
 import math
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from analysis_helpers.loading.formats import trace
+from analysis_helpers.run.steps import FIRST_STEP
 from analysis_helpers.sources.cache import Columns
 
-MAX_CARS = 16
+MAX_CARS = 16  # More workers than one machine runs. It bounds the time that a garbled log takes.
+
+
+class _Row(NamedTuple):
+    episode: int
+    step: int
+    x: float
+    y: float
+    time: float
+    done: bool
+
+
+class _Link(IntEnum):
+    """The ways in which a row can follow a car's last row, the most convincing first."""
+
+    NEXT_STEP = 0
+    NEXT_EPISODE = 1
+    AFTER_LOST_ROWS = 2
 
 
 def disorder(rows: Columns) -> np.ndarray:
@@ -21,54 +41,62 @@ def put_in_order(rows: Columns) -> list[Columns]:
     """The rows of each car, sorted by episode and step, each step once."""
     if not len(disorder(rows)):
         return [rows]
-    order = np.lexsort((rows["x"], rows["time"], rows["step"], rows["episode"]))
-    copies = _repeats(rows, order, ("episode", "step", "time", "x"))
-    order = order[~copies]
-    if not _repeats(rows, order, ("episode", "step")).any():
-        return [trace.take(rows, order)]
-    by_time = trace.take(rows, order[np.lexsort((rows["time"][order], rows["episode"][order]))])
-    again = disorder(by_time)
-    # A spare reset begins an episode anew. The last attempt is the one that was driven.
-    if (by_time["step"][again] <= 1).all():
-        keep = np.ones(len(order), bool)
-        for at in again:
-            keep[np.searchsorted(by_time["episode"], by_time["episode"][at]) : at] = False
-        return [trace.take(by_time, keep)]
-    rows = trace.take(rows, np.sort(order))
-    car = _follow_cars(rows)
-    cars = [trace.take(rows, car == number) for number in range(car.max() + 1)]
-    return [_first_of_each_step(one) for one in cars]
+    rows = trace.take(rows, np.sort(_first_of_each(rows, "episode", "step", "time", "x")))
+    steps = _first_of_each(rows, "episode", "step")
+    if len(steps) == len(rows["step"]):  # They were only shuffled, or copied.
+        return [trace.take(rows, steps)]
+    # Some steps were driven twice: by one car that began an episode anew, or by several cars.
+    by_time = trace.take(rows, np.lexsort((rows["step"], rows["time"], rows["episode"])))
+    restarts = disorder(by_time)
+    if (by_time["step"][restarts] <= FIRST_STEP).all():
+        return [_last_attempts(by_time, restarts)]
+    car_of_row = _follow_cars(rows)
+    cars = [trace.take(rows, car_of_row == car) for car in range(car_of_row.max() + 1)]
+    return [trace.take(car, _first_of_each(car, "episode", "step")) for car in cars]
 
 
-def _repeats(rows: Columns, order: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
-    same = [rows[name][order[1:]] == rows[name][order[:-1]] for name in names]
-    return np.r_[False, np.all(same, axis=0)]
+def _first_of_each(rows: Columns, *key: str) -> np.ndarray:
+    """Positions of the first row with each value of the key, sorted by it."""
+    order = np.lexsort([rows[name] for name in reversed(key)])
+    same = [rows[name][order[1:]] == rows[name][order[:-1]] for name in key]
+    return order[np.r_[True, ~np.all(same, axis=0)]]
 
 
-def _first_of_each_step(rows: Columns) -> Columns:
-    order = np.lexsort((rows["step"], rows["episode"]))
-    return trace.take(rows, order[~_repeats(rows, order, ("episode", "step"))])
+def _last_attempts(rows: Columns, restarts: np.ndarray) -> Columns:
+    """A spare reset begins an episode anew. The last attempt is the one that was driven."""
+    keep = np.ones(len(rows["step"]), bool)
+    for restart in restarts:
+        episode_start = np.searchsorted(rows["episode"], rows["episode"][restart])
+        keep[episode_start:restart] = False
+    return trace.take(rows, keep)
 
 
 def _follow_cars(rows: Columns) -> np.ndarray:
-    """Give each row, in the log's order, to the car whose last row it continues best."""
-    lasts: list[tuple[int, int, float, float, float, bool]] = []
+    """Greedy nearest-neighbour tracking: each row goes to the car that it continues best."""
+    last_rows: dict[int, _Row] = {}
     cars = []
-    columns = (rows[name].tolist() for name in ("episode", "step", "x", "y", "time", "done"))
-    for row in zip(*columns, strict=True):
-        episode, step, x, y, time, _ = row
-        best, least = len(lasts), math.inf
-        for number, (was_episode, was_step, was_x, was_y, was_time, done) in enumerate(lasts):
-            if (episode, step) <= (was_episode, was_step) or time < was_time:
-                continue
-            if step == was_step + 1 and not done:
-                cost = math.hypot(x - was_x, y - was_y) + time - was_time + episode - was_episode
-            else:  # A new episode, or lost rows.
-                opens = step <= 1 and episode == was_episode + 1 and done
-                cost = (100 if opens else 1e4) + 1 / (1 + time - was_time)  # First in, first out.
-            if cost < least and (least < math.inf or cost < 1e4 or episode or step > 1):
-                best, least = number, cost
-        best = min(best, MAX_CARS - 1)
-        lasts[best : best + 1] = [row]
-        cars.append(best)
+    for row in map(_Row, *(rows[name].tolist() for name in _Row._fields)):
+        links = {car: link for car, last in last_rows.items() if (link := _link(last, row))}
+        new_car = min(len(last_rows), MAX_CARS - 1)
+        car = min(links, key=links.__getitem__, default=new_car)
+        last_rows[car] = row
+        cars.append(car)
     return np.array(cars)
+
+
+def _link(last: _Row, row: _Row) -> tuple[_Link, float] | None:
+    """How `row` follows a car's last row, and a cost to break ties. None if it cannot."""
+    waited = row.time - last.time
+    if waited < 0 or (row.episode, row.step) <= (last.episode, last.step):
+        return None
+    if row.step == last.step + 1 and not last.done:
+        # Metres, seconds and episodes add up, as each is near 0 for the right car.
+        moved = math.hypot(row.x - last.x, row.y - last.y)
+        return _Link.NEXT_STEP, moved + waited + row.episode - last.episode
+    # A reset moves the car, so position tells nothing: the car that has waited longest is next.
+    opens_episode = row.step <= FIRST_STEP
+    if opens_episode and last.done and row.episode == last.episode + 1:
+        return _Link.NEXT_EPISODE, -waited
+    if opens_episode and row.episode == 0:
+        return None  # Another car's first row.
+    return _Link.AFTER_LOST_ROWS, -waited

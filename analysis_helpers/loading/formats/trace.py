@@ -25,7 +25,13 @@ DTYPES = {
     **dict.fromkeys(["x", "y", "heading", "steering", "throttle", "reward", "progress"], "f8"),
     **{"time": "f8", "track_length": "f4", "done": "?", "on_track": "?"},
 }
+# A larger number is garbled, and would not fit its column's type.
 _LARGEST = {"action": 32000, "waypoint": 32000, "time": 1e11}
+_LARGEST_OTHER = 1e9
+_LARGEST_REWARD = 1e100  # Sums and squares of larger ones would overflow.
+_LOGGED_ROUNDING = 0.006  # Just over half of a log's last decimal of steering and throttle.
+_HALF_TURN, _QUARTER_TURN = 3.15, 1.6  # Radians, rounded up.
+_UNKNOWN, _GARBLED = -1, -2  # In place of a status's or an action's code.
 _TYPES = {
     "done": pa.bool_(),
     "on_track": pa.bool_(),
@@ -113,20 +119,20 @@ def _parse(
         ),
     )
     sound = np.ones(len(table), bool)
-    rows = {name: np.full(len(table), -1, DTYPES[name]) for name in ("action", "status")}
+    rows = {name: np.full(len(table), _UNKNOWN, DTYPES[name]) for name in ("action", "status")}
     for name in [name for name in used if name not in _PAIR]:
         column = table[name].combine_chunks()
         if name == "status":
             codes = np.array([_status_code(word) for word in column.dictionary.to_pylist()], "i1")
             rows[name] = codes[column.indices.to_numpy()]
-            sound &= rows[name] != -2
+            sound &= rows[name] != _GARBLED
             continue
         if name == "reward":
             rows |= _rewards(column)
             continue
         values = column.to_numpy(zero_copy_only=False)
         if name not in _TYPES and name != "wall_clock":
-            fits = np.abs(values) < _LARGEST.get(name, 1e9)
+            fits = np.abs(values) < _LARGEST.get(name, _LARGEST_OTHER)
             if not fits.all():
                 sound &= fits
                 values = np.where(fits, values, 0)
@@ -150,16 +156,16 @@ def _rewards(cells: pa.Array) -> Columns:
         flags = pc.match_substring_regex(cells, "(?i)true|false").to_numpy(zero_copy_only=False)
         cells = pc.replace_substring_regex(text, f"^{_NO_NUMBER}$", "nan").cast(pa.float64())
     values = cells.to_numpy()
-    missing = ~(np.abs(values) < 1e100)
+    missing = ~(np.abs(values) < _LARGEST_REWARD)
     values = np.where(missing, np.nan, values) if missing.any() else values
     return {"reward": values, "odd_reward": missing | flags}
 
 
 def _status_code(word: str) -> int:
-    """-1 for a status that may be newer than this code, -2 for one that is cut or garbled."""
+    """A status that is unknown may be newer than this code. One that is cut short is garbled."""
     word = word.strip().lower().replace(" ", "_")
     garbled = any(status.startswith(word) for status in STATUSES) or re.search("[^a-z_]", word)
-    return CODE.get(word, -2 if garbled else -1)
+    return CODE.get(word, _GARBLED if garbled else _UNKNOWN)
 
 
 def _from_pair(rows: Columns, halves: list[pa.Array]) -> None:
@@ -173,19 +179,21 @@ def _from_pair(rows: Columns, halves: list[pa.Array]) -> None:
     except pa.ArrowInvalid:
         return
     for name, values in zip(("steering", "throttle"), exact, strict=True):
-        rows[name] = np.where(np.abs(values - rows[name]) < 0.006, values, rows[name])
+        agree = np.abs(values - rows[name]) < _LOGGED_ROUNDING
+        rows[name] = np.where(agree, values, rows[name])
 
 
 def _from_radians(rows: Columns) -> None:
     # A later CSV whose status column was deleted has no status either, but is in degrees.
-    if np.median(np.abs(rows["heading"])) < 3.15 and np.abs(rows["steering"]).max() < 1.6:
+    heading, steering = np.abs(rows["heading"]), np.abs(rows["steering"])
+    if np.median(heading) < _HALF_TURN and steering.max() < _QUARTER_TURN:
         rows["heading"] = np.degrees(rows["heading"])
         # Two decimals of a radian leave the angle 0.3 degrees out, and actions were whole degrees.
         rows["steering"] = np.degrees(rows["steering"]).round()
 
 
 def _derive_status(rows: Columns) -> None:
-    unknown = rows["status"] == -1
+    unknown = rows["status"] == _UNKNOWN
     if unknown.any():
         done, on_track = rows["done"], rows["on_track"]
         cases = {
