@@ -1,37 +1,40 @@
 """List and read any source."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from tqdm.auto import tqdm
 
 from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
 from analysis_helpers.sources import archives, s3
-from analysis_helpers.sources.files import File, Listing, Source
+from analysis_helpers.sources.files import File, Listing, Source, UnrelatedError
 from analysis_helpers.sources.local import list_local
 from analysis_helpers.sources.threads import in_threads
 
 MAX_FILE_BYTES = 4 * 2**30
 LARGE_FILE_BYTES = 2**21  # A smaller file costs less to read whole than to ask for twice.
+HUGE_FILE_BYTES = 2**26  # A smaller one is searched to its end in under a second.
 
 
 def list_files(
     source: Source,
     *,
     within: str = "",
+    without: Collection[str] = (),
     profile: str | None = None,
     endpoint_url: str | None = None,
 ) -> Listing:
     """List a folder, file, archive or S3 prefix. Archives stay shut.
 
-    `within`, such as "models/oval/", lists only that folder of the source.
+    `within`, such as "models/oval/", lists only that folder of the source. `without` holds the
+    paths of files and folders to leave out, such as "models/oval".
     """
     if not str(source).strip():
         raise PitwallError("The source is empty. Name a folder, a file or s3://bucket/prefix.")
     if s3.is_s3(source):
         listing = s3.list_s3(str(source), profile, endpoint_url, within)
     else:
-        listing = list_local(source, within)
+        listing = list_local(source, within, without)
     listing.files.sort(key=lambda file: file.path)
     return listing
 
@@ -72,14 +75,17 @@ def _is_archive(file: File, sniff: bool) -> bool:
 
 
 def read_all(
-    files: Sequence[File], *, screen: Callable[[bytes], None] | None = None
+    files: Sequence[File],
+    *,
+    screen: Callable[[bytes], None] | None = None,
+    is_related: archives.IsRelated | None = None,
 ) -> Iterator[tuple[File, bytes | PitwallError]]:
     """Each file with its bytes, or with the reason why that one file cannot be read.
 
     `screen` sees the first bytes of each large file, and raises UnrelatedError to leave the
-    rest of it unread.
+    rest of it unread. A huge file is also left unread unless `is_related` accepts it.
     """
-    read = partial(_read, screen=screen)
+    read = partial(_read, screen=screen, is_related=is_related)
     remote = any(file.remote for file in files)
     results = in_threads(read, files, s3.CONNECTIONS) if remote else map(read, files)
     size = sum(file.size for file in files)
@@ -90,10 +96,17 @@ def read_all(
             yield file, result
 
 
-def _read(file: File, screen: Callable[[bytes], None] | None) -> bytes | PitwallError:
+def _read(
+    file: File, screen: Callable[[bytes], None] | None, is_related: archives.IsRelated | None
+) -> bytes | PitwallError:
     try:
         if screen and file.size > LARGE_FILE_BYTES:
             screen(file.head())
+        if is_related and file.size > HUGE_FILE_BYTES and not is_related(file.path, file.head()):
+            raise UnrelatedError(
+                "Skipped: it is a large file whose start is unrelated. To read all of it, name it"
+                " as the source."
+            )
         if file.size > MAX_FILE_BYTES:
             raise UnreadableError(f"Refused: it is larger than {MAX_FILE_BYTES >> 30} GiB.")
         return file.read()

@@ -1,6 +1,7 @@
 """Folders and files on this machine."""
 
 import os
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
@@ -15,14 +16,14 @@ _ENVIRONMENT_FOLDERS = {"bin", "etc", "include", "lib", "lib64", "library", "pkg
 _ENVIRONMENT_FOLDERS |= {"share", "man", "ssl", "dlls", "envs"}
 
 
-def list_local(source: Source, within: str = "") -> Listing:
+def list_local(source: Source, within: str = "", without: Collection[str] = ()) -> Listing:
     """List a folder's files at any depth, or the one file named."""
     root = Path(source).expanduser().resolve()
     listing = Listing(root.name, str(root))
     if root.is_file():
         listing.files.append(_file(listing, root.name, str(root), root.stat()))
     elif root.is_dir():
-        _walk(listing, root, within)
+        _walk(listing, root, within, set(without))
     else:
         raise PitwallError(_not_found(root))
     if any(file.name == "xl.meta" for file in listing.files):
@@ -34,7 +35,7 @@ def list_local(source: Source, within: str = "") -> Listing:
     return listing
 
 
-def _walk(listing: Listing, root: Path, within: str) -> None:
+def _walk(listing: Listing, root: Path, within: str, without: set[str]) -> None:
     folders, seen = [(within, str(root / within))], {str(root)}
     while folders:
         prefix, folder = folders.pop()
@@ -44,6 +45,8 @@ def _walk(listing: Listing, root: Path, within: str) -> None:
             listing.problems.append(Problem(prefix or root.name, f"Skipped: {error.strerror}."))
             continue
         for entry in entries:
+            if prefix + entry.name in without:
+                continue
             try:
                 if entry.is_file():
                     file = _file(listing, prefix + entry.name, entry.path, entry.stat())

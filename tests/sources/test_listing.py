@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from analysis_helpers.loading.formats.screen import refuse_binary
+from analysis_helpers.loading.formats.screen import is_related, refuse_binary
 from analysis_helpers.sources.files import HEAD_BYTES, UnrelatedError
 from analysis_helpers.sources.listing import list_files, open_archives, read_all
 from tests.writers import write
@@ -52,3 +52,17 @@ def test_a_python_environment_is_passed_over_but_logs_beside_it_are_not(tmp_path
     files = {f"venv/{name}": "x" for name in [*tools, "logs/a.log"]} | {"lib/b.log": "x"}
     paths = [file.path for file in list_files(write(tmp_path, files)).files]
     assert paths == ["lib/b.log", "venv/logs/a.log"]
+
+
+def test_a_huge_text_is_read_only_if_its_start_is_related(tmp_path, monkeypatch):
+    monkeypatch.setattr("analysis_helpers.sources.listing.HUGE_FILE_BYTES", 0)
+    write(tmp_path, {"a.csv": "town,people\nLeeds,812000\n", "b.txt": "SIM_TRACE_LOG:0,1"})
+    (_, towns), (_, log) = read_all(list_files(tmp_path).files, is_related=is_related)
+    assert isinstance(towns, UnrelatedError)
+    assert log == b"SIM_TRACE_LOG:0,1"
+
+
+def test_named_files_and_folders_are_left_out(tmp_path):
+    write(tmp_path, dict.fromkeys(["league/a/x", "league/ab/x", "c.tar.gz", "d"], ""))
+    files = list_files(tmp_path, without=["league/a", "c.tar.gz"]).files
+    assert [file.path for file in files] == ["d", "league/ab/x"]

@@ -13,7 +13,7 @@ _BINARY_SHARE = 0.25
 _OWN_WORDS = re.compile(
     r"deepracer|robomaker|sagemaker|sim.?trace|-iteration|_step-\d|model_metadata|reward_function"
     r"|all_wheels_on_track|completion_percentage|training>|(training|evaluation)[-_]?(job|logs|metrics)"
-    r"|\.log\b|(^|/)(logs|metrics)/"
+    r"|\.log\b|(^|/)(logs|metrics)/|,(true|false),(true|false),"
 )
 
 
