@@ -42,7 +42,7 @@ class _Block(NamedTuple):
 def merge(job: Job, tables: dict[str, Columns], skipped: set[Record]) -> Merged:
     """Each episode once, from the file with most of its rows, and from a CSV on a tie."""
     finder = _BlockFinder(tables)
-    blocks = []
+    blocks: list[_Block] = []
     for output in _with_one_log_per_worker(job.outputs):
         records = [record for record in output.records if record.rows and record not in skipped]
         blocks += finder.blocks(records, output.worker or 0, from_log=output.type == "log")
