@@ -1,10 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import analysis_helpers as ah
-from analysis_helpers.display import style
 
 
 @pytest.fixture(scope="module")
@@ -44,13 +41,3 @@ def test_the_planted_corner_has_the_tallest_bar(pair, plot, corner):
 def test_the_forecast_shows_the_findings_median(pair):
     median = ah.findings(pair[0], laps=5).set_index("topic")["estimate"]["forecast"]
     assert f"median {median:.1f} s" in legend(ah.plot_forecast(pair[0], laps=5))
-
-
-def test_model_names_stay_text(pair):
-    a, b = replace(pair[0], model=r"$\oops{$"), replace(pair[1], model="_hidden")
-    figure = ah.plot_timeline([a, b], "hours")
-    assert len(figure.legends[0].get_texts()) == 2
-    for drawn in figure, ah.plot_section_gaps(a, b).figure, ah.plot_race_times([a, b]).figure:
-        assert style.to_pixels(drawn).std() > 0
-    with pytest.raises(ah.PitwallError, match="'steps' or 'hours'"):
-        ah.plot_timeline(pair, "days")

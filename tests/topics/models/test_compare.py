@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import analysis_helpers as ah
+from analysis_helpers.display import style
 from analysis_helpers.run.driven_track import DrivenTracks
 
 
@@ -64,3 +65,14 @@ def test_a_clone_carries_on_from_the_checkpoint_it_was_given(simulated):
 def test_models_that_name_each_other_as_parent_still_load(simulated):
     a, b = (simulated(name=name, iterations=2, parent=other) for name, other in ("ab", "ba"))
     assert set(ah.learning_timeline([a, b])["model"]) == {"a", "b"}
+
+
+def test_model_names_stay_text():
+    pair = ah.load_runs("demo", "training")
+    a, b = replace(pair[0], model=r"$\oops{$"), replace(pair[1], model="_hidden")
+    figure = ah.plot_timeline([a, b], "hours")
+    assert len(figure.legends[0].get_texts()) == 2
+    for drawn in figure, ah.plot_section_gaps(a, b).figure, ah.plot_race_times([a, b]).figure:
+        assert style.to_pixels(drawn).std() > 0
+    with pytest.raises(ah.PitwallError, match="'steps' or 'hours'"):
+        ah.plot_timeline(pair, "days")

@@ -114,3 +114,20 @@ def test_a_car_that_never_gets_far_needs_more_passes_of_each_place(tmp_path):
         ah.pace_estimate(steady_run(tmp_path / "once", pieces))
     pace = ah.pace_estimate(steady_run(tmp_path / "often", pieces * 5))
     assert pace["flying_lap"] == pytest.approx(LENGTH / 2, rel=0.01)
+
+
+def test_part_laps_give_the_time_of_whole_ones(simulated):
+    whole, parts = (simulated(learns=False, exits=exits) for exits in (0, 9))
+    assert not parts.episodes["complete"].any()
+    pace = ah.pace_estimate(parts)
+    # The wilder car weaves more, so it really is a little slower.
+    assert 1 < pace["standing_lap"] / whole.episodes["time"].mean() < 1.045
+    naive = 100 * parts.episodes["time"] / parts.episodes["progress"]
+    assert naive.mean() > 1.25 * pace["standing_lap"]
+
+
+@pytest.mark.parametrize("name", ["2022-drfc-1-worker", "2021-export-with-leaderboard"])
+def test_real_pace_matches_the_official_laps(samples, name):
+    run = ah.load_run(samples / "deepracer" / name)
+    laps = recent(run).query("complete")["time"]
+    assert ah.pace_estimate(run)["standing_lap"] == pytest.approx(laps.mean(), rel=0.015)
