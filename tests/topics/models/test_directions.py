@@ -105,6 +105,7 @@ def test_the_timeline_draws_a_clone_after_its_parent(steady):
     figure.draw_without_rendering()
     title = figure.axes[0].get_tightbbox()
     assert figure.legends[0].get_window_extent().y0 > title.y1 - 2
+    assert figure.axes[0].get_window_extent().height / figure.dpi > 2  # Inches, under the legend.
     ticks = figure.axes[0].xaxis.get_major_formatter()
     assert (ticks(2500, 0), ticks(2.5e6, 0)) == ("2.5k", "2.5M")
 

@@ -91,3 +91,11 @@ def test_a_finish_bonus_that_ignores_time_favours_neither(demo):
     moved = steps.groupby("episode")["progress"].diff().where(steps["step"] > 2)
     found = ah.reward_alignment(demo, moved + 1000 * (steps["progress"] >= 100), discount=1)
     assert found.verdict == "unclear"
+
+
+def test_the_interval_is_a_jackknife_over_the_recent_iterations(demo):
+    found = ah.reward_alignment(demo)
+    rest = found.groups.sum() - found.groups
+    error = np.sqrt(14 * (rest["top"] / rest["bottom"]).var(ddof=0))
+    assert len(rest) == 15
+    assert found.gain.high - found.gain.estimate == pytest.approx(2.1448 * error, rel=1e-4)  # t(14)
