@@ -20,7 +20,7 @@ from analysis_helpers.sources.sync_record import SyncRecord, local_name
 REPLACED = ".pitwall-replaced"  # Hidden, so that the copy still loads as the bucket does.
 _BATCH = 100  # Files between two saves of the record. An interrupted sync goes on from the last.
 _LONGEST_NAME = 255  # Bytes, on the usual file systems.
-_STATE_FILES = ("deepracer_checkpoints.json", "ip.json")  # A job rewrites these as it goes.
+_STATE_FILE = "deepracer_checkpoints.json"  # A job rewrites it at every checkpoint.
 
 _INVALID = "Skipped: its key is no valid path inside the folder."
 _SHARED_NAME = "Skipped: a file and a folder share a name."
@@ -138,7 +138,7 @@ class _Copy:
 
 def _would_lose(path: Path, new: bytes) -> bool:
     """Whether the object was written afresh, as by a new job. A log or metrics file only grows."""
-    if not path.is_file() or path.name in _STATE_FILES:
+    if not path.is_file() or path.name == _STATE_FILE:
         return False
     old = path.read_bytes()
     # Not all of it: a JSON file's closing brackets move as it grows.

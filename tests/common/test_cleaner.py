@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from analysis_helpers.common.privacy import Cleaner, secrets_in
 
@@ -19,6 +21,8 @@ AWS_ID, AWS_SECRET = "AKIA" + "Q7" * 8, "aB3/xY9+" * 5
         ("from s3 bucket {} with key a", "racers-1"),
         ("arn:aws:iam::{}:role/x", "123456700000"),
         ("deepracer_{}_logs", "123456789012"),
+        ("a model {} episode 19", "123456789012"),
+        ("sample-{}", "123456789012"),
         ("denied for {}.", "1234-5678-9012"),
         ("No such file: '/home/{}/x.py'", "alice"),
         ("logs.tar.gz/home/{}/x.log", "alice"),
@@ -29,6 +33,7 @@ AWS_ID, AWS_SECRET = "AKIA" + "Q7" * 8, "aB3/xY9+" * 5
         ("The key {} is not valid", AWS_ID),
         ("signed with {}.", AWS_SECRET),
         ("Error: password={} was refused", "hunter2"),
+        ("password: {} was refused", "Hunter"),
         ("AWS_SECRET_ACCESS_KEY: {}", "abc"),
         ('"apiKey": "{}", "lr": 1', "two words"),
         ("train.py --wandb-api-key {} --lr 1", "abc"),
@@ -68,7 +73,7 @@ def test_ordinary_text_is_kept(text):
 
 def test_secret_settings_are_hidden_at_any_depth_and_listed():
     cleaner = Cleaner()
-    given = {
+    config = {
         "env": [{"HF_TOKEN": "a", "lr": 0.1}],
         "wandb": {"key": "b"},
         "db/password": 1234,
@@ -76,7 +81,7 @@ def test_secret_settings_are_hidden_at_any_depth_and_listed():
         "account_id": 123456789012,
         "note": f"use {AWS_ID}",
     }
-    assert cleaner.settings(given) == {
+    assert cleaner.settings(config) == {
         "env": [{"HF_TOKEN": "[hidden]", "lr": 0.1}],
         "wandb": {"key": "[hidden]"},
         "db/password": "[hidden]",
@@ -86,7 +91,7 @@ def test_secret_settings_are_hidden_at_any_depth_and_listed():
     }
     assert {"env/HF_TOKEN", "wandb/key", "note"} < cleaner.hidden_settings
     assert cleaner.summary() == "5 secrets and 1 account number"
-    assert given["wandb"] == {"key": "b"}
+    assert config["wandb"] == {"key": "b"}
 
 
 def test_a_secret_setting_goes_from_other_text_too():
@@ -95,14 +100,14 @@ def test_a_secret_setting_goes_from_other_text_too():
 
 
 def test_ordinary_settings_are_kept():
-    given = {
+    config = {
         **{"max_tokens": 512, "tokenizer": "gpt2", "pad_token": "<pad>", "use_auth_token": True},
         **{"env": "pong", "name": "PPO_pong-v4", "head": "linear", "obs_key": "state"},
         **{"steps": 123456789012, "stop": "123456789012", "api_key": None, "bucket": 8},
         **{"loss": float("nan"), "secret_goal": "left", "account": "savings"},
     }
     cleaner = Cleaner(hosts=["pong"])
-    assert repr(cleaner.settings(given)) == repr(given)
+    assert repr(cleaner.settings(config)) == repr(config)
     assert (cleaner.summary(), cleaner.hidden_settings) == ("", set())
 
 
@@ -129,3 +134,12 @@ def test_a_page_keeps_its_tags_styles_and_pictures():
         '<table><td title="{0}">timetable &lt;b&gt; {0} &#x27;BUCKET&#x27;: &#x27;{0}&#x27;</td>'
     )
     assert Cleaner(["table"]).html(page.format("table")) == page.format("[hidden]")
+
+
+PARTS = ["s3://", "/home/", "token", "=", ": ", "'", "me", "@", "a.io", "123456789012", "\n", "/"]
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PARTS) | st.text(max_size=3), max_size=12).map("".join))
+def test_a_key_goes_whatever_surrounds_it(text):
+    assert AWS_ID not in Cleaner().text(f"{text} {AWS_ID} {text}")

@@ -11,6 +11,23 @@ from analysis_helpers.common.privacy.keys import ACCOUNT, BUCKET, HOST, SECRET, 
 
 HOME, EMAIL = "home folder", "email address"
 
+_SENTENCE = re.compile(r"(?<=: )[A-Z][a-z]* [a-z]")
+_COUNTED = r"(?i:step|frame|sample|episode|iteration|byte|seed)"
+_COUNT_LABEL = re.compile(rf"{_COUNTED}\w*['\"]?[:= ]{{1,3}}$")
+_COUNT_UNIT = re.compile(rf" \w*{_COUNTED}s")
+_LABEL_LENGTH = 30  # Room for "num_env_steps_sampled: ".
+_LEAST_OF_EACH_CASE = 7  # A random key has about 16, and fewer than 7 once in 1,000.
+_DATE = re.compile(r"20[12]\d(0\d|1[012])[0-3]\d[012]\d[0-5]\d")  # To the minute.
+
+_NAME = r"[a-z0-9][a-z0-9._-]{1,254}[a-z0-9]"  # Of a bucket.
+_S3_HOST = r"s3[\w.-]{0,40}\.amazonaws\.com"
+_QUOTE = r"""\\?['"]"""
+_EQUALS = rf"(?:{_QUOTE})? ?[:=] ?(?:{_QUOTE})?"
+_VALUE = r"""(?<=")[^"\n\\]{1,4096}|(?<=')[^'\n]{1,4096}|[^\s'"&,;)}\]\[{\\]{1,4096}"""
+_PERSON = r"""[^\s/\\'"<>:;,()\[\]]{1,64}"""
+_FULL_NAME = rf"{_PERSON}(?: {_PERSON}){{1,2}}(?=[/\\])|{_PERSON}"
+_OCTET = r"[.-]\d{1,3}"
+
 
 class Shape(NamedTuple):
     """The group `it` is hidden, wherever `applies` agrees."""
@@ -21,20 +38,18 @@ class Shape(NamedTuple):
 
 
 def _looks_random(match: re.Match[str]) -> bool:
-    """40 random base-64 characters hold about 16 of each case. Paths and hashes do not."""
+    """Not a path, a hash or the name of a class."""
     text = match["it"]
-    least = min(sum(map(str.isupper, text)), sum(map(str.islower, text)))
-    return least >= 8 and not text.isalpha()
+    rarer_case = min(sum(map(str.isupper, text)), sum(map(str.islower, text)))
+    return rarer_case >= _LEAST_OF_EACH_CASE and not text.isalpha()
 
 
 def _is_no_count_or_date(match: re.Match[str]) -> bool:
     """Fewer than one account in 10,000 is as round as a budget of steps, or reads as a date."""
-    digits = match["it"]
-    is_date = re.fullmatch(r"20[12]\d(0\d|1[012])[0-3]\d[012]\d[0-5]\d", digits)
-    before = match.string[max(match.start() - 30, 0) : match.start()]
-    after = match.string[match.end() : match.end() + 30]
-    is_count = re.search(rf"{_COUNTED}\w*\W{{1,4}}$", before) or re.match(rf" \w*{_COUNTED}", after)
-    return not (digits.endswith("00000") or is_date or is_count)
+    digits, text = match["it"], match.string
+    before = text[max(match.start() - _LABEL_LENGTH, 0) : match.start()]
+    is_count = _COUNT_LABEL.search(before) or _COUNT_UNIT.match(text, match.end())
+    return not (digits.endswith("00000") or _DATE.fullmatch(digits) or is_count)
 
 
 def _names_a_secret(match: re.Match[str]) -> bool:
@@ -42,25 +57,15 @@ def _names_a_secret(match: re.Match[str]) -> bool:
 
 
 def _is_a_secret_value(match: re.Match[str]) -> bool:
-    """In free text everything is text, so tell `per_token=0.2` and `token=None` apart here."""
-    value = match["it"]
+    """In free text everything is text, so tell `token=None` and `per_token=0.2` apart here."""
+    key, value = match["key"], match["it"]
     if value.lower() in ("none", "null", "true", "false"):
         return False
-    if _SENTENCE.match(match.string, match.start("it")):  # "ExpiredToken: The token has..."
-        return False
-    return kind_of(match["key"], 0 if re.fullmatch(r"[-\d.]+", value) else value) == SECRET
+    is_number = re.fullmatch(r"[-\d.]+", value)
+    is_sentence = _SENTENCE.match(match.string, match.start("it"))  # "ExpiredToken: The token..."
+    # Asked about a number, kind_of answers for passwords alone, which may be anything.
+    return kind_of(key, 0 if is_number or is_sentence else value) == SECRET
 
-
-_SENTENCE = re.compile(r"(?<=: )[A-Z][a-z]* [a-z]")
-_COUNTED = r"(?i:step|frame|sample|episode|iteration|byte|seed)"
-_NAME = r"[a-z0-9][a-z0-9._-]{1,254}[a-z0-9]"  # Of a bucket.
-_S3_HOST = r"s3[\w.-]{0,40}\.amazonaws\.com"
-_QUOTE = r"""\\?['"]"""
-_EQUALS = rf"(?:{_QUOTE})? ?[:=] ?(?:{_QUOTE})?"
-_VALUE = r"""(?<=")[^"\n\\]{1,4096}|(?<=')[^'\n]{1,4096}|[^\s'"&,;)}\]\[{\\]{1,4096}"""
-_PERSON = r"""[^\s/\\'"<>:;,()\[\]]{1,64}"""
-_FULL_NAME = rf"{_PERSON}(?: {_PERSON}){{1,2}}(?=[/\\])|{_PERSON}"
-_OCTET = r"[.-]\d{1,3}"
 
 SHAPES = [
     Shape(SECRET, r"(?P<it>-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(-----END[A-Z ]*-----)?)"),
