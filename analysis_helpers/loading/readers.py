@@ -18,86 +18,22 @@ from analysis_helpers.common.errors import PitwallError, Problem, UnreadableErro
 from analysis_helpers.common.text import to_utf8
 from analysis_helpers.loading.formats import (
     documents,
-    joined,
     log,
     tidy,
     trace,
     trace_csv,
-    wrappers,
 )
 from analysis_helpers.loading.formats.summary import summarise
 from analysis_helpers.loading.records import Found, Record, RowRange
 from analysis_helpers.sources.cache import Columns
 
-_SAMPLE_BYTES = 100_000  # A log that quotes a CSV's header shows a trace line by then.
-_MOST_BAD_SHARE, _FEW_BAD_ROWS = 0.1, 2  # Past both, the rows left would be a biased sample.
-_LONGEST_DIGEST = 1000
-_FIRST_STEPS = 2  # Any real episode holds one of these.
-
-
-def _trace_csv(data: bytes) -> Iterator[Found]:
-    if log.MARKER in data[:_SAMPLE_BYTES] or not trace_csv.is_trace_csv(data):
-        return
-    (rows, bad), numbers, headers = trace_csv.read_trace_csv(data)
-    if len(bad) > max(_FEW_BAD_ROWS, _MOST_BAD_SHARE * len(numbers)):
-        line = data.splitlines()[numbers[bad[0]] - 1][:300].decode(errors="replace")
-        raise UnreadableError(
-            f"{len(bad):,} of its {len(numbers):,} rows have a cell that is empty or not a"
-            f" plain number. The first is line {numbers[bad[0]]}: {line}"
-        )
-    yield Found(bad_lines=[numbers[at] for at in bad])
-    if not len(rows["step"]):
-        raise UnreadableError("It has a header but no steps.")
-    firsts = np.searchsorted(np.delete(numbers, bad), headers)
-    if parts := joined.take_apart(rows, firsts[firsts < len(rows["step"])].tolist()):
-        rows = trace.take(rows, np.concatenate([part for _, part in parts]))
-        records = [Record("csv", car=int(car)) for car, _ in parts]
-        yield Found(records, rows, [len(part) for _, part in parts])
-    else:
-        yield Found([Record("csv")], rows, [len(rows["step"])])
-
-
-def _wrapped_log(data: bytes) -> Iterator[Found]:
-    """A log inside fluentd's, Docker's or CloudWatch's lines."""
-    containers, bad_lines = wrappers.unwrap(data)
-    if bad_lines:
-        yield Found(bad_lines=bad_lines)
-    for container in containers:
-        if container.numbers is not None:
-            yield from _launches(container)
-
-
-def _plain_log(data: bytes) -> Iterator[Found]:
-    return _launches(wrappers.Stream(data))
-
-
-def _launches(container: wrappers.Stream) -> Iterator[Found]:
-    for record, rows, bad_lines in log.read_log(container):
-        if _is_digest(rows):
-            raise UnreadableError("It quotes single steps from a log, and is not a log itself.")
-        facts = record.facts
-        settings = facts.parameters or facts.hyperparameters or facts.action_space
-        if len(rows["step"]) or record.events or record.trainer_lines or settings:
-            yield Found([record], rows, [len(rows["step"])], bad_lines)
-        elif bad_lines or container.container:  # A collector also logs Redis and the like.
-            yield Found(bad_lines=bad_lines)
-
-
-def _is_digest(rows: Columns) -> bool:
-    """A status script's output, such as the last row of each recent episode."""
-    step = rows["step"]
-    if not _FIRST_STEPS < len(step) < _LONGEST_DIGEST:
-        return False
-    return step.min() > _FIRST_STEPS and len(set(rows["episode"])) > len(step) / 2
-
-
 # The first that yields anything has read the file.
 READERS: list[Callable[[bytes], Iterator[Found]]] = [
-    _trace_csv,
-    _wrapped_log,
+    trace_csv.read_trace_csv,
+    log.read_wrapped_log,
     documents.read_json,
     documents.read_yaml,
-    _plain_log,
+    log.read_plain_log,
 ]
 
 

@@ -32,7 +32,7 @@ def list_files(
     if not str(source).strip():
         raise PitwallError("The source is empty. Name a folder, a file or s3://bucket/prefix.")
     if s3.is_s3(source):
-        listing = s3.list_s3(str(source), profile, endpoint_url, within)
+        listing = s3.list_s3(str(source), profile, endpoint_url, within, without)
     else:
         listing = list_local(source, within, without)
     listing.files.sort(key=lambda file: file.path)

@@ -1,13 +1,13 @@
 """Start-up milestones and fatal errors in a log."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.loading.formats.failures import find_failure
+from analysis_helpers.loading.records import Event
 from analysis_helpers.run.steps import is_unix_time
 
 ROW = b"\0"  # Stands for each trace row in a log's text, once the rows have been taken out.
@@ -69,7 +69,7 @@ def launch_start(text: bytes, earliest: int, first_row: int) -> int | None:
     return text.rfind(b"\n", 0, opening.start()) + 1 if opening else None
 
 
-def read_events(text: bytes, secrets: list[str], first_time: np.ndarray) -> list[dict[str, Any]]:
+def read_events(text: bytes, private_names: list[str], first_time: np.ndarray) -> list[Event]:
     """The milestones of a log's text, then the error that ended it.
 
     `first_time` holds the first trace row's clock, if there is a row. An event is not `sure` of
@@ -86,15 +86,14 @@ def read_events(text: bytes, secrets: list[str], first_time: np.ndarray) -> list
     if has_rows and is_unix_time(first_time[0]):
         times[text.find(ROW)] = float(first_time[0])
 
-    def event(at: int, side: str, name: str, time: float | None, message: str = "") -> Any:
-        line = text.count(b"\n", 0, at) + 1
-        return dict(side=side, event=name, line=line, time=time, message=message, sure=bool(sides))  # noqa: C408
+    def event(at: int, side: str, name: str, time: float | None, message: str = "") -> Event:
+        return Event(side, name, text.count(b"\n", 0, at) + 1, time, message, sure=bool(sides))
 
     events = [event(at, side, name, times[at]) for at, side, name in milestones]
     failure = find_failure(text, _last_work(text, max(times, default=0)))
     # Any text can quote a traceback, so one counts only beside other signs of a job.
     if failure and (sides or milestones or failure.name == "fatal"):
-        message = _shortened(Cleaner(secrets).text(failure.message))
+        message = _shortened(Cleaner(private_names).text(failure.message))
         time = _times(text, [failure.at])[failure.at]
         events.append(event(failure.at, (sides or ["simulator"])[0], failure.name, time, message))
     return events

@@ -7,59 +7,89 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.common.screen_lines import COLOUR
 from analysis_helpers.loading.formats import events, log_facts, trace
-from analysis_helpers.loading.formats.wrappers import Stream
-from analysis_helpers.loading.records import Event, Record
+from analysis_helpers.loading.formats.wrappers import ContainerLog, unwrap
+from analysis_helpers.loading.records import Found, Record
 from analysis_helpers.sources.cache import Columns
 from analysis_helpers.sources.threads import in_threads
 
 MARKER = b"SIM_TRACE_LOG:"
-_ROW = re.compile(MARKER + rb"([^\n]*)")
 _EPISODE = re.compile(MARKER + rb"(\d{1,9}),")
-_CHUNK = 4 * 2**20
+_CHUNK = 4 * 2**20  # Bytes for one thread at a time.
+_SAMPLE_ROWS = 9  # They vote on a chunk's layout.
+_TURN_ROWS = 6  # Among so many rows of a merged log, a worker that is still driving has one.
+_LONGEST_DIGEST = 1000
+_FIRST_STEPS = 2  # Any real episode holds one of these.
+_LONGEST_PRINT = 20_000  # Bytes for one step.
 _NOT_A_PRINT = re.compile(
     r"Training>|Testing>|Checkpoint|Reset agent|\[s3\]|\[BestModel|\[ ?(INFO|WARN|ERROR|DEBUG)"
     r"|s3://|s3 bucket|arn:aws|^## "
 )
 
 
-class Log(NamedTuple):
-    """One launch of one container."""
+class _Split(NamedTuple):
+    """A text, parted into its trace and the rest."""
 
-    record: Record
     rows: Columns
-    bad_lines: list[int]
+    rest: bytes  # With all its line ends, and events.ROW in place of each row.
+    bad_lines: np.ndarray  # Of the rows that could not be read, from 1.
+    line_ends: int
 
 
-def read_log(stream: Stream) -> Iterator[Log]:
-    """Read a plain log. A simulator that was restarted into it gives one Log per launch."""
-    first_line = 0
-    for start, end in _launches(stream.text):
-        rows, rest, bad = _split_rows(stream.text, start, end)
+def read_plain_log(data: bytes) -> Iterator[Found]:
+    """A log as the container printed it."""
+    return _read(ContainerLog(data))
 
-        def file_line(line: int, before: int = first_line) -> int:
-            return stream.numbers[before + line - 1] if stream.numbers else before + line
 
-        facts = log_facts.read_facts(rest)
-        found = events.read_events(rest, facts.private_names or [], rows["time"][:1])
+def read_wrapped_log(data: bytes) -> Iterator[Found]:
+    """A log inside fluentd's, Docker's or CloudWatch's lines."""
+    logs, bad_lines = unwrap(data)
+    if bad_lines:
+        yield Found(bad_lines=bad_lines)
+    for log in logs:
+        if log.file_lines is not None:
+            yield from _read(log)
+
+
+def _read(log: ContainerLog) -> Iterator[Found]:
+    """A record per launch, of which a simulator that was restarted into the log has several."""
+    lines_before = 0
+    for start, end in _launches(log.text):
+        rows, rest, bad, line_ends = _split(log.text, start, end)
+        if _is_digest(rows):
+            raise UnreadableError("It quotes single steps from a log, and is not a log itself.")
+        count, facts = len(rows["step"]), log_facts.read_facts(rest)
         record = Record(
             "log",
             facts,
-            container=stream.container,
+            container=log.container,
             began=log_facts.first_stamp(rest),
             span=(start, end),
-            events=[
-                Event(
-                    e["side"], e["event"], file_line(e["line"]), e["time"], e["message"], e["sure"]
-                )
-                for e in found
-            ],
-            trainer_lines=log_facts.trainer_lines(rest, has_rows=len(rows["step"]) > 0),
+            events=events.read_events(rest, facts.private_names or [], rows["time"][:1]),
+            trainer_lines=log_facts.trainer_lines(rest, has_rows=count > 0),
         )
-        yield Log(record, rows, [file_line(line) for line in bad])
-        first_line += rest.count(b"\n") if end < len(stream.text) else 0
+        for event in record.events:
+            event.line = log.file_line(lines_before + event.line)
+        bad_lines = [log.file_line(lines_before + line) for line in bad.tolist()]
+        lines_before += line_ends
+        settings = facts.parameters or facts.hyperparameters or facts.action_space
+        if count or record.events or record.trainer_lines or settings:
+            yield Found([record], rows, [count], bad_lines)
+        elif bad_lines or log.container:  # A collector also logs Redis and the like.
+            yield Found(bad_lines=bad_lines)
+
+
+def _is_digest(rows: Columns) -> bool:
+    """A status script's output, such as the last row of each recent episode."""
+    step = rows["step"]
+    if not _FIRST_STEPS < len(step) < _LONGEST_DIGEST:
+        return False
+    return step.min() > _FIRST_STEPS and len(set(rows["episode"])) > len(step) / 2
 
 
 def _launches(text: bytes) -> Iterator[tuple[int, int]]:
@@ -80,44 +110,69 @@ def _launches(text: bytes) -> Iterator[tuple[int, int]]:
         if first and int(first[1]) > int(last[1]):
             continue  # An export with the newest lines first.
         # If the earlier episode goes on, this is a second worker joining a merged log.
-        following = [int(row[1]) for row in islice(_EPISODE.finditer(text, opening.start()), 6)]
-        if int(last[1]) == 0 or int(last[1]) not in following:
+        following = islice(_EPISODE.finditer(text, opening.start()), _TURN_ROWS)
+        if int(last[1]) == 0 or all(int(row[1]) != int(last[1]) for row in following):
             yield start, cut or after
             start = cut or after
     yield start, len(text)
 
 
-def _split_rows(text: bytes, start: int, end: int) -> tuple[Columns, bytes, list[int]]:
-    """The trace, the text without it but with all its line ends, and the bad rows' lines."""
-    rests: list[bytes] = []
-
-    def chunks() -> Iterator[tuple[int, list[bytes]]]:
-        at = start
-        while at < end:
-            stop = text.find(b"\n", min(at + _CHUNK, end) - 1, end) + 1 or end
-            parts = _ROW.split(memoryview(text)[at:stop])
-            rests.append(b"\0".join(parts[::2]))  # A zero byte stands for each row.
-            yield at, parts[1::2]
-            at = stop
-
-    parts, bad, line, counted = [], [], 1, start
-    for at, parsed in in_threads(lambda chunk: (chunk[0], _parse(chunk[1])), chunks()):
-        parts.append(parsed.rows)
-        unsound = set(parsed.bad.tolist())
-        for place, row in enumerate(islice(_ROW.finditer(text, at), max(unsound, default=-1) + 1)):
-            if place in unsound:
-                line += text.count(b"\n", counted, row.start())
-                counted = row.start()
-                bad.append(line)
-    return trace.join([part for part in parts if len(part["step"])]), b"".join(rests), bad
+def _split(text: bytes, start: int, end: int) -> _Split:
+    parts = list(in_threads(_split_chunk, _chunks(text, start, end)))
+    bad_lines, line_ends = [np.empty(0, int)], 0
+    for part in parts:
+        bad_lines.append(line_ends + part.bad_lines)
+        line_ends += part.line_ends
+    rows = trace.join([part.rows for part in parts if len(part.rows["step"])])
+    return _Split(rows, b"".join(part.rest for part in parts), np.concatenate(bad_lines), line_ends)
 
 
-def _parse(lines: list[bytes]) -> trace.Parsed:
-    sample = lines[:: len(lines) // 9 + 1]
+def _chunks(text: bytes, start: int, end: int) -> Iterator[memoryview]:
+    while start < end:
+        stop = text.find(b"\n", min(start + _CHUNK, end) - 1, end) + 1 or end
+        yield memoryview(text)[start:stop]
+        start = stop
+
+
+def _split_chunk(text: memoryview) -> _Split:
+    """In Arrow, this is several times as quick as a regular expression, and runs in parallel."""
+    line_ends = np.flatnonzero(np.frombuffer(text, "u1") == ord("\n"))
+    edges = np.r_[0, line_ends, len(text)]
+    marker_at = pc.find_substring(_cut(text, edges), MARKER).to_numpy()
+    traced = np.flatnonzero(marker_at >= 0)
+    starts = edges[traced] + marker_at[traced]
+    cuts = np.column_stack([starts, starts + len(MARKER), edges[traced + 1]]).ravel()
+    pieces = _cut(text, np.r_[0, cuts, len(text)])  # Other text, a marker, a row, other text...
+    others, lines = (pieces.take(np.arange(first, len(pieces), 3)) for first in (0, 2))
+    rows, bad = _parse(lines)
+    rest = _joined(others, events.ROW).to_pybytes()
+    return _Split(rows, rest, np.unique(traced[bad]) + 1, len(line_ends))
+
+
+def _cut(text: memoryview, edges: np.ndarray) -> pa.Array:
+    """The stretches between the edges, with no copy made."""
+    buffers = [None, pa.py_buffer(edges.astype("i8", copy=False)), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers)
+
+
+def _joined(pieces: pa.Array, separator: bytes) -> pa.Buffer:
+    as_one_list = pa.LargeListArray.from_arrays([0, len(pieces)], pieces)
+    return pc.binary_join(as_one_list, pa.scalar(separator, pa.large_binary()))[0].as_buffer()
+
+
+def _parse(lines: pa.Array) -> trace.Parsed:
+    sample = lines[:: len(lines) // _SAMPLE_ROWS + 1].to_pylist()
     layouts = Counter(layout for line in sample if (layout := trace.logged_layout(line)))
     if not layouts:
         return trace.Parsed(trace.no_rows(), np.arange(len(lines)))
     layout = max(layouts, key=lambda layout: (layouts[layout], len(layout)))
+    rows = trace.parse_block(_joined(lines, b"\n"), layout)
+    if rows is not None and len(rows["step"]) == len(lines):
+        return trace.Parsed(rows, np.empty(0, int))
+    return _parse_with_repairs(lines.to_pylist(), layout)
+
+
+def _parse_with_repairs(lines: list[bytes], layout: trace.Layout) -> trace.Parsed:
     parsed = trace.parse_lines(lines, layout)
     if not len(parsed.bad):
         return parsed
@@ -141,8 +196,8 @@ def read_prints(text: bytes, episode: int) -> dict[int, str]:
     prints = {}
     for row in re.finditer(MARKER + rb"%d,(\d{1,9})," % episode, text):
         line_start = text.rfind(b"\n", 0, row.start()) + 1
-        previous = text.rfind(MARKER, max(line_start - 20_000, 0), line_start)
-        between = text[previous if previous >= 0 else max(line_start - 20_000, 0) : line_start]
+        earliest = max(line_start - _LONGEST_PRINT, 0)
+        between = text[max(text.rfind(MARKER, earliest, line_start), earliest) : line_start]
         lines = COLOUR.sub("", between.decode(errors="replace")).splitlines()[1:]
         own: list[str] = []
         for line in (log_facts.PREFIX.sub("", line).rstrip() for line in lines):

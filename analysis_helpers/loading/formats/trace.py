@@ -75,7 +75,7 @@ def logged_layout(line: bytes) -> Layout | None:
     return layout
 
 
-def parse_block(block: bytes, layout: Layout) -> Columns | None:
+def parse_block(block: bytes | pa.Buffer, layout: Layout) -> Columns | None:
     """The columns of a block of rows, or None unless every line of it is sound."""
     try:
         rows, sound = _parse(block, layout, _TYPES)
@@ -101,7 +101,7 @@ def parse_lines(lines: list[bytes], layout: Layout) -> Parsed:
 
 
 def _parse(
-    block: bytes, layout: Layout, types: dict[str, pa.DataType]
+    block: bytes | pa.Buffer, layout: Layout, types: dict[str, pa.DataType]
 ) -> tuple[Columns, np.ndarray]:
     used = [name for name in layout if name]
     table = csv.read_csv(

@@ -12,11 +12,15 @@ import numpy as np
 
 from analysis_helpers.common import spreadsheet
 from analysis_helpers.common.errors import UnreadableError
-from analysis_helpers.loading.formats import trace
+from analysis_helpers.loading.formats import joined, trace
+from analysis_helpers.loading.formats.log import MARKER
+from analysis_helpers.loading.records import Found, Record
 
 _REQUIRED = list(trace.FIELDS)[: list(trace.FIELDS).index("tstamp") + 1]  # Every era has these.
 _FEWEST_KNOWN_NAMES = 8  # Over half of them, so that a trace that lacks some is told which.
 _HEADER_BYTES = 2**13
+_QUOTING_BYTES = 100_000  # A log that quotes a CSV's header shows a trace line by then.
+_MOST_BAD_SHARE, _FEW_BAD_ROWS = 0.1, 2  # Past both, the rows left would be a biased sample.
 _SAMPLE_ROWS = 5  # Enough to outvote a cut row or two.
 _PLAIN_START = b"episode,steps,X,Y,yaw,steer,throttle,action,reward,done,all_wheels_on_track,"
 _BARE_ROW = re.compile(rb"\d+,\d+(\.0)?,(-?[\d.]+,){5}[^\n]{0,200}(True|False),(True|False),")
@@ -31,7 +35,7 @@ class Body(NamedTuple):
     rows: memoryview
 
 
-class Lines(NamedTuple):
+class _Lines(NamedTuple):
     parsed: trace.Parsed
     numbers: list[int]  # The file's number for each line that was tried.
     headers: list[int]  # And for each repeat of the header.
@@ -53,29 +57,43 @@ def plain_body(data: bytes) -> Body | None:
     return Body(layout, memoryview(data)[start:])
 
 
-def is_trace_csv(data: bytes) -> bool:
-    return bool(_BARE_ROW.match(data) or _find_header(data))
-
-
-def read_trace_csv(data: bytes) -> Lines:
-    """Read one file line by line."""
-    spreadsheet.require_few_lines(data)
+def read_trace_csv(data: bytes) -> Iterator[Found]:
+    """Read one file line by line. Yields nothing if it is no trace CSV."""
     header = _find_header(data)
+    if not (header or _BARE_ROW.match(data)) or MARKER in data[:_QUOTING_BYTES]:
+        return
+    spreadsheet.require_few_lines(data)
     lines = (_read_joined(data) or _read_resaved(data, header)) if header else _read_bare(data)
-    _require_fine_clock(lines.parsed.rows["time"])
-    return lines
+    (rows, bad), numbers, headers = lines
+    _require_fine_clock(rows["time"])
+    if len(bad) > max(_FEW_BAD_ROWS, _MOST_BAD_SHARE * len(numbers)):
+        line = data.splitlines()[numbers[bad[0]] - 1][:300].decode(errors="replace")
+        raise UnreadableError(
+            f"{len(bad):,} of its {len(numbers):,} rows have a cell that is empty or not a"
+            f" plain number. The first is line {numbers[bad[0]]}: {line}"
+        )
+    yield Found(bad_lines=[numbers[at] for at in bad])
+    if not len(rows["step"]):
+        raise UnreadableError("It has a header but no steps.")
+    after_headers = np.searchsorted(np.delete(numbers, bad), headers)
+    if parts := joined.take_apart(rows, after_headers[after_headers < len(rows["step"])].tolist()):
+        rows = trace.take(rows, np.concatenate([part.rows for part in parts]))
+        records = [Record("csv", car=part.car) for part in parts]
+        yield Found(records, rows, [len(part.rows) for part in parts])
+    else:
+        yield Found([Record("csv")], rows, [len(rows["step"])])
 
 
-def _read_bare(data: bytes) -> Lines:
+def _read_bare(data: bytes) -> _Lines:
     """Rows that were cut out of a log, and have no header."""
     rows = {number: line for number, line in _numbered_lines(data) if line.strip(b", ")}
     layout = trace.logged_layout(rows[1])
     if layout is None:
         raise UnreadableError("Its first row is cut short.")
-    return Lines(trace.parse_lines(list(rows.values()), layout), list(rows), [])
+    return _Lines(trace.parse_lines(list(rows.values()), layout), list(rows), [])
 
 
-def _read_joined(data: bytes) -> Lines | None:
+def _read_joined(data: bytes) -> _Lines | None:
     """The simulator's own rows, joined or out of order. They need no splitting into cells."""
     body = plain_body(data)
     if body is None:
@@ -84,10 +102,10 @@ def _read_joined(data: bytes) -> Lines | None:
     rows = {number: line for number, line in lines if line and line != header}
     parsed = trace.parse_lines(list(rows.values()), body.layout)
     headers = [number for number, line in lines if line == header]
-    return None if len(parsed.bad) else Lines(parsed, list(rows), headers)
+    return None if len(parsed.bad) else _Lines(parsed, list(rows), headers)
 
 
-def _read_resaved(data: bytes, header: spreadsheet.Header) -> Lines:
+def _read_resaved(data: bytes, header: spreadsheet.Header) -> _Lines:
     names = _our_names(header.names)
     if missing := [field for field in _REQUIRED if trace.FIELDS[field] not in names]:
         raise UnreadableError(f"It has no column {', '.join(missing)}.")
@@ -96,7 +114,7 @@ def _read_resaved(data: bytes, header: spreadsheet.Header) -> Lines:
     sheet = spreadsheet.read_sheet(data, header)
     rows = sheet.rows()
     if not rows:
-        return Lines(trace.Parsed(trace.no_rows(), np.empty(0, int)), [], [])
+        return _Lines(trace.Parsed(trace.no_rows(), np.empty(0, int)), [], [])
     by_length = sorted(islice(rows.values(), _SAMPLE_ROWS), key=len)
     usual = by_length[len(by_length) // 2]
     layout = trace.layout_of(names, usual + [""] * (len(names) - len(usual)))
@@ -105,7 +123,7 @@ def _read_resaved(data: bytes, header: spreadsheet.Header) -> Lines:
     width = max(at for at, name in enumerate(layout) if name) + 1
     # A row with more cells than the others may have shifted, so it keeps them and is refused.
     lines = [_line(row if any(row[len(layout) :]) else row[:width]) for row in rows.values()]
-    return Lines(trace.parse_lines(lines, layout[:width]), list(rows), sheet.repeated_headers)
+    return _Lines(trace.parse_lines(lines, layout[:width]), list(rows), sheet.repeated_headers)
 
 
 def _require_fine_clock(time: np.ndarray) -> None:

@@ -306,3 +306,12 @@ def test_a_text_that_quotes_a_traceback_is_no_log(tmp_path):
     write(tmp_path, {f"oval/{name}": content for name, content in CSVS.items()})
     write(tmp_path, {"docs/usage.txt": quote})
     assert ah.find_runs(tmp_path)["model"].tolist() == ["oval"]
+
+
+def test_rows_and_line_numbers_hold_across_the_chunks_of_a_long_log(tmp_path, monkeypatch):
+    monkeypatch.setattr("analysis_helpers.loading.formats.log._CHUNK", 20_000)
+    lines = list(LINES)
+    lines[at := lines.index(writers.trace_line(DRIVEN[9][4]))] = "SIM_TRACE_LOG:9,5,oops"
+    run = ah.load_run(write(tmp_path, {"a.log": text(lines)}))
+    assert len(run.steps) == sum(map(len, DRIVEN)) - 1
+    assert run.load_problems[0].line == at + 1
