@@ -11,7 +11,7 @@ from analysis_helpers.track.geometry import Track
 
 
 class Lap(NamedTuple):
-    """One episode of one run, finished or not. Make it with `as_lap`."""
+    """One episode of one run, finished or not, as the simulator counts laps. See `as_lap`."""
 
     run: Run
     episode: int
@@ -38,8 +38,8 @@ class Lap(NamedTuple):
         if not row["complete"]:
             ending = str(row["outcome"]).replace("_", " ").replace("unfinished", "log ends")
             return f"{ending} at {max(row['progress'], 0):.0f}%"
-        resets = f", {counted(row['resets'], 'reset')}" if row["resets"] else ""
-        return (f"{row['time']:.2f} s" if pd.notna(row["time"]) else "start not logged") + resets
+        time = f"{row['time']:.2f} s" if pd.notna(row["time"]) else "start not logged"
+        return f"{time}, {counted(row['resets'], 'reset')}" if row["resets"] else time
 
 
 LapLike = Run | tuple[Run, int | None]

@@ -16,22 +16,25 @@ class Measure(NamedTuple):
     name: str
     unit: str
     signed: bool = False  # Zero is the natural middle of its colours.
+    at_speed: bool = False  # A standing start distorts it, so heatmaps leave those out.
 
 
 MEASURES = {
     "reward": Measure("Reward", "per step"),
     "discounted_reward": Measure("Discounted reward", "to the end of the episode"),
     "visits": Measure("Visits", "steps per cell"),
-    "speed": Measure("Measured speed", "m/s"),
+    "speed": Measure("Measured speed", "m/s", at_speed=True),
     "throttle": Measure("Commanded speed", "m/s"),
-    "steering": Measure("Steering", "degrees, left is positive", True),
-    "slip": Measure("Slip angle", "degrees, left is positive", True),
-    "forward_acceleration": Measure("Forward acceleration", "m/s²", True),
-    "lateral_acceleration": Measure("Lateral acceleration", "m/s², left is positive", True),
-    "offset": Measure("Offset from the centre", "m, left is positive", True),
+    "steering": Measure("Steering", "degrees, left is positive", signed=True),
+    "slip": Measure("Slip angle", "degrees, left is positive", signed=True, at_speed=True),
+    "forward_acceleration": Measure("Forward acceleration", "m/s²", signed=True, at_speed=True),
+    "lateral_acceleration": Measure(
+        "Lateral acceleration", "m/s², left is positive", signed=True, at_speed=True
+    ),
+    "offset": Measure("Offset from the centre", "m, left is positive", signed=True),
 }
-DYNAMIC = ("slip", "forward_acceleration", "lateral_acceleration")
-DEFAULT_DISCOUNT = 0.999
+DYNAMIC = ("slip", "forward_acceleration", "lateral_acceleration")  # From `motion.dynamics`.
+DEFAULT_DISCOUNT = 0.999  # The simulator's.
 
 
 def measure_of(value: Value) -> Measure:
@@ -47,7 +50,7 @@ def step_values(
     run: Run, value: Value, chosen: pd.DataFrame, discount: float | None = None
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The steps of these episodes, and the value at each: NaN while the car is held."""
-    measure_of(value)
+    measure_of(value)  # Refuses an unknown name.
     steps = selection.steps_of(run, chosen)
     if isinstance(value, pd.Series):
         values = value.reindex(steps.index)
@@ -88,7 +91,7 @@ def _is_discount(factor: Any) -> bool:
 def discounted(reward: np.ndarray, episode: np.ndarray, factor: float) -> np.ndarray:
     """Each step's reward plus the rest of its episode's, shrunk by `factor` at every step."""
     total, reach = np.nan_to_num(reward.astype(float)), 1
-    # Each pass doubles the number of steps that every total covers.
+    # A Hillis-Steele scan: each round doubles the number of steps that every total covers.
     while (same := episode[reach:] == episode[:-reach]).any():
         total[:-reach] += factor**reach * total[reach:] * same
         reach *= 2

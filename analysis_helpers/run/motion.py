@@ -7,16 +7,24 @@ import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.run.run import Run, driving
-from analysis_helpers.run.steps import STEP_SECONDS
+from analysis_helpers.run.steps import INCIDENTS, STEP_SECONDS
 from analysis_helpers.track.car import REAR_AXLE
 
 Episodes = int | Iterable[int] | None
-Measure = Callable[[Run, np.ndarray, pd.DataFrame], list[np.ndarray]]
+# Given some rows of `run.episodes` and their steps, it returns some columns for those steps.
+Derive = Callable[[Run, np.ndarray, pd.DataFrame], list[np.ndarray]]
 
-CHUNK = 2**16  # Steps at a time.
-STALL = 0.25  # Seconds between steps beyond which the simulator stood still.
-RESET = 0.6  # Metres in one step beyond which the car was put somewhere else.
-CRAWL = 0.2  # Speed in m/s below which the car has no direction of travel.
+CHUNK = 2**16  # Steps at a time, which bounds the memory of the intermediate arrays.
+STALL = 0.25
+LAUNCH_SECONDS = 1.5  # From a standstill until the car is up to speed.
+RESET = 0.6  # Metres in one step (9 m/s) beyond which the car was put somewhere else.
+# Below this speed in m/s, or move in metres, the car has no direction of travel.
+CRAWL, MIN_MOVE = 0.2, 0.005
+# A car that sets off moves less than this many metres a step, and its progress, in percent,
+# does not fall by this much. If it does, the rows before still show its previous place.
+STALE_MOVE, STALE_PROGRESS = 0.25, 0.05
+# Steps each way over which a rate is taken. Speed is itself a rate, so its own needs more.
+TURN_REACH, SPEED_REACH = 2, 3
 
 
 def motion(run: Run, episodes: Episodes = None) -> pd.DataFrame:
@@ -31,13 +39,27 @@ def motion(run: Run, episodes: Episodes = None) -> pd.DataFrame:
 
 def position(run: Run, episodes: Episodes = None) -> pd.DataFrame:
     """The `distance` and `offset` of `motion`, each episode on its own track."""
-    return _measure(run, episodes, _position, ["distance", "offset"])
+    return _derived(run, episodes, _position, ["distance", "offset"])
 
 
 def dynamics(run: Run, episodes: Episodes = None) -> pd.DataFrame:
     """The `slip` and accelerations of `motion`, which need no track."""
     names = ["slip", "lateral_acceleration", "forward_acceleration"]
-    return _measure(run, episodes, _dynamics, names)
+    return _derived(run, episodes, _dynamics, names)
+
+
+def launching(run: Run, steps: pd.DataFrame) -> np.ndarray:
+    """Mask of the steps, of whole episodes, in which the car gets up to speed from a standstill.
+
+    It stands still at a standing start and after each reset.
+    """
+    episode, time = steps["episode"], steps["time"]
+    first = episode != episode.shift()
+    after_incident = steps["status"].isin(INCIDENTS).shift(fill_value=False)
+    standing_start = episode.isin(run.episodes.loc[run.episodes["standing_start"], "episode"])
+    stands = standing_start.where(first, after_incident | ~driving(steps))
+    last_stood = time.where(stands).groupby(episode).ffill()
+    return (time - last_stood < LAUNCH_SECONDS).to_numpy()
 
 
 def episode_rows(run: Run, episodes: Episodes) -> np.ndarray:
@@ -60,27 +82,31 @@ def steps_at(run: Run, chosen: np.ndarray) -> pd.DataFrame:
 
 
 def _step_rows(run: Run, chosen: np.ndarray) -> np.ndarray:
-    first, size = (run.episodes[name].to_numpy(np.int64)[chosen] for name in ("first_row", "steps"))
-    return np.repeat(first - size.cumsum() + size, size) + np.arange(size.sum())
+    """The rows of `run.steps` that belong to these rows of `run.episodes`."""
+    first_row = run.episodes["first_row"].to_numpy(np.int64)[chosen]
+    size = run.episodes["steps"].to_numpy(np.int64)[chosen]
+    first_in_result = size.cumsum() - size
+    return np.arange(size.sum()) + np.repeat(first_row - first_in_result, size)
 
 
-def _measure(run: Run, episodes: Episodes, measure: Measure, names: list[str]) -> pd.DataFrame:
-    """Apply `measure` to batches of whole episodes. The result for the whole run is kept."""
+def _derived(run: Run, episodes: Episodes, derive: Derive, names: list[str]) -> pd.DataFrame:
+    """Apply `derive` to batches of whole episodes. The result for the whole run is kept."""
     chosen = episode_rows(run, episodes)
-    if measure in run.memo:
-        whole = run.memo[measure]
-        return whole if episodes is None else whole.iloc[_step_rows(run, chosen)]
-    ends = run.episodes["steps"].to_numpy(np.int64)[chosen].cumsum()
-    index = run.steps.index if episodes is None else run.steps.index[_step_rows(run, chosen)]
+    rows = slice(None) if episodes is None else _step_rows(run, chosen)
+    if derive in run.memo:
+        return run.memo[derive].iloc[rows]
+    index = run.steps.index[rows]
     values = np.empty((len(names), len(index)), np.float32)
+    batch_number = run.episodes["steps"].to_numpy(np.int64)[chosen].cumsum() // CHUNK
     done = 0
-    for batch in np.split(chosen, np.flatnonzero(np.diff(ends // CHUNK)) + 1) if len(index) else []:
+    for number in np.unique(batch_number):
+        batch = chosen[batch_number == number]
         steps = steps_at(run, batch)
-        values[:, done : done + len(steps)] = measure(run, batch, steps)
+        values[:, done : done + len(steps)] = derive(run, batch, steps)
         done += len(steps)
     table = pd.DataFrame(values.T, index=index, columns=names, copy=False)
     if episodes is None:
-        run.memo[measure] = table
+        run.memo[derive] = table
     return table
 
 
@@ -94,8 +120,8 @@ def _position(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
         known = np.full(len(rows), True)
         if track.partial:
             # Beyond the end of a rebuilt stretch, the nearest known point is not the true one.
-            opens = np.isnan(track.center[found.segment - 1, 0]) & (found.fraction == 0)
-            known = ~opens & (found.fraction < 1) & (np.abs(found.offset) < track.width)
+            before_start = np.isnan(track.center[found.segment - 1, 0]) & (found.fraction == 0)
+            known = ~before_start & (found.fraction < 1) & (np.abs(found.offset) < track.width)
         distance[rows[known]], offset[rows[known]] = found.distance[known], found.offset[known]
     stale = _stale(steps)
     distance[stale] = offset[stale] = np.nan
@@ -110,7 +136,7 @@ def _stale(steps: pd.DataFrame) -> np.ndarray:
     for ahead in 1, 2:
         rows = first[first + ahead < len(x)] + ahead
         move = np.hypot(x[rows] - x[rows - 1], y[rows] - y[rows - 1])
-        jumps = (move > 0.25 * ahead) | (progress[rows] < progress[rows - 1] - 0.05)
+        jumps = (move > STALE_MOVE * ahead) | (progress[rows - 1] - progress[rows] > STALE_PROGRESS)
         rows = rows[jumps & (episode[rows] == episode[rows - ahead])]
         stale[rows - 1] = stale[rows - ahead] = True
     return stale
@@ -123,6 +149,7 @@ def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
     time, speed = steps["time"].to_numpy(float), steps["speed"].to_numpy(np.float32)
     dx, dy = (np.diff(steps[name].to_numpy()).astype(np.float32) for name in ("x", "y"))
     moving = driving(steps) & ~_stale(steps)
+    # Per move: the car really drove from the one step to the next.
     linked = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
     linked &= (np.diff(time) < STALL) & (dx * dx + dy * dy < RESET**2)
     linked &= np.isfinite(heading[1:] + heading[:-1])
@@ -132,27 +159,34 @@ def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
     cos, sin = np.cos(heading[:-1] + turn / 2), np.sin(heading[:-1] + turn / 2)
     ahead = _both_sides(dx * cos + dy * sin, linked)
     aside = _both_sides(dy * cos - dx * sin - 2 * REAR_AXLE * np.sin(turn / 2), linked)
-    rolling = (speed > CRAWL) & (ahead * ahead + aside * aside > 0.005**2)
+    rolling = (speed > CRAWL) & (ahead * ahead + aside * aside > MIN_MOVE**2)
     slip = np.arctan2(aside, ahead) * rolling
 
-    swing = np.where(linked, _short_way(turn + np.diff(np.nan_to_num(slip))), 0)
-    course = np.r_[0, swing.cumsum(dtype=float)]
-    rows = np.arange(len(steps))
-    first = np.maximum.accumulate(rows * np.r_[True, ~linked])
-    last = np.minimum.accumulate(np.where(np.r_[~linked, True], rows, len(rows))[::-1])[::-1]
+    # The direction of travel is the heading plus the slip, summed here so that it does not wrap.
+    course_change = np.where(linked, _short_way(turn + np.diff(np.nan_to_num(slip))), 0)
+    course = np.append(0, course_change.cumsum(dtype=float))
+    lateral = speed * _rate(course, time, linked, TURN_REACH)
+    forward = _rate(speed, time, linked, SPEED_REACH)
+    return [np.where(rolling, np.degrees(slip), np.nan), lateral, forward]
 
-    def rate(values: np.ndarray, reach: int) -> np.ndarray:
-        """Change per second over `reach` steps each way, without crossing a break."""
-        low, high = np.maximum(rows - reach, first), np.minimum(rows + reach, last)
-        span = time[high] - time[low]
-        return (values[high] - values[low]) / np.where(
-            span > (reach - 0.5) * STEP_SECONDS, span, np.nan
-        )
 
-    return [np.where(rolling, np.degrees(slip), np.nan), speed * rate(course, 2), rate(speed, 3)]
+def _rate(values: np.ndarray, time: np.ndarray, linked: np.ndarray, reach: int) -> np.ndarray:
+    """Change per second, by central differences over `reach` steps each way.
+
+    The window stops at a move that is not `linked`, and gives NaN if under half of it is left.
+    """
+    rows = np.arange(len(values))
+    starts = np.flatnonzero(np.append(True, ~linked))
+    sizes = np.diff(starts, append=len(rows))
+    first, last = np.repeat(starts, sizes), np.repeat(starts + sizes - 1, sizes)
+    low, high = np.maximum(rows - reach, first), np.minimum(rows + reach, last)
+    seconds = time[high] - time[low]
+    enough = seconds > (reach - 0.5) * STEP_SECONDS
+    return (values[high] - values[low]) / np.where(enough, seconds, np.nan)
 
 
 def _short_way(angle: np.ndarray) -> np.ndarray:
+    """The same angle, between -π and π."""
     return angle - 2 * np.pi * np.rint(angle / (2 * np.pi))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.run.motion import Episodes, episode_rows, position
+from analysis_helpers.run.motion import CHUNK, Episodes, episode_rows, position
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.track.corners import Sectors, find_sections, section_at
 from analysis_helpers.track.geometry import Track
@@ -52,9 +52,10 @@ def _step_corners(run: Run) -> pd.Series:
 
 def _label(run: Run, table: pd.DataFrame, episodes: Episodes) -> pd.Series:
     distance = position(run, episodes)["distance"]
-    parts = np.array_split(distance.to_numpy(), len(distance) // 2**18 + 1)
+    parts = np.array_split(distance.to_numpy(), len(distance) // CHUNK + 1)
     codes = np.concatenate([section_at(table, part) for part in parts])
     chosen = episode_rows(run, episodes)
-    codes[np.repeat(run.placement.track_of[chosen] != 0, run.episodes["steps"].iloc[chosen])] = -1
+    on_other_track = run.placement.track_of[chosen] != 0
+    codes[np.repeat(on_other_track, run.episodes["steps"].iloc[chosen])] = -1
     names = pd.Categorical.from_codes(codes, table["section"].tolist(), ordered=True)
     return pd.Series(names, index=distance.index, name="section")

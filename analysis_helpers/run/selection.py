@@ -19,6 +19,7 @@ Iterations = int | tuple[int, int] | range | None  # One, or first and last, or 
 Filter = str | int | Iterable[int]  # One of `filters(run)`, or episode numbers.
 
 RANKED = ("best", "fastest", "furthest", "most rewarded")
+TOP_ONE_IN = 10  # The ranked filters but "best" keep one episode in this many.
 START_LINE = 0.5  # Metres within which a start counts as on the line.
 SAMPLE_STEPS = 300_000  # Means and shares have settled by then.
 
@@ -85,14 +86,16 @@ def _filtered(run: Run, table: pd.DataFrame, name: str) -> pd.DataFrame:
     if name == "all":
         return table
     if name in RANKED:
-        return _ranked(table, name)
-    if name in ("complete", "lap complete", "incomplete"):
-        return table[table["complete"] != (name == "incomplete")]
-    if (outcome := name.replace(" ", "_")) in (*INCIDENTS, "time_up", "unfinished"):
-        return table[table["outcome"] == outcome]
+        ranked = _ranked(table, name)
+        return ranked if name == "best" else ranked.head(math.ceil(len(ranked) / TOP_ONE_IN))
+    if name in ("complete", "lap complete"):
+        return table[table["complete"]]
+    if name == "incomplete":
+        return table[~table["complete"]]
     if name == "from the start line":
         return table[_from_line(run)[table.index]]
-    if name not in filters(run):
+    outcome = name.replace(" ", "_")
+    if outcome not in (*INCIDENTS, "time_up", "unfinished") and name not in filters(run):
         raise PitwallError(f"No filter called {name!r}. Choose from: {', '.join(filters(run))}.")
     verb, _, which = name.rpartition(" ")
     if verb == "worker":
@@ -103,38 +106,40 @@ def _filtered(run: Run, table: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _ranked(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    if name == "most rewarded":
+        return table.sort_values("reward", ascending=False, kind="stable")
     if name == "fastest":
         table = table[table["complete"] & table["time"].notna()]
-    if name == "most rewarded":
-        order = np.argsort(-table["reward"].to_numpy(float), kind="stable")
-    else:
-        progress = np.where(table["complete"], np.inf, table["progress"])
-        cut_short = table["outcome"] == "unfinished"  # Its progress may span a gap in the log.
-        order = np.lexsort([table["time"].to_numpy(float), -progress, cut_short])
-    return table.iloc[order if name == "best" else order[: math.ceil(len(order) / 10)]]
+    progress = np.where(table["complete"], np.inf, table["progress"])
+    cut_short = table["outcome"] == "unfinished"  # Its progress may span a gap in the log.
+    # The last key counts most: whole logs first, then the furthest, then the quickest.
+    return table.iloc[np.lexsort([table["time"].to_numpy(float), -progress, cut_short])]
 
 
 @per_run
-def _ends(run: Run) -> np.ndarray:
+def _start_and_end(run: Run) -> np.ndarray:
     """Per episode, metres along `run.track` to its start and to its end. NaN on other tracks."""
     assert run.track is not None
     first, size = run.episodes["first_row"].to_numpy(), run.episodes["steps"].to_numpy()
-    rows = np.stack([first + (size > 1), first + size - 1]).ravel()  # A first row can be stale.
+    last = first + size - 1
+    second = np.minimum(first + 1, last)  # A first row can be stale.
+    rows = np.concatenate([second, last])
     found = run.track.project(run.steps["x"].to_numpy()[rows], run.steps["y"].to_numpy()[rows])
     return np.where(run.placement.track_of == 0, found.distance.reshape(2, -1), np.nan)
 
 
 def _from_line(run: Run) -> np.ndarray:
+    """Mask of the episodes that began on the start line: by distance, or else by waypoint."""
     near = (run.episodes["start_waypoint"] <= 1).to_numpy(bool)
     if run.track is None:
         return near
-    start = _ends(run)[0]
+    start, _ = _start_and_end(run)
     return np.where(np.isnan(start), near, np.minimum(start, run.track.length - start) < START_LINE)
 
 
 def _at_corner(run: Run, verb: str, name: str) -> np.ndarray:
     assert run.track is not None
-    table, (start, end) = sections(run), _ends(run)
+    table, (start, end) = sections(run), _start_and_end(run)
     number = table["section"].tolist().index(name)
     complete = run.episodes["complete"].to_numpy(bool)
     if verb == "ending in":

@@ -1,29 +1,56 @@
 """Which actions are idle, and where the car is pressed against the ends of its action space."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, jackknife_ratio, t_interval
 from analysis_helpers.common.wording import counted, listed
-from analysis_helpers.run.actions_taken import action_list, action_rows, is_binned
+from analysis_helpers.run.actions_taken import action_list, action_rows, continuous_range, is_binned
 from analysis_helpers.run.run import Run, driving, per_run
 from analysis_helpers.run.selection import steps_of
 from analysis_helpers.topics.actions.use import IDLE
 from analysis_helpers.topics.finding import Finding, groups_of, recent, when
 from analysis_helpers.topics.training.performance import check_traced
 
-MIN_EPISODES, MIN_STEPS = 8, 500
-PRESSED = 0.2  # How far beyond its even share a limit must be used.
+MIN_EPISODES, MIN_STEPS = 8, 500  # Fewer show where those episodes began, and not a habit.
+# A limit is saturated if it clearly gets most steps, and this many points more than chance gives.
+MOST_STEPS, BEYOND_CHANCE = 50, 20
 EDGE = 0.05  # The part of a continuous range that counts as its end.
-# What to do about each limit, for a car that seldom finishes and for one that often does.
-_CURES = {
-    "top speed": ("lower the top speed until it finishes laps", "raise the top speed"),
-    "lowest speed": (
+RANGE_POINTS = 200  # Evenly spaced values that stand for a continuous range.
+ROUNDING = 0.011  # Logs round an action's angle and speed to two decimals.
+# A car often finishes if it did in this share of its last episodes, which are about 3 iterations.
+OFTEN_FINISHES, LAST_EPISODES = 0.25, 60
+
+
+class Limit(NamedTuple):
+    """One end of the action space."""
+
+    column: str
+    towards: Callable[[np.ndarray], np.ndarray]  # Turns the column so that this end is highest.
+    cure_if_seldom_finishes: str
+    cure_if_often_finishes: str
+
+
+LIMITS = {
+    "top speed": Limit(
+        "throttle", np.positive, "lower the top speed until it finishes laps", "raise the top speed"
+    ),
+    "lowest speed": Limit(
+        "throttle",
+        np.negative,
         "try lower speeds, as it seldom finishes",
         "reward speed, or raise the lowest",
     ),
-    "full lock": ("reward smoother steering, and try lower speeds", "reward smoother steering"),
+    "full lock": Limit(
+        "steering",
+        np.abs,
+        "reward smoother steering, and try lower speeds",
+        "reward smoother steering",
+    ),
 }
 
 
@@ -34,12 +61,10 @@ def action_limits(run: Run) -> pd.DataFrame:
     random actions would give. It is `saturated` if it is clearly used for over half the steps,
     and 20 points more than `even`.
     """
-    return _use(run)[0].copy()
+    return _limit_use(run).copy()
 
 
-@per_run
-def _use(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`action_limits`, and each action's `share` with its interval."""
+def _recent_steps(run: Run) -> pd.DataFrame:
     episodes = recent(run)
     steps = steps_of(run, episodes)
     steps = steps[driving(steps)]
@@ -47,37 +72,49 @@ def _use(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
         more = "Train on." if run.kind == "training" else "Open the training run, or drive 10 laps."
         size = f"{counted(len(steps), 'step')} in {counted(len(episodes), 'episode')}"
         raise NoDataError(f"{size} are too few to judge the action space. {more}")
-    space, group = action_list(run), groups_of(steps)
-    sizes = np.bincount(group)
+    return steps
 
-    def share(counts: np.ndarray) -> np.ndarray:
-        return np.clip(t_interval(*jackknife_ratio(100.0 * counts, sizes), len(sizes) - 1), 0, 100)
 
-    ranges = run.settings.action_space if isinstance(run.settings.action_space, dict) else {}
-    rows = []
-    for name, column, key, sign in (
-        ("top speed", "throttle", "speed", 1),
-        ("lowest speed", "throttle", "speed", -1),
-        ("full lock", "steering", "steering_angle", 0),
-    ):
-        taken = steps[column].to_numpy(float)
-        offered = space[column].dropna().to_numpy(float)
+def _share(counts: pd.Series, sizes: pd.Series) -> np.ndarray:
+    """The percentage and its 95% interval, from each group's count and number of steps.
+
+    The standard error is a jackknife of the ratio, leaving out one group at a time. It assumes
+    that iterations (or episodes, if those are few) are independent, as steps are not.
+    """
+    percent, error = jackknife_ratio(100.0 * counts.to_numpy(), sizes.to_numpy())
+    return np.clip(t_interval(percent, error, len(sizes) - 1), 0, 100)
+
+
+@per_run
+def _limit_use(run: Run) -> pd.DataFrame:
+    steps = _recent_steps(run)
+    group, rows = groups_of(steps), []
+    for name, limit in LIMITS.items():
         if is_binned(run):
-            ends = ranges.get(key, {})
-            offered = np.linspace(ends.get("low", taken.min()), ends.get("high", taken.max()), 200)
-        taken, offered = (sign * v if sign else np.abs(v) for v in (taken, offered))
-        edge = offered.max() - (EDGE * np.ptp(offered) if is_binned(run) else 0.011)
-        counts = np.bincount(group, taken >= edge)
-        rows.append((name, abs(offered.max()), *share(counts), 100 * np.mean(offered >= edge)))
-    limits = pd.DataFrame(rows, columns=["limit", "value", "share", "low", "high", "even"])
-    limits["saturated"] = limits["low"] > np.maximum(limits["even"] + 100 * PRESSED, 50)
+            low, high = continuous_range(run, steps, limit.column)
+            offered = limit.towards(np.linspace(low, high, RANGE_POINTS))
+            edge = offered.max() - EDGE * np.ptp(offered)
+        else:
+            offered = limit.towards(action_list(run)[limit.column].dropna().to_numpy())
+            edge = offered.max() - ROUNDING
+        taken = limit.towards(steps[limit.column].to_numpy(float))
+        at_limit = pd.Series(taken >= edge).groupby(group)
+        even = 100 * np.mean(offered >= edge)
+        rows.append((name, abs(offered.max()), *_share(at_limit.sum(), at_limit.size()), even))
+    table = pd.DataFrame(rows, columns=["limit", "value", "share", "low", "high", "even"])
+    beyond_chance = table["low"] > table["even"] + BEYOND_CHANCE
+    return table.assign(saturated=beyond_chance & (table["low"] > MOST_STEPS))
 
-    action = action_rows(run, steps)
-    counts = np.bincount(
-        (action * len(sizes) + group)[action >= 0], minlength=len(space) * len(sizes)
-    )
-    shares = [share(own) for own in counts.reshape(len(space), -1)]
-    return limits, space.join(pd.DataFrame(shares, columns=["share", "low", "high"]))
+
+@per_run
+def _action_use(run: Run) -> pd.DataFrame:
+    """`action_list`, with each action's `share` of the recent steps and its interval."""
+    steps, actions = _recent_steps(run), action_list(run)
+    taken = pd.DataFrame({"group": groups_of(steps), "row": action_rows(run, steps)})
+    counts = taken.groupby(["group", "row"]).size().unstack(fill_value=0)
+    sizes, counts = counts.sum(axis=1), counts.reindex(columns=actions.index, fill_value=0)
+    shares = [_share(own, sizes) for _, own in counts.items()]
+    return actions.join(pd.DataFrame(shares, columns=["share", "low", "high"]))
 
 
 def limit_name(limit: pd.Series) -> str:
@@ -89,7 +126,7 @@ def limit_name(limit: pd.Series) -> str:
 def actions_finding(run: Run) -> Finding:
     """The estimate is a percentage of steps: at the limit, or with the least used action."""
     check_traced(run)
-    (limits, actions), period = _use(run), when(run, recent(run))
+    limits, actions, period = _limit_use(run), _action_use(run), when(run, recent(run))
     even = 100 / len(actions)
     idle = actions[actions["high"] < IDLE * even].sort_values("share")
     kind = "parts of the action range" if is_binned(run) else "actions"
@@ -102,7 +139,9 @@ def actions_finding(run: Run) -> Finding:
             f"The car asks for {limit_name(limit)} on {used.estimate:.0f}% of steps "
             f"({used.low:.0f}-{used.high:.0f}) in {period}{also}. "
         )
-        cure = _CURES[limit["limit"]][bool(recent(run)["complete"].tail(60).mean() >= 0.25)]
+        cure = LIMITS[limit["limit"]].cure_if_seldom_finishes
+        if recent(run)["complete"].tail(LAST_EPISODES).mean() >= OFTEN_FINISHES:
+            cure = LIMITS[limit["limit"]].cure_if_often_finishes
         return Finding("saturated", f"{text}In a clone, {cure}.", used)
     least = actions.loc[actions["share"].idxmin()]
     used = Interval(*least[["share", "low", "high"]])
@@ -120,7 +159,8 @@ def actions_finding(run: Run) -> Finding:
         f"gets {least['share']:.1f}% of steps, and the most favoured limit, {limit_name(most)}, "
         f"gets {most['share']:.0f}% where chance would give {most['even']:.0f}%"
     )
-    text += ", but under half. " if most["even"] + 100 * PRESSED < most["share"] < 50 else ". "
+    if most["even"] + BEYOND_CHANCE < most["share"] < MOST_STEPS:
+        text += ", but under half"
     if not recent(run)["complete"].any():
-        return Finding("unclear", text + "Judge the action space once it finishes laps.", used)
-    return Finding("balanced", text + "Keep the action space.", used)
+        return Finding("unclear", f"{text}. Judge the action space once it finishes laps.", used)
+    return Finding("balanced", f"{text}. Keep the action space.", used)

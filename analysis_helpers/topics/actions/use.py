@@ -17,58 +17,61 @@ from analysis_helpers.track.corners import Sectors
 
 IDLE = 0.2  # An action is idle below this part of an even share.
 MIN_EVEN = 15  # Steps per action, below which one can look idle by chance.
+FIRST_FIFTH, LAST_FIFTH = 0, 4
+STEPS_PER_SHARE = 6  # A share needs this many times the steps of a mean, so its cells are larger.
 
 
 def action_table(
     run: Run, *, iteration: selection.Iterations = None, episodes: selection.Filter = "all"
 ) -> pd.DataFrame:
-    """`action_space` with each action's `steps`, `share` (%), mean `reward` and measured `speed`.
+    """`action_list` with each action's `steps`, `share` (%), mean `reward` and measured `speed`.
 
     `early` and `late` are its share in the first and last fifth of the run. It is `idle` if its
     late share, or else its whole share, is under a fifth of an even one and the steps are enough.
     """
-    chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    table = action_list(run).copy()
-    size = len(table)
-    counts, totals = np.zeros((5, size)), np.zeros((2, size))
-    part = pd.Series(fifths(run, chosen), chosen.index)
-    for batch in selection.batches(chosen):
-        steps = selection.steps_of(run, batch)
-        rows = action_rows(run, steps)
-        taken = rows >= 0
-        fifth = np.repeat(part[batch.index].to_numpy(), batch["steps"])
-        counts += np.bincount((fifth * size + rows)[taken], minlength=5 * size).reshape(5, size)
-        for total, name in zip(totals, ("reward", "speed"), strict=True):
-            total += np.bincount(rows[taken], np.nan_to_num(steps[name].to_numpy()[taken]), size)
-    if not counts.any():
-        raise NoDataError("The car took no action in these episodes.")
-    table["steps"] = counts.sum(axis=0).astype(int)
-    table["share"] = 100 * table["steps"] / counts.sum()
-    table["reward"], table["speed"] = (
-        total / table["steps"].replace(0, np.nan) for total in totals
+    chosen = selection.select_episodes(run, episodes, iteration=iteration).sort_index()
+    table, steps = action_list(run).copy(), selection.steps_of(run, chosen)
+    taken = steps[["reward", "speed"]].assign(
+        action=_actions(run, steps),
+        fifth=np.repeat(fifths(run, chosen).astype(np.int8), chosen["steps"]),
     )
-    for name, count in (("early", counts[0]), ("late", counts[4])):
-        known = len(run.iterations) > 1 and count.any()
-        table[name] = 100 * count / count.sum() if known else np.nan
-    judged = counts[4] if table["late"].notna().all() else counts.sum(axis=0)
-    even = judged.sum() / size
+    by_action = taken.groupby("action", observed=False)
+    table["steps"] = by_action.size().to_numpy()
+    if not table["steps"].any():
+        raise NoDataError("The car took no action in these episodes.")
+    table["share"] = _percent(table["steps"])
+    table[["reward", "speed"]] = by_action[["reward", "speed"]].mean().to_numpy(float)
+
+    def steps_in(fifth: int) -> pd.Series:
+        counts = taken["action"][taken["fifth"] == fifth].value_counts(sort=False)
+        return counts.set_axis(table.index)
+
+    early, late = steps_in(FIRST_FIFTH), steps_in(LAST_FIFTH)
+    has_learned = len(run.iterations) > 1
+    table["early"] = _percent(early) if has_learned else np.nan
+    table["late"] = _percent(late) if has_learned else np.nan
+    judged = late if table["late"].notna().all() else table["steps"]
+    even = judged.mean()
     table["idle"] = (judged < IDLE * even) & (even >= MIN_EVEN)
     return table
 
 
+def _percent(counts: pd.Series) -> pd.Series:
+    return 100 * counts / counts.sum()
+
+
+def _actions(run: Run, steps: pd.DataFrame) -> pd.Categorical:
+    """Each step's action, missing while the car is held. Unused actions are categories too."""
+    return pd.Categorical.from_codes(action_rows(run, steps), action_list(run)["action"])
+
+
 def action_cells(run: Run, chosen: pd.DataFrame, most: int) -> tuple[Grid, np.ndarray]:
     """A grid of at most `most` cells a side, and the steps by action, row and column."""
-    chosen = selection.on_main_track(run, chosen)
-    grid = grid_for(run, chosen["steps"].sum() / 6, most)
-    size, area = len(action_list(run)), int(np.prod(grid.shape))
-    counts = np.zeros(size * area, np.int64)
-    for batch in selection.batches(chosen):
-        steps = selection.steps_of(run, batch)
-        rows, cells = action_rows(run, steps), grid.cells(steps)
-        counts += np.bincount(
-            (rows * area + cells)[(rows >= 0) & (cells >= 0)], minlength=len(counts)
-        )
-    return grid, counts.reshape(size, *grid.shape)
+    steps = selection.steps_of(run, selection.on_main_track(run, chosen))
+    grid = grid_for(run, len(steps) / STEPS_PER_SHARE, most)
+    taken = pd.DataFrame({"action": _actions(run, steps), "cell": grid.cells(steps)})
+    counts = taken.groupby(["action", "cell"], observed=False).size()
+    return grid, counts.to_numpy().reshape(-1, *grid.shape)
 
 
 def action_by_waypoint(run: Run, action: int, chosen: pd.DataFrame) -> pd.Series:
@@ -76,19 +79,15 @@ def action_by_waypoint(run: Run, action: int, chosen: pd.DataFrame) -> pd.Series
     row = row_of(run, action)
     if run.track is not None:  # Waypoints are numbered the other way in the other direction.
         chosen = chosen[run.placement.track_of[chosen.index] == 0]
-    parts = []
-    for batch in selection.batches(chosen):
-        steps = selection.steps_of(run, batch)
-        rows = pd.Series(action_rows(run, steps), steps["waypoint"].to_numpy())
-        parts.append((rows[rows >= 0] == row).groupby(level=0).agg(["sum", "size"]))
-    if not parts:
+    if chosen.empty:
         raise NoDataError("These episodes were driven on another track or the other way round.")
-    totals = pd.concat(parts).groupby(level=0).sum()
-    return (100 * totals["sum"] / totals["size"]).rename_axis("waypoint")
+    steps = selection.steps_of(run, chosen)
+    rows = pd.Series(action_rows(run, steps), pd.Index(steps["waypoint"]))
+    return 100 * (rows[rows >= 0] == row).groupby("waypoint").mean()
 
 
 def row_of(run: Run, action: int) -> int:
-    """The row of `action_space` for an action's number."""
+    """The row of `action_list` for an action's number."""
     numbers = action_list(run)["action"].tolist()
     if action not in numbers:
         raise PitwallError(
@@ -107,10 +106,9 @@ def corner_actions(
     """A row per corner and straight, a column per action: the percentage of the section's steps."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
     chosen = selection.sampled(chosen)
-    names, space = sections(run, sectors)["section"], action_list(run)
-    where = step_sections(run, sectors, chosen["episode"]).cat.codes.to_numpy(np.int64)
-    rows = action_rows(run, selection.steps_of(run, chosen))
-    cells = (where * len(space) + rows)[(where >= 0) & (rows >= 0)]
-    counts = np.bincount(cells, minlength=len(names) * len(space)).reshape(len(names), -1)
-    table = pd.DataFrame(counts, index=names, columns=space["action"])
-    return 100 * table.div(table.sum(axis=1), axis=0)
+    section = step_sections(run, sectors, chosen["episode"])
+    taken = section.to_frame().assign(action=_actions(run, selection.steps_of(run, chosen)))
+    counts = taken.groupby(["section", "action"], observed=False).size().unstack()
+    counts = counts.set_axis(sections(run, sectors)["section"])
+    counts = counts.set_axis(action_list(run)["action"], axis="columns")
+    return 100 * counts.div(counts.sum(axis=1), axis=0)

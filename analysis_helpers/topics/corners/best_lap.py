@@ -1,5 +1,7 @@
 """The best lap that the car has shown it can drive, stitched from its own good passes."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -13,12 +15,16 @@ from analysis_helpers.topics.corners.stints import Stints, recent_stints
 from analysis_helpers.topics.finding import recent
 from analysis_helpers.topics.training.performance import check_traced, pace_estimate
 
-PIECE = 2.5  # Metres.
+PIECE = 2.5  # Metres: about a corner. Shorter pieces would string lucky moments together.
+MIN_PIECES = 3
 LUCKY = 0.05  # This share of each piece's fastest passes is left out.
-CANDIDATES = 80
+CANDIDATES = 80  # For each piece. The search takes time by the cube of this.
 NEAR = 0.3  # Metres. An episode starts a little past its mark, and may stop a little short.
+STAYS_ON = 1.0  # Metres after a piece. A pass that goes off sooner was quick at too high a price.
 # Two passes join if they differ by no more than this at the line between them.
 JOIN_OFFSET, JOIN_SPEED, JOIN_HEADING = 0.1, 0.25, 10  # Metres, m/s and degrees.
+MIN_JOINED = 0.5  # With a smaller share of true joins, no car could drive the lap.
+NOTABLE_START = 0.05  # Seconds. A standing start that costs less is within the clock's step.
 
 
 def best_lap(run: Run) -> pd.DataFrame:
@@ -36,98 +42,115 @@ def best_lap(run: Run) -> pd.DataFrame:
 @per_run
 def _table(run: Run) -> pd.DataFrame:
     stints = recent_stints(run)
-    fastest, line = _fastest(run, stints)
-    count = max(round(stints.length / PIECE), 3)
-    length = stints.length / count
-    starts = (line + length * np.arange(count)) % stints.length
-    passes = passes_of(stints, starts, np.full(count, length))
-    passes["fastest"] = passes["episode"] == fastest
-    whole = (1 - passes["covered"]) * length < NEAR
-    passes = passes[whole & (passes["fastest"] | ~passes["stalled"] & (passes["clear"] > 1))]
-    first = run.steps.iloc[stints.steps["row"].to_numpy()[passes["enter"].astype(int)]]
-    sets_off = ~passes["flying"] & (first["progress"].to_numpy() / 100 * stints.length < NEAR)
-    # The official clock is already running when the car sets off, from a little off its mark.
-    waited = first["time"] - first["episode"].map(run.episodes.set_index("episode")["start"])
-    time = passes["time"] / passes["covered"]
-    time = time.mask(sets_off, passes["time"] + waited.to_numpy() + STEP_SECONDS)
-    passes = passes.assign(time=time, opens=sets_off & (passes["stretch"] == 0))
-    for name in "offset", "speed":
-        passes[f"exit_{name}"] = stints.at(passes["leave"], stints.steps[name])
-    heading = run.steps["heading"].to_numpy()[stints.steps["row"]]
-    for end, where in ("entry", "enter"), ("exit", "leave"):
-        passes[f"{end}_heading"] = stints.at(passes[where], np.unwrap(heading, period=360))
+    fastest, lap_start = _fastest(run, stints)
+    count = max(round(stints.length / PIECE), MIN_PIECES)
+    starts = (lap_start + stints.length / count * np.arange(count)) % stints.length
+    passes = _clean_passes(run, stints, starts, fastest)
     pieces = [_candidates(own) for _, own in passes.groupby("stretch")]
     if len(pieces) < count:
         raise NoDataError(
             f"Only {len(pieces)} of the lap's {count} pieces have a recent clean pass, "
             "so no lap can be stitched together."
         )
-    gaps = [_mismatch(a, b) for a, b in zip(pieces, pieces[1:] + pieces[:1], strict=True)]
-    picks = _cheapest_loop(
-        [p["time"].to_numpy()[:, None] + g for p, g in zip(pieces, gaps, strict=True)]
-    )
-    lap = pd.concat(
-        [piece.iloc[[i]] for piece, i in zip(pieces, picks, strict=True)], ignore_index=True
-    )
-    joins = np.array(
-        [g[i, j] == 0 for g, i, j in zip(gaps, picks, np.roll(picks, -1), strict=True)]
-    )
-    if joins.mean() < 0.5:
+    lap = _stitch(pieces)
+    if lap["joins"].mean() < MIN_JOINED:
         raise NoDataError("Its passes differ too much in line and speed to be joined into a lap.")
-    rows = stints.steps["row"].to_numpy()
     return lap.assign(
         start=starts,
         end=np.roll(starts, -1),
-        joins=joins,
-        first_row=rows[lap["enter"].astype(int)],
-        last_row=rows[np.ceil(lap["leave"] - 1e-3).astype(int)],
+        first_row=stints.rows(lap["enter"]),
+        last_row=stints.rows(np.ceil(lap["leave"].round(3))),
     )[["start", "end", "episode", "time", "usual", "joins", "flying", "first_row", "last_row"]]
 
 
-def _fastest(run: Run, stints: Stints) -> tuple[int, float]:
-    """The fastest recent clean lap, and the metres to its start. With none, -1 and 0."""
+def _fastest(run: Run, stints: Stints) -> tuple[int | None, float]:
+    """The fastest recent clean lap, and the metres to its start. With none, the start line."""
     laps = clean_laps(run)
     laps = laps[laps["episode"].isin(stints.steps["episode"])]
     if laps.empty:
-        return -1, 0.0
+        return None, 0.0
     episode = laps.loc[laps["time"].idxmin(), "episode"]
-    at = np.flatnonzero(stints.steps["episode"] == episode)[0]
-    behind = run.steps["progress"].iloc[stints.steps["row"].iloc[at]] / 100 * stints.length
-    return episode, stints.along[at] - behind
+    first = (stints.steps["episode"] == episode).argmax()
+    driven = run.steps["progress"].iloc[stints.rows(first)] / 100 * stints.length
+    return episode, stints.along[first] - driven
+
+
+def _clean_passes(
+    run: Run, stints: Stints, starts: np.ndarray, fastest: int | None
+) -> pd.DataFrame:
+    """The whole passes of each piece that stayed on, and how the car entered and left."""
+    length = stints.length / len(starts)
+    passes = passes_of(stints, starts, np.full(len(starts), length))
+    passes["of_fastest"] = passes["episode"] == fastest
+    whole = (1 - passes["covered"]) * length < NEAR
+    clean = ~passes["stalled"] & (passes["clear"] > STAYS_ON)
+    passes = passes[whole & (clean | passes["of_fastest"])]
+
+    entry = run.steps.iloc[stints.rows(passes["enter"])].set_axis(passes.index)
+    sets_off = ~passes["flying"] & (entry["progress"] / 100 * stints.length < NEAR)
+    # The official clock is already running when the car sets off, from a little off its mark.
+    clock_start = entry["episode"].map(run.episodes.set_index("episode")["start"])
+    waited = entry["time"] - clock_start + STEP_SECONDS
+    heading = np.unwrap(run.steps["heading"].to_numpy()[stints.steps["row"]], period=360)
+    return passes.assign(
+        time=(passes["time"] / passes["covered"]).mask(sets_off, passes["time"] + waited),
+        starts_lap=sets_off & (passes["stretch"] == 0),
+        entry_heading=stints.at(passes["enter"], heading),
+        exit_heading=stints.at(passes["leave"], heading),
+        exit_offset=stints.at(passes["leave"], stints.steps["offset"]),
+        exit_speed=stints.at(passes["leave"], stints.steps["speed"]),
+    )
 
 
 def _candidates(passes: pd.DataFrame) -> pd.DataFrame:
-    field = passes[passes["flying"]] if passes["flying"].any() else passes
-    good = field["time"].sort_values(kind="stable").iloc[int(LUCKY * len(field)) :]
-    chosen = passes["fastest"] | passes.index.isin(good.index[:CANDIDATES])
-    return passes[chosen].assign(usual=field["time"].median())
+    """One piece's quickest passes but for the lucky ones, and the fastest lap's."""
+    times = passes.loc[passes["flying"], "time"] if passes["flying"].any() else passes["time"]
+    good = times.sort_values(kind="stable").iloc[int(LUCKY * len(times)) :].head(CANDIDATES)
+    return passes[passes["of_fastest"] | passes.index.isin(good.index)].assign(usual=times.median())
 
 
-def _mismatch(before: pd.DataFrame, after: pd.DataFrame) -> np.ndarray:
+def _stitch(pieces: list[pd.DataFrame]) -> pd.DataFrame:
+    """The pass of each piece that makes the quickest lap, and whether it `joins` the next."""
+    charges = [_join_charges(before, after) for before, after in pairwise([*pieces, pieces[0]])]
+    costs = [own[["time"]].to_numpy() + charge for own, charge in zip(pieces, charges, strict=True)]
+    picks = _cheapest_loop(costs)
+    joins = pairwise([*picks, picks[0]])
+    chosen = [
+        own.iloc[[pick]].assign(joins=charge[pick, next_pick] == 0)
+        for own, charge, (pick, next_pick) in zip(pieces, charges, joins, strict=True)
+    ]
+    return pd.concat(chosen, ignore_index=True)
+
+
+def _join_charges(before: pd.DataFrame, after: pd.DataFrame) -> np.ndarray:
     """A charge in seconds for each pair that does not join, greater the worse it fits."""
     offset, speed, turn = (
-        np.abs(before[f"exit_{name}"].to_numpy()[:, None] - after[f"entry_{name}"].to_numpy())
+        np.abs(before[[f"exit_{name}"]].to_numpy() - after[f"entry_{name}"].to_numpy())
         for name in ("offset", "speed", "heading")
     )
     turn = np.abs((turn + 180) % 360 - 180)
     misfit = np.max([offset / JOIN_OFFSET, speed / JOIN_SPEED, turn / JOIN_HEADING], axis=0)
     # A real lap closes on itself, and a standing start follows nothing.
-    real = before["fastest"].to_numpy()[:, None] & after["fastest"].to_numpy()
-    return np.where((misfit > 1) & ~real & ~after["opens"].to_numpy(), misfit, 0)
+    really_driven = before[["of_fastest"]].to_numpy() & after["of_fastest"].to_numpy()
+    return np.where((misfit <= 1) | really_driven | after["starts_lap"].to_numpy(), 0, misfit)
 
 
 def _cheapest_loop(costs: list[np.ndarray]) -> list[int]:
-    """One choice per stage, where `costs[k][i, j]` joins choice i to the next stage's j."""
-    total, routes = costs[0], []
+    """One choice per stage, where `costs[k][i, j]` joins choice i to the next stage's j.
+
+    It is the Viterbi algorithm, run from every first choice at once so that the loop can close.
+    """
+    total, back_pointers = costs[0], []  # total[i, j]: the cheapest way from first choice i to j.
     for cost in costs[1:]:
         through = total[:, :, None] + cost
         total = through.min(axis=1)
-        routes.append(through.argmin(axis=1))
+        back_pointers.append(through.argmin(axis=1))
     first = int(total.diagonal().argmin())
-    picks = [first]
-    for route in routes[::-1]:
-        picks.append(int(route[first, picks[-1]]))
-    return [first, *picks[:0:-1]]
+    later, pick = [], first
+    for came_from in reversed(back_pointers):
+        pick = int(came_from[first, pick])
+        later.append(pick)
+    return [first, *reversed(later)]
 
 
 def is_one_lap(run: Run, lap: pd.DataFrame) -> bool:
@@ -143,7 +166,9 @@ def lap_words(run: Run) -> str:
         pace = pace_estimate(run)
     except NoDataError as error:
         return str(error)
-    standing = f"{pace['standing_lap']:.2f} s" if pace["start_cost"] > 0.05 else "much the same"
+    standing = "much the same"
+    if pace["start_cost"] > NOTABLE_START:
+        standing = f"{pace['standing_lap']:.2f} s"
     words = (
         f"At its recent pace a clean flying lap takes {pace['flying_lap']:.2f} s "
         f"({pace['low']:.2f}-{pace['high']:.2f}), or {standing} from a standing start."
@@ -152,10 +177,15 @@ def lap_words(run: Run) -> str:
         lap = best_lap(run)
     except NoDataError as error:
         return f"{words} {error}"
-    total, real = lap["time"].sum(), clean_laps(run)["time"].reindex(recent(run).index).min()
+    total = lap["time"].sum()
+    real = clean_laps(run)["time"].reindex(recent(run).index).min()  # NaN with no recent lap.
     if total >= real - STEP_SECONDS or is_one_lap(run, lap):
         return f"{words} No passes that join up beat its fastest recent lap, {real:.2f} s."
     words += f" Its good passes join into a lap of {total:.2f} s"
-    words += "" if lap["flying"].all() else " from a standing start"
-    words += "" if lap["joins"].all() else f", with {counted((~lap['joins']).sum(), 'rough join')}"
-    return words + (f"; its fastest recent lap took {real:.2f} s." if real > 0 else ".")
+    if not lap["flying"].all():
+        words += " from a standing start"
+    if not lap["joins"].all():
+        words += f", with {counted((~lap['joins']).sum(), 'rough join')}"
+    if pd.notna(real):
+        words += f"; its fastest recent lap took {real:.2f} s"
+    return f"{words}."

@@ -8,11 +8,14 @@ from analysis_helpers.common.statistics.intervals import t_interval, wilson_inte
 from analysis_helpers.run.motion import dynamics
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.sections import sections
-from analysis_helpers.topics.corners.passes import passes_of
+from analysis_helpers.topics.corners.passes import SAME_PLACE, passes_of
 from analysis_helpers.topics.corners.stints import RUN_OUT, Stints, recent_stints
 from analysis_helpers.topics.finding import groups_of
 
+MIN_VARIANCE = 0.5  # Of a count of exits. It is zero where no pass fails, or every one.
 WARNING = 1.0  # Metres before the usual exit point at which passes are compared.
+MIN_COMPARED = 5  # Passes that failed, and that survived. The spread of fewer is a guess.
+SIGN_LEVEL = 0.99  # Stricter than 95%, since three signs are tested.
 
 
 def exit_table(run: Run) -> pd.DataFrame:
@@ -21,39 +24,65 @@ def exit_table(run: Run) -> pd.DataFrame:
     `rate` is exits per 100 passes, with a 95% interval from `low` to `high`. An exit within 0.6 m
     after a corner counts as the corner's, and a part pass counts in part.
     """
-    return _table(run).drop(columns=["start", "length", "dispersion"])
+    return exit_rates(run).drop(columns=["start", "length", "design_effect"])
 
 
 @per_run
-def _table(run: Run) -> pd.DataFrame:
-    table, stints = sections(run), recent_stints(run)
-    unknown = (table["start"] - np.roll(table["end"], 1) + 1) % stints.length - 1  # Road before it.
-    lends = (unknown < 0.01) & (table["kind"] == "straight")
-    lent = np.minimum(RUN_OUT, table["length"] / 2) * lends
-    table["start"] += lent
-    table["length"] += np.roll(lent + np.minimum(unknown, RUN_OUT).round(2), -1) - lent
+def exit_rates(run: Run) -> pd.DataFrame:
+    """`exit_table`, with the `start` and `length` counted over, and the `design_effect`."""
+    stints = recent_stints(run)
+    table = _with_run_outs(sections(run), stints.length)
     passes = passes_of(stints, table["start"], table["length"])
-    group = groups_of(passes)
-    cell, size = group * len(table) + passes["stretch"], (group.max(initial=0) + 1) * len(table)
-    exits, tries = (
-        np.bincount(cell, weights, size).reshape(-1, len(table))
-        for weights in (passes["exit"], passes["covered"].mask(passes["exit"], 1))
+    place = ["section", "kind", "direction", "first_waypoint", "last_waypoint", "start", "length"]
+    return table[place].join(rates_of(passes, table.index))
+
+
+def _with_run_outs(table: pd.DataFrame, lap_length: float) -> pd.DataFrame:
+    """Lengthen each section by up to RUN_OUT, into the straight or unknown road that follows."""
+    # Wrapped round the start line, but so that a rounding error below zero stays small.
+    unknown_before = (table["start"] - np.roll(table["end"], 1) + 1) % lap_length - 1
+    gives_way = (table["kind"] == "straight") & (unknown_before < SAME_PLACE)
+    given = np.minimum(RUN_OUT, table["length"] / 2).where(gives_way, 0)
+    gained = np.roll(given + np.minimum(unknown_before, RUN_OUT).round(2), -1)
+    return table.assign(start=table["start"] + given, length=table["length"] - given + gained)
+
+
+def rates_of(passes: pd.DataFrame, stretches: pd.Index) -> pd.DataFrame:
+    """A row per stretch: `passes`, `exits`, and their `rate` in percent with Wilson's interval.
+
+    Exits come in bunches, by checkpoint, so the passes are worth fewer independent ones. The counts
+    are divided by Kish's design effect: the cluster-robust variance over the binomial one. That
+    assumes only that iterations (or episodes, if those are few) are independent.
+    """
+    passes = passes.assign(group=groups_of(passes), tries=passes["covered"].mask(passes["exit"], 1))
+    by_group = passes.groupby(["group", "stretch"])
+    group_exits, group_tries = (
+        by_group[name].sum().unstack(fill_value=0).reindex(columns=stretches, fill_value=0)
+        for name in ("exit", "tries")
     )
-    count, total = exits.sum(axis=0), tries.sum(axis=0).round()
-    rate = count / np.maximum(total, 1)
-    # Exits come in bunches, by checkpoint, so the passes are worth fewer independent ones.
-    bunching = ((exits - rate * tries) ** 2).sum(axis=0) * len(exits) / max(len(exits) - 1, 1)
-    dispersion = np.maximum(bunching / np.maximum(count * (1 - rate), 0.5), 1)
-    low, high = wilson_interval(count / dispersion, total / dispersion)
-    columns = ["section", "kind", "direction", "first_waypoint", "last_waypoint", "start", "length"]
-    return table[columns].assign(
-        passes=total.astype(int),
-        exits=count.astype(int),
-        rate=np.where(total > 0, 100 * rate, np.nan),
-        low=100 * np.minimum(low, rate),
-        high=100 * np.maximum(high, rate),
-        dispersion=dispersion,
+    exits, tries, groups = group_exits.sum(), group_tries.sum().round(), len(group_exits)
+    rate = exits / np.maximum(tries, 1)
+    residuals = group_exits - rate * group_tries
+    robust_variance = (residuals**2).sum() * groups / max(groups - 1, 1)
+    binomial_variance = np.maximum(exits * (1 - rate), MIN_VARIANCE)
+    design_effect = np.maximum(robust_variance / binomial_variance, 1)
+    low, high = wilson_interval(exits / design_effect, tries / design_effect)
+    return pd.DataFrame(
+        {
+            "passes": tries.astype(int),
+            "exits": exits.astype(int),
+            "rate": 100 * rate.where(tries > 0),
+            "low": 100 * np.minimum(low, rate),
+            "high": 100 * np.maximum(high, rate),
+            "design_effect": design_effect,
+        }
     )
+
+
+def exits_in(stints: Stints, start: float, length: float) -> np.ndarray:
+    """The positions in `stints.steps` of the exits in this stretch of the lap."""
+    ends = stints.last[stints.exits]
+    return ends[(stints.along[ends] - start) % stints.length < length]
 
 
 def exit_signs(run: Run, section: str) -> pd.DataFrame:
@@ -63,40 +92,39 @@ def exit_signs(run: Run, section: str) -> pd.DataFrame:
     the means of the `failed` and the `survived`, and their `difference` with a 99% interval.
     This is association: it does not show the cause.
     """
-    table, stints = _table(run).set_index("section"), recent_stints(run)
+    table, stints = exit_rates(run).set_index("section"), recent_stints(run)
     if section not in table.index:
         raise PitwallError(f"No section {section!r}. Choose from {', '.join(table.index)}.")
+    too_few = f"Too few passes at speed have failed and survived in {section} to compare."
     start, length = table.loc[section, ["start", "length"]]
-    ends = _exits_in(stints, start, length)
-    too_few = NoDataError(
-        f"Too few passes at speed have failed and survived in {section} to compare."
-    )
-    if not len(ends):
-        raise too_few
-    gate = np.median((stints.along[ends] - start) % stints.length) - WARNING
+    exits = exits_in(stints, start, length)
+    if not len(exits):
+        raise NoDataError(too_few)
+    # Metres into the section at which passes are compared. It is negative if that is before it.
+    line = np.median((stints.along[exits] - start) % stints.length) - WARNING
     passes = passes_of(
-        stints, np.array([(start + gate) % stints.length]), np.array([length - gate])
+        stints, np.array([(start + line) % stints.length]), np.array([length - line])
     )
-    # A car that is off within half that distance was already leaving.
-    at_risk = ~passes["exit"] | (passes["covered"] * (length - gate) > max(WARNING / 2, -gate))
-    passes = passes[passes["flying"] & at_risk & (passes["exit"] | (passes["clear"] >= 0))]
+    # A car that is off within half the warning distance was already leaving, and one that is off
+    # before the section belongs to another.
+    driven = passes["covered"] * (length - line)
+    passes = passes[passes["flying"] & (~passes["exit"] | (driven > max(WARNING / 2, -line)))]
     failed = passes["exit"].to_numpy()
-    if min(failed.sum(), (~failed).sum()) < 5:
-        raise too_few
-    rows = stints.steps["row"].to_numpy()[passes["enter"].round().astype(int)]
+    if min(failed.sum(), (~failed).sum()) < MIN_COMPARED:
+        raise NoDataError(too_few)
+    rows = stints.rows(passes["enter"].round())
     slip = dynamics(run, run.steps["episode"].to_numpy()[rows])["slip"].loc[rows].abs()
     signs = {"speed": passes["entry_speed"], "offset": passes["entry_offset"], "slip": slip}
-    found = [(name, *_contrast(values.to_numpy(float), failed)) for name, values in signs.items()]
+    found = [(name, *_contrast(values[failed], values[~failed])) for name, values in signs.items()]
     return pd.DataFrame(found, columns=["sign", "failed", "survived", "difference", "low", "high"])
 
 
-def _exits_in(stints: Stints, start: float, length: float) -> np.ndarray:
-    """The positions in `stints.steps` of the exits in this stretch of the lap."""
-    ends = stints.last[stints.exits]
-    return ends[(stints.along[ends] - start) % stints.length < length]
+def _contrast(failed: pd.Series, survived: pd.Series) -> tuple[float, ...]:
+    """Both means, and Welch's interval for their difference. It takes passes as independent.
 
-
-def _contrast(values: np.ndarray, failed: np.ndarray) -> tuple[float, ...]:
-    a, b = (pd.Series(values[side]).dropna() for side in (failed, ~failed))
-    error, freedom = np.hypot(a.sem(), b.sem()), min(len(a), len(b)) - 1
-    return a.mean(), b.mean(), *t_interval(a.mean() - b.mean(), error, freedom, 0.99)
+    The degrees of freedom are the smaller sample's, which errs on the wide side (Hsu's rule).
+    """
+    failed, survived = failed.dropna().astype(float), survived.dropna().astype(float)
+    error, freedom = np.hypot(failed.sem(), survived.sem()), min(len(failed), len(survived)) - 1
+    difference = t_interval(failed.mean() - survived.mean(), error, freedom, SIGN_LEVEL)
+    return failed.mean(), survived.mean(), *difference

@@ -6,57 +6,11 @@ import pandas as pd
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections
 from analysis_helpers.run.selection import Iterations, select_episodes
-from analysis_helpers.topics.corners.stints import Stints, recent_stints, stints_of
+from analysis_helpers.topics.corners.stints import SMOOTHING, Stints, recent_stints, stints_of
 from analysis_helpers.track.corners import Sectors
 
 LOOK_AHEAD = 4.0  # Metres. An exit further on than this is not the fault of a pass.
-
-
-def passes_of(stints: Stints, starts: np.ndarray, lengths: np.ndarray) -> pd.DataFrame:
-    """A row each time that a stint was in one of these stretches, for however short a way.
-
-    `stretch` numbers them. `enter` and `leave` are positions in `stints.steps`, `covered` is the
-    share driven, `exit` says that it ended here, and `clear` is metres from the end of the stretch
-    to the stint's exit. `timed` passes are whole, at speed and free of stalls.
-    """
-    low, high = stints.along[stints.first], stints.along[stints.last]
-    first_lap = low // stints.length - 1
-    laps = (high // stints.length - first_lap + 1).astype(int)
-    stint = np.repeat(np.arange(len(low)), laps)
-    lap = first_lap[stint] + np.arange(len(stint)) - (laps.cumsum() - laps)[stint]
-    begin = lap[:, None] * stints.length + np.asarray(starts)
-    end = begin + np.asarray(lengths)
-    visit, stretch = np.nonzero((end > low[stint, None]) & (begin <= high[stint, None]))
-    stint, begin, end = stint[visit], begin[visit, stretch], end[visit, stretch]
-    inside = np.maximum(begin, low[stint]), np.minimum(end, high[stint])
-    enter, leave = (np.interp(at, stints.along, np.arange(len(stints.along))) for at in inside)
-
-    steps, before, after = stints.steps, enter.astype(int), np.ceil(leave).astype(int)
-    stalls = steps["stalls"].to_numpy()
-    middle = np.ceil((enter + leave) / 2).astype(int).clip(stints.first[stint], stints.last[stint])
-    table = pd.DataFrame(
-        {
-            "stretch": stretch,
-            "episode": steps["episode"].to_numpy()[middle],
-            "iteration": steps["iteration"].to_numpy()[middle],
-            "enter": enter,
-            "leave": leave,
-            "covered": (inside[1] - inside[0]) / (end - begin),
-            "exit": stints.exits[stint] & (high[stint] < end),
-            "clear": np.where(stints.exits[stint], high[stint] - end, np.inf),
-            "flying": steps["flying"].to_numpy()[before] & (begin >= low[stint]),
-            "stalled": stalls[np.minimum(after, len(steps) - 1)]
-            > stalls[np.maximum(before - 2, 0)],
-        }
-    )
-    for name in "time", "path":
-        table[name] = stints.at(table["leave"], steps[name]) - stints.at(
-            table["enter"], steps[name]
-        )
-    for name in "offset", "speed":
-        table[f"entry_{name}"] = stints.at(table["enter"], steps[name])
-    whole = (end <= high[stint]) & (table["time"] > 0)
-    return table.assign(timed=whole & table["flying"] & ~table["stalled"])
+SAME_PLACE = 0.01  # Metres within which two sections' ends are one line.
 
 
 def section_passes(
@@ -68,27 +22,80 @@ def section_passes(
     positive), `entry_speed` (m/s), and whether the car `survived` the next corner too.
     """
     table = sections(run, sectors)
-    stints = (
-        recent_stints(run)
-        if iteration is None
-        else stints_of(run, select_episodes(run, iteration=iteration))
-    )
+    if iteration is None:
+        stints = recent_stints(run)
+    else:
+        stints = stints_of(run, select_episodes(run, iteration=iteration))
     passes = passes_of(stints, table["start"], table["length"])
     passes = passes[passes["timed"]].reset_index(drop=True)
-    ends = table["end"].to_numpy()
-    ahead = (ends[(table["kind"] != "straight").to_numpy()] - ends[:, None] - 0.01) % stints.length
-    reach = ahead.min(axis=1, initial=LOOK_AHEAD)
-    passes["survived"] = passes["clear"] > reach[passes["stretch"]]
     passes["section"] = pd.Categorical.from_codes(passes["stretch"], table["section"], ordered=True)
-    return passes[
-        [
-            "section",
-            "episode",
-            "iteration",
-            "time",
-            "path",
-            "entry_offset",
-            "entry_speed",
-            "survived",
-        ]
-    ]
+    passes["survived"] = passes["clear"] > _to_next_corner(table, stints.length)[passes["stretch"]]
+    measures = ["time", "path", "entry_offset", "entry_speed"]
+    return passes[["section", "episode", "iteration", *measures, "survived"]]
+
+
+def _to_next_corner(table: pd.DataFrame, lap_length: float) -> np.ndarray:
+    """Metres from each section's end to the end of the next corner, up to LOOK_AHEAD."""
+    corner_ends = table.loc[table["kind"] != "straight", "end"].to_numpy()
+    ahead = (corner_ends - table[["end"]].to_numpy() - SAME_PLACE) % lap_length
+    return ahead.min(axis=1, initial=LOOK_AHEAD)
+
+
+def passes_of(stints: Stints, starts: np.ndarray, lengths: np.ndarray) -> pd.DataFrame:
+    """A row each time that a stint was in one of these stretches, for however short a way.
+
+    `stretch` numbers them. `enter` and `leave` are positions in `stints.steps`, `covered` is the
+    share driven, `exit` says that it ended here, and `clear` is metres from the end of the stretch
+    to the stint's exit. `timed` passes are whole, at speed and free of stalls.
+    """
+    stint, stretch, begin, end = _overlaps(stints, np.asarray(starts), np.asarray(lengths))
+    first, last, exits = stints.first[stint], stints.last[stint], stints.exits[stint]
+    set_off, stopped = stints.along[first], stints.along[last]
+    driven_from, driven_to = np.maximum(begin, set_off), np.minimum(end, stopped)
+    steps = stints.steps
+    enter, leave = np.interp([driven_from, driven_to], stints.along, np.arange(len(steps)))
+    # A pass over the line between two laps belongs to the one that holds its middle.
+    middle = np.ceil((enter + leave) / 2).astype(int).clip(first, last)
+    table = pd.DataFrame(
+        {
+            "stretch": stretch,
+            "episode": steps["episode"].to_numpy()[middle],
+            "iteration": steps["iteration"].to_numpy()[middle],
+            "enter": enter,
+            "leave": leave,
+            "covered": (driven_to - driven_from) / (end - begin),
+            "exit": exits & (stopped < end),
+            "clear": np.where(exits, stopped - end, np.inf),
+            "flying": steps["flying"].to_numpy()[enter.astype(int)] & (begin >= set_off),
+            "stalled": _stalled(stints, enter, leave),
+            "time": stints.at(leave, steps["time"]) - stints.at(enter, steps["time"]),
+            "path": stints.at(leave, steps["path"]) - stints.at(enter, steps["path"]),
+            "entry_offset": stints.at(enter, steps["offset"]),
+            "entry_speed": stints.at(enter, steps["speed"]),
+        }
+    )
+    whole = (end <= stopped) & (table["time"] > 0)
+    return table.assign(timed=whole & table["flying"] & ~table["stalled"])
+
+
+def _overlaps(stints: Stints, starts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each pass: its stint, its stretch, and where that begins and ends on `stints.along`."""
+    set_off, stopped = stints.along[stints.first], stints.along[stints.last]
+    # A stretch that begins in the lap before can reach over the start line.
+    first_lap, last_lap = set_off // stints.length - 1, stopped // stints.length
+    laps = pd.Series(first_lap).repeat((last_lap - first_lap + 1).astype(int))
+    laps += laps.groupby(level=0).cumcount().to_numpy()
+    stint = laps.index.to_numpy()
+    # A row for each lap of each stint, and a column for each stretch.
+    begin = laps.to_numpy()[:, None] * stints.length + starts
+    end = begin + lengths
+    overlap = (end > set_off[stint, None]) & (begin <= stopped[stint, None])
+    row, stretch = np.nonzero(overlap)
+    return stint[row], stretch, begin[overlap], end[overlap]
+
+
+def _stalled(stints: Stints, enter: np.ndarray, leave: np.ndarray) -> np.ndarray:
+    """The simulator stalled in the pass, or so soon before it that smoothing carries it in."""
+    stalls = stints.steps["stalls"].to_numpy()
+    before = stalls.take(enter.astype(int) - len(SMOOTHING) // 2, mode="clip")
+    return stalls.take(np.ceil(leave).astype(int), mode="clip") > before

@@ -18,20 +18,17 @@ from analysis_helpers.topics.maps.plots import drawing as maps
 
 SECTIONS: dict[str, Any] = {"size": (style.WIDTH, 3.4), "margins": (0.75, 0.25, 0.62, 0.72)}
 SECTION_AXIS = "corner (T) or straight (S), in driving order"
+# With more sections than these, labels would overlap: waypoints go, then counts and names turn.
+ROOM_FOR_WAYPOINTS, ROOM_FOR_COUNTS, ROOM_FOR_NAMES = 14, 20, 28
 
 
 def section_axis(ax: Axes, table: pd.DataFrame) -> np.ndarray:
     """Name a slot per section, with its waypoints if there is room. Returns the slots."""
-    names, slots = table["section"], np.arange(len(table))
-    if len(table) <= 14:
-        names = (
-            names
-            + "\n"
-            + table["first_waypoint"].astype(str)
-            + "-"
-            + table["last_waypoint"].astype(str)
-        )
-    ax.set_xticks(slots, [style.plain(name) for name in names], rotation=90 * (len(table) > 28))
+    names, slots = table["section"].tolist(), np.arange(len(table))
+    if len(table) <= ROOM_FOR_WAYPOINTS:
+        names = [f"{s.section}\n{s.first_waypoint}-{s.last_waypoint}" for s in table.itertuples()]
+    rotation = 90 if len(table) > ROOM_FOR_NAMES else 0
+    ax.set_xticks(slots, [style.plain(name) for name in names], rotation=rotation)
     ax.set_xlim(-0.6, len(table) - 0.4)
     ax.grid(axis="x", visible=False)
     return slots
@@ -62,7 +59,7 @@ def plot_time_loss(run: Run, *, ax: Axes | None = None) -> Axes:
 
 def _mark_unknown(ax: Axes, slots: np.ndarray, name: str) -> None:
     if len(slots):
-        ax.plot(slots, 0 * slots, "x", color=style.GREY, clip_on=False, label=name)
+        ax.plot(slots, np.zeros(len(slots)), "x", color=style.GREY, clip_on=False, label=name)
 
 
 def plot_exit_rates(run: Run, *, ax: Axes | None = None) -> Axes:
@@ -71,31 +68,19 @@ def plot_exit_rates(run: Run, *, ax: Axes | None = None) -> Axes:
     if not table["exits"].any():
         raise NoDataError("There is no recent exit to chart.")
     ax = style.new_axes(ax, **SECTIONS)
-    style.label(
-        ax,
-        f"Exits per pass, {when(run, recent(run))}",
-        SECTION_AXIS,
-        "passes that end in an exit (%)",
-    )
+    title = f"Exits per pass, {when(run, recent(run))}"
+    style.label(ax, title, SECTION_AXIS, "passes that end in an exit (%)")
     slots, driven = section_axis(ax, table), table["rate"].notna()
-    ax.bar(
-        slots, table["rate"].fillna(0), 0.7, color=style.ORANGE, label="exits, of so many passes"
-    )
+    rates = table["rate"].fillna(0)
+    ax.bar(slots, rates, 0.7, color=style.ORANGE, label="exits, of so many passes")
     whiskers(ax, slots[driven], table[driven])
     _mark_unknown(ax, slots[~driven], "not reached")
-    for slot, row in zip(slots[driven], table[driven].itertuples(), strict=True):
-        if row.exits:
-            turn = 90 * (len(table) > 20)
-            ax.text(
-                slot,
-                row.high,
-                f" {row.exits}/{row.passes} ",
-                ha="center",
-                va="bottom",
-                size=8,
-                rotation=turn,
-            )
-    ax.set_ylim(0, (1.3 if len(table) > 20 else 1.12) * table["high"][driven].max())
+    rotation, headroom = (90, 1.3) if len(table) > ROOM_FOR_COUNTS else (0, 1.12)
+    for slot, row in zip(slots, table.itertuples(), strict=True):
+        if row.exits and row.passes:
+            count = f" {row.exits}/{row.passes} "
+            ax.text(slot, row.high, count, ha="center", va="bottom", size=8, rotation=rotation)
+    ax.set_ylim(0, headroom * table["high"][driven].max())
     ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(ax.get_ylim()[1], 100)])
     style.legend(ax)
     return ax

@@ -4,93 +4,129 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.run.motion import position
+from analysis_helpers.run.motion import LAUNCH_SECONDS, position
 from analysis_helpers.run.run import Run, driving, per_run
 from analysis_helpers.run.sections import track_of
 from analysis_helpers.run.selection import steps_of
 from analysis_helpers.run.steps import INCIDENTS
 from analysis_helpers.topics.finding import recent
-from analysis_helpers.topics.training.pace import LAUNCH
 
-RUN_OUT = 0.6  # Metres after a corner, or the known road, in which an exit still belongs to it.
+# Metres after a corner, or the known road, in which an exit still belongs to it: a car that
+# runs wide crosses the edge some steps after the mistake.
+RUN_OUT = 0.6
+MAX_MOVE = 0.25  # Laps in one step. A car that moves further was put there.
+MAX_LAP_CHANGE = 1.0  # Seconds between two laps of a race. After more, steps are missing.
+SPARE_LAPS = 3  # Left empty between stints, so that no pass can reach from one into the next.
+# Logged positions and times are a few hundredths of a second out of step. A moving average of
+# both, with these weights, keeps that jitter from passing for differences between passes.
+SMOOTHING = (0.1, 0.25, 0.3, 0.25, 0.1)
 
 
 class Stints(NamedTuple):
-    """Driving steps, as unbroken stints laid end to end on one axis that never goes back."""
+    """Driving steps, as unbroken stints laid end to end on one axis that never goes back.
 
-    steps: pd.DataFrame  # `row` of run.steps, `episode`, `iteration`, `offset`, `speed`, ...
+    `steps` has the `row` of run.steps, `episode`, `iteration`, `x`, `y`, `offset`, `speed` and
+    `flying` (up to speed), and running totals of `time`, `path` (m) and `stalls`.
+    """
+
+    steps: pd.DataFrame
     along: np.ndarray  # Per step. Its remainder by the lap's length is the place on the lap.
     first: np.ndarray  # Per stint, a position in `steps`.
     last: np.ndarray
     exits: np.ndarray  # Per stint: it ended in an incident.
-    length: float
+    length: float  # Of a lap, in metres.
 
-    def at(self, where: pd.Series, values: np.ndarray | pd.Series) -> np.ndarray:
-        """Per-step values at fractional positions in `steps`."""
-        before, values = np.minimum(where.to_numpy(int), len(self.along) - 2), np.asarray(values)
-        return values[before] + (where.to_numpy() - before) * (values[before + 1] - values[before])
+    def at(self, where: pd.Series | np.ndarray, values: pd.Series | np.ndarray) -> np.ndarray:
+        """Per-step values, interpolated at fractional positions in `steps`."""
+        return np.interp(where, np.arange(len(self.along)), values)
 
-
-def stints_of(run: Run, episodes: pd.DataFrame) -> Stints:
-    """The stints of those episodes that were driven on `run.track`."""
-    track = track_of(run)
-    episodes = episodes[run.placement.track_of[episodes.index] == 0]
-    if episodes.empty:
-        raise NoDataError(f"These episodes were not driven on {track.name}. Choose others.")
-    steps, where = steps_of(run, episodes), position(run, episodes["episode"])
-    kept = np.flatnonzero(driving(steps) & where["distance"].notna().to_numpy())
-    if len(kept) < 2:
-        raise NoDataError("The car hardly drove in this job. Run it for longer.")
-    table = {"row": steps.index.to_numpy()[kept], "offset": where["offset"].to_numpy(float)[kept]}
-    for name in "episode", "iteration", "time", "x", "y", "speed":
-        table[name] = steps[name].to_numpy()[kept]
-    distance = where["distance"].to_numpy(float)[kept]
-    incident = _incidents(steps, kept)
-    rolling = np.repeat(~episodes["standing_start"].to_numpy(), episodes["steps"])[kept]
-
-    move, interval = np.diff(distance), np.diff(table["time"])
-    move = (move + track.length / 2) % track.length - track.length / 2
-    opens = np.diff(table["episode"]) != 0
-    joined = (np.diff(table["row"]) == 1) & ~incident[:-1] & (np.abs(move) < track.length / 4)
-    joined &= ~opens | (rolling[1:] & (interval > 0) & (interval < 1))
-    first = np.flatnonzero(np.r_[True, ~joined])
-    last, stint = np.r_[first[1:], len(kept)] - 1, np.r_[0, (~joined).cumsum()]
-
-    def running(gains: np.ndarray) -> np.ndarray:
-        return np.r_[0, (gains * joined).cumsum()]
-
-    along = running(move)
-    along += (distance - along)[first][stint]
-    laps = np.ceil(np.maximum.reduceat(along, first) / track.length) + 3
-    along += (laps.cumsum() - laps)[stint] * track.length
-    clock = running(interval)
-    flies_in = rolling[first] & np.r_[True, opens][first]
-    table["flying"] = (clock - clock[first][stint] >= LAUNCH) | flies_in[stint]
-    table["path"] = running(np.hypot(np.diff(table["x"]), np.diff(table["y"])))
-    table["stalls"] = running(interval > 3 * np.median(interval))
-    # Logged positions and times are a few hundredths of a second out of step. Smoothing both
-    # keeps that jitter from passing for differences between passes.
-    inside = np.flatnonzero(stint[4:] == stint[:-4]) + 2
-    for values in along, clock, table["path"]:
-        values[inside] = np.convolve(values, [0.1, 0.25, 0.3, 0.25, 0.1])[inside + 2]
-    table["time"] = clock
-    along = np.maximum.accumulate(along) + 1e-9 * np.arange(len(along))
-    return Stints(pd.DataFrame(table), along, first, last, incident[last], track.length)
-
-
-def _incidents(steps: pd.DataFrame, kept: np.ndarray) -> np.ndarray:
-    """Per kept step: it is an exit, or the last before one just off the end of a rebuilt road."""
-    exits = np.flatnonzero(steps["status"].isin(INCIDENTS))
-    before = np.maximum(np.searchsorted(kept, exits, "right") - 1, 0)
-    episode, x, y = (steps[name].to_numpy() for name in ("episode", "x", "y"))
-    near = np.hypot(x[exits] - x[kept[before]], y[exits] - y[kept[before]]) < RUN_OUT
-    found = np.zeros(len(kept), bool)
-    found[before[near & (episode[exits] == episode[kept[before]])]] = True
-    return found
+    def rows(self, where: ArrayLike) -> np.ndarray:
+        """The rows of `run.steps` at these positions in `steps`, rounded down."""
+        return self.steps["row"].to_numpy()[np.asarray(where, int)]
 
 
 @per_run
 def recent_stints(run: Run) -> Stints:
     return stints_of(run, recent(run))
+
+
+def stints_of(run: Run, episodes: pd.DataFrame) -> Stints:
+    """The stints of those episodes that were driven on `run.track`."""
+    length = track_of(run).length
+    steps = _steps_on_track(run, episodes)
+    # Each of these compares a step with the one before it.
+    move = (steps["distance"].diff() + length / 2) % length - length / 2
+    interval = steps["time"].diff()
+    new_episode = steps["episode"].diff() != 0
+    crosses_line = steps["rolling_start"] & interval.between(0, MAX_LAP_CHANGE, "neither")
+    continues = (
+        (steps["row"].diff() == 1)
+        & ~steps["exit"].shift(fill_value=False)
+        & (move.abs() < MAX_MOVE * length)
+        & (~new_episode | crosses_line)
+    )
+    first = np.flatnonzero(~continues)
+    last = np.append(first[1:], len(steps)) - 1
+    stint = (~continues).cumsum().to_numpy() - 1
+
+    def running_total(gains: pd.Series) -> np.ndarray:
+        return gains.where(continues, 0).to_numpy(float).cumsum()
+
+    def since_start(total: np.ndarray) -> np.ndarray:
+        return total - total[first][stint]
+
+    along = steps["distance"].to_numpy()[first][stint] + since_start(running_total(move))
+    clock = running_total(interval)
+    began_flying = (steps["rolling_start"] & new_episode).to_numpy()[first]
+    ends_in_exit = steps["exit"].to_numpy()[last]
+    steps = steps.drop(columns=["distance", "exit", "rolling_start"]).assign(
+        flying=(since_start(clock) >= LAUNCH_SECONDS) | began_flying[stint],
+        time=_smoothed(clock, stint),
+        path=_smoothed(running_total(np.hypot(steps["x"].diff(), steps["y"].diff())), stint),
+        stalls=running_total(1.0 * (interval > 3 * interval.median())),
+    )
+    along = _end_to_end(_smoothed(along, stint), stint, length)
+    return Stints(steps, along, first, last, ends_in_exit, length)
+
+
+def _steps_on_track(run: Run, episodes: pd.DataFrame) -> pd.DataFrame:
+    """The driving steps whose place on `run.track` is known."""
+    episodes = episodes[run.placement.track_of[episodes.index] == 0]
+    if episodes.empty:
+        raise NoDataError(f"These episodes were not driven on {track_of(run).name}. Choose others.")
+    every = steps_of(run, episodes)
+    steps = every[["episode", "iteration", "time", "x", "y", "speed"]].join(
+        position(run, episodes["episode"]).astype(float)
+    )
+    steps["rolling_start"] = np.repeat(~episodes["standing_start"].to_numpy(), episodes["steps"])
+    steps = steps[driving(every) & steps["distance"].notna()]
+    if len(steps) < 2:
+        raise NoDataError("The car hardly drove in this job. Run it for longer.")
+    exits = every[every["status"].isin(INCIDENTS)]
+    return steps.assign(exit=_last_before(exits, steps)).reset_index(names="row")
+
+
+def _last_before(exits: pd.DataFrame, steps: pd.DataFrame) -> np.ndarray:
+    """Mask of the steps that are exits, or the last before one just off a rebuilt road's end."""
+    latest = np.maximum(steps.index.searchsorted(exits.index, "right") - 1, 0)
+    before = steps.iloc[latest].set_axis(exits.index)
+    near = np.hypot(exits["x"] - before["x"], exits["y"] - before["y"]) < RUN_OUT
+    return steps.index.isin(steps.index[latest[near & (exits["episode"] == before["episode"])]])
+
+
+def _smoothed(values: np.ndarray, stint: np.ndarray) -> np.ndarray:
+    """The moving average, wherever its whole window lies in one stint."""
+    reach, numbers = len(SMOOTHING) // 2, pd.Series(stint)
+    inside = numbers.shift(reach) == numbers.shift(-reach)
+    return np.where(inside, np.convolve(values, SMOOTHING)[reach:-reach], values)
+
+
+def _end_to_end(along: np.ndarray, stint: np.ndarray, length: float) -> np.ndarray:
+    """Move each stint on by whole laps, so that the axis rises strictly, as interpolation needs."""
+    laps = np.ceil(pd.Series(along).groupby(stint).max().to_numpy() / length) + SPARE_LAPS
+    laps_before = laps.cumsum() - laps
+    furthest = np.maximum.accumulate(along + laps_before[stint] * length)
+    return furthest + 1e-9 * np.arange(len(along))

@@ -10,11 +10,23 @@ from analysis_helpers.run.sections import sections
 from analysis_helpers.topics.corners.passes import section_passes
 from analysis_helpers.topics.finding import groups_of, recent
 
-# Quantiles whose mean is a good pass and a usual one. The very best passes owe too much to luck.
+# A good time and a usual one are each the mean of three quantiles, which is steadier than one.
+# The very best passes owe too much to luck.
 GOOD, USUAL = [0.05, 0.1, 0.15], [0.4, 0.5, 0.6]
-MIN_PASSES = 20
+MIN_PASSES = 20  # So that the fastest tenth is more than one pass.
+MIN_GROUPS = 5  # A bootstrap of fewer has too few different samples.
 RESAMPLES = 200
-_NUMBERS = ["passes", "usual", "good", "loss", "low", "high"]
+MIN_ITERATION_PASSES = 30  # The median of fewer would add more noise than it removes.
+CLOCK_RESOLUTION = 0.002  # Seconds. Added to each loss, so that none has a logarithm of zero.
+# A corner stands out if its log odds ratio is this many standard errors above zero. That is a
+# one-sided test at 2%, stricter than 5% because the worst of several corners is picked.
+STANDS_OUT_ERRORS = 2.1
+# And if the ratio is this large: with thousands of passes, differences too small to act on pass.
+STANDS_OUT_RATIO = 1.3
+HABIT_ERRORS = 3  # Standard errors. Strict, since two habits of every section are tested.
+
+_PLACE = ["section", "kind", "direction", "first_waypoint", "last_waypoint"]
+_TIMES = ["passes", "usual", "good", "loss", "low", "high"]
 _CAUSES = ["from_path", "from_speed", "entry_offset", "entry_speed"]
 
 
@@ -33,73 +45,97 @@ def time_loss_table(run: Run) -> pd.DataFrame:
 @per_run
 def _table(run: Run) -> pd.DataFrame:
     recent(run)  # A job with no steps should say so, and not ask for a track.
-    table, passes = sections(run), section_passes(run)
-    passes = passes[passes["survived"]]
+    passes = section_passes(run).query("survived")
     if passes.empty:
         raise NoDataError(
             "The car has not passed a corner at speed and stayed on, so nothing can be timed. "
             "Look again once it gets further round."
         )
-    # A quicker checkpoint is quicker everywhere, which says nothing of any one corner.
-    relative = passes["time"] / passes.groupby("section", observed=True)["time"].transform("median")
-    by_iteration = relative.groupby(passes["iteration"])
-    form = by_iteration.transform("median").where(by_iteration.transform("size") >= 30, 1)
-    passes = passes.assign(time=passes["time"] / form, group=groups_of(passes))
-    groups = passes["group"].max() + 1
-    weights = np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)
+    return losses(sections(run)[_PLACE], passes)
+
+
+def losses(table: pd.DataFrame, passes: pd.DataFrame) -> pd.DataFrame:
+    """`time_loss_table`, from a table of sections and these rows of `section_passes`.
+
+    The intervals are a percentile cluster bootstrap. It assumes that iterations (or episodes, if
+    those are few) are independent, though the passes within one need not be.
+    """
+    passes = passes.assign(time=passes["time"] / _iteration_pace(passes), group=groups_of(passes))
+    groups = passes["group"].nunique()
+    # One set of resamples serves all sections, so that their losses can be compared draw by draw.
+    drawn = np.random.default_rng(0).multinomial(groups, np.full(groups, 1 / groups), RESAMPLES)
 
     rows, draws = {}, np.full((len(table), RESAMPLES), np.nan)
     for number, own in passes.groupby(passes["section"].cat.codes):
         time = own["time"].to_numpy()
         good, usual = np.quantile(time, [GOOD, USUAL]).mean(axis=1)
-        rows[number] = {"passes": len(own), "usual": usual, "good": good, "loss": usual - good}
-        if len(own) >= MIN_PASSES and own["group"].nunique() >= 5:
-            found = np.array(weighted_quantiles(time, weights[:, own["group"]], GOOD + USUAL))
-            draws[number] = found[len(GOOD) :].mean(axis=0) - found[: len(GOOD)].mean(axis=0)
-            _, low, high = percentile_interval(usual - good, draws[number])
-            rows[number] |= {"low": low, "high": high} | _causes(own, usual - good)
-    numbers = pd.DataFrame.from_dict(rows, orient="index").reindex(
-        table.index, columns=_NUMBERS + _CAUSES
-    )
-    numbers["passes"] = numbers["passes"].fillna(0).astype(int)
-    table = table[["section", "kind", "direction", "first_waypoint", "last_waypoint"]].join(numbers)
-    return (
-        table.assign(stands_out=_stand_out(_rivals(table), draws))
-        .fillna({"stands_out": 0})
-        .astype({"stands_out": bool})
-    )
+        loss = usual - good
+        rows[number] = {"passes": len(own), "usual": usual, "good": good, "loss": loss}
+        if len(own) >= MIN_PASSES and own["group"].nunique() >= MIN_GROUPS:
+            quantiles = weighted_quantiles(time, drawn[:, own["group"]], GOOD + USUAL)
+            good_draws, usual_draws = np.split(np.array(quantiles), [len(GOOD)])
+            draws[number] = usual_draws.mean(axis=0) - good_draws.mean(axis=0)
+            _, low, high = percentile_interval(loss, draws[number])
+            rows[number] |= {"low": low, "high": high, **_causes(own, loss)}
+    table = table.join(pd.DataFrame.from_dict(rows, "index").reindex(columns=_TIMES + _CAUSES))
+    table["passes"] = table["passes"].fillna(0).astype(int)
+    return table.assign(stands_out=table.index.isin(_standing_out(rankable(table), draws)))
 
 
-def _stand_out(rivals: pd.DataFrame, draws: np.ndarray) -> pd.Series:
-    """1 for those that clearly lose more, for the time spent in them, than the others do."""
-    if len(rivals) < 2:
-        return pd.Series(0.0, rivals.index)
-    losses = np.c_[rivals["loss"], draws[rivals.index]] + 0.002  # The clock's resolution.
-    usual = rivals[["usual"]].to_numpy()
-    excess = np.log(losses / usual * (usual.sum() - usual) / (losses.sum(axis=0) - losses))
-    clear = excess[:, 0] > np.maximum(2.1 * excess[:, 1:].std(axis=1), np.log(1.3))
-    return pd.Series(1.0 * clear, rivals.index)
+def _iteration_pace(passes: pd.DataFrame) -> pd.Series:
+    """For each pass, how long its iteration's passes took, as a multiple of the usual.
+
+    A quicker checkpoint is quicker everywhere, which says nothing of any one corner.
+    """
+    usual = passes.groupby("section", observed=True)["time"].transform("median")
+    by_iteration = (passes["time"] / usual).groupby(passes["iteration"])
+    enough = by_iteration.transform("size") >= MIN_ITERATION_PASSES
+    return by_iteration.transform("median").where(enough, 1)
 
 
-def _rivals(table: pd.DataFrame) -> pd.DataFrame:
+def rankable(table: pd.DataFrame) -> pd.DataFrame:
     """The corners that have enough passes to rank, or any sections if no corner has."""
     known = table[table["low"].notna()]
     corners = known[known["kind"] == "corner"]
     return corners if len(corners) else known
 
 
+def _standing_out(table: pd.DataFrame, draws: np.ndarray) -> pd.Index:
+    """Those sections that clearly lose more, for the time spent in them, than the others do.
+
+    It is a Wald test of a log odds ratio, with a bootstrap standard error: the odds that a second
+    lost is lost here, over the odds that a second driven is driven here. It assumes that, if no
+    section is special, each loses in proportion to its time.
+    """
+    if len(table) < 2:
+        return pd.Index([])
+
+    def log_odds(seconds: np.ndarray) -> np.ndarray:
+        return np.log(seconds / (seconds.sum(axis=0) - seconds))
+
+    lost, driven = table["loss"].to_numpy() + CLOCK_RESOLUTION, table["usual"].to_numpy()
+    log_odds_ratio = log_odds(lost) - log_odds(driven)
+    error = log_odds(draws[table.index] + CLOCK_RESOLUTION).std(axis=1)
+    clear = log_odds_ratio > STANDS_OUT_ERRORS * error
+    return table.index[clear & (log_odds_ratio > np.log(STANDS_OUT_RATIO))]
+
+
 def _causes(passes: pd.DataFrame, loss: float) -> dict[str, float]:
-    """Compare the fastest fifth with the middle of the field."""
-    values = passes[["time", "path", "entry_offset", "entry_speed"]].to_numpy(float)
-    values = values[np.argsort(values[:, 0])]
-    fifth = len(values) // 5
-    fast, usual = values[:fifth], values[int(1.5 * fifth) : -fifth]
-    gap = fast.mean(axis=0) - usual.mean(axis=0)
-    error = np.sqrt(fast.var(axis=0, ddof=1) / len(fast) + usual.var(axis=0, ddof=1) / len(usual))
-    clear = np.where(np.abs(gap) > 3 * error, gap, np.nan)
-    relative = gap / usual.mean(axis=0)
-    from_path = loss * float(np.clip(relative[1] / min(relative[0], -1e-9), 0, 1))
-    return {"from_path": from_path, "from_speed": loss - from_path} | {
-        "entry_offset": clear[2],
-        "entry_speed": clear[3],
+    """How the fastest fifth of the passes differ from the middle half, by Welch's t-test.
+
+    It takes the passes as independent. Time is path over speed, so the share of the time saved
+    that a shorter path explains is the path's relative change over the time's.
+    """
+    ranked = passes[["time", "path", "entry_offset", "entry_speed"]].sort_values("time")
+    fifth = len(ranked) // 5
+    fast, usual = ranked.iloc[:fifth], ranked.iloc[int(1.5 * fifth) : -fifth]
+    gap = fast.mean() - usual.mean()
+    clear_gap = gap.where(gap.abs() > HABIT_ERRORS * np.hypot(fast.sem(), usual.sem()))
+    saved = -gap / usual.mean()
+    path_share = np.clip(saved["path"] / saved["time"], 0, 1) if saved["time"] > 0 else 0.0
+    return {
+        "from_path": loss * path_share,
+        "from_speed": loss * (1 - path_share),
+        "entry_offset": clear_gap["entry_offset"],
+        "entry_speed": clear_gap["entry_speed"],
     }

@@ -16,7 +16,12 @@ from analysis_helpers.run.sections import sections
 from analysis_helpers.topics.episode.steps import lap_steps, start_distance
 from analysis_helpers.topics.maps.plots import drawing as maps
 
-HEIGHT = 4.9
+Span = tuple[float, float, str]  # Where a corner begins and ends on a chart, and its name.
+
+HEIGHT = 4.9  # Inches.
+MIN_CAR_POINTS = 14  # The least length at which the car shows which way it points.
+NAME_PIXELS = 26  # The room that a corner's name needs.
+MIN_NAMED = 1 / 60  # A corner gets no name if less of the chart's width shows it.
 # The car's outline in metres, as x + iy from the logged point, with x ahead.
 CAR = np.array([0.1, -0.02 + 0.09j, -0.24 + 0.09j, -0.24 - 0.09j, -0.02 - 0.09j])
 
@@ -37,7 +42,7 @@ class EpisodeChart:
         self.figure = style.blank_figure((style.WIDTH, HEIGHT))
         self.map = self._draw_map(lap, value)
         self.strips = self._draw_strips(lap)
-        self._behind: Any = None
+        self._background: Any = None
 
     def _panel(self, left: float, bottom: float, width: float, height: float) -> Axes:
         box = left / style.WIDTH, bottom / HEIGHT, width / style.WIDTH, height / HEIGHT
@@ -55,7 +60,7 @@ class EpisodeChart:
         ax.locator_params(nbins=4)
         chosen, measure = run.episodes.loc[[row.name]], measures.measure_of(value)
         steps, values = measures.step_values(run, value, chosen)
-        colours = maps.scale(maps.once_moving(steps, values), measure.signed)
+        colours = maps.scale(maps.once_moving(run, steps, values), measure.signed)
         maps.draw_paths(ax, run, chosen, steps, values, colours)
         maps.add_scale(ax, colours, values, f"{measure.name} ({measure.unit.partition(',')[0]})")
         style.legend(ax)
@@ -96,14 +101,14 @@ class EpisodeChart:
     def frame(self, row: int) -> np.ndarray:
         """RGB pixels with the car at this row of `steps`. The figure must be offscreen."""
         canvas: Any = self.figure.canvas
-        if self._behind is None:
+        if self._background is None:
             canvas.draw()
-            self._behind = canvas.copy_from_bbox(self.figure.bbox)
+            self._background = canvas.copy_from_bbox(self.figure.bbox)
             self._car = add_car(self.map, style.PURPLE)
             self._cursors = [
                 ax.axvline(0, color=style.PURPLE, lw=1.3, animated=True) for ax in self.strips
             ]
-        canvas.restore_region(self._behind)
+        canvas.restore_region(self._background)
         step = self.steps.iloc[row]
         move_car(self._car, step["x"], step["y"], step["heading"])
         for cursor in self._cursors:
@@ -122,7 +127,7 @@ def add_car(ax: Axes, colour: str) -> Polygon:
 
 def move_car(car: Any, x: float, y: float, heading: float) -> None:
     """True to scale, but enlarged on tracks so big that it would be a speck."""
-    size = max(1, 14 * base_map.metres_per_point(car.axes) / 0.34)
+    size = max(1, MIN_CAR_POINTS * base_map.metres_per_point(car.axes) / np.ptp(CAR.real))
     outline = x + 1j * y + size * CAR * np.exp(1j * np.radians(heading))
     car.set_xy(np.column_stack([outline.real, outline.imag]))
 
@@ -132,40 +137,47 @@ def mark_lap(axes: list[Axes], lap: laps.Lap, steps: pd.DataFrame) -> None:
     low, high = min(steps["along"].iloc[0], 0), max(steps["along"].iloc[-1], 0.1)
     for ax in axes:
         ax.set_xlim(low, high)
-    start = start_distance(lap, steps)
-    if lap.track is None or lap.track is not lap.run.track or np.isnan(start):
+    spans = _corner_spans(lap, steps, low, high)
+    if not spans:
         return
-    corners, length = sections(lap.run).query("kind == 'corner'"), lap.track.length
-    spans = sorted(
-        (max(begin, low), min(begin + corner.length, high), corner.section)
-        for corner in corners.itertuples()
-        for begin in ((corner.start - start) % length, (corner.start - start) % length - length)
-        if begin < high and begin + corner.length > low
-    )
+    boxes = [[(begin, 0), (end, 0), (end, 1), (begin, 1)] for begin, end, _ in spans]
     for ax in axes:
-        boxes = [[(a, 0), (b, 0), (b, 1), (a, 1)] for a, b, _ in spans]
         shade = PolyCollection(boxes, facecolor="#EEEEEE", edgecolor="white", zorder=0)
         shade.set_transform(ax.get_xaxis_transform())
         ax.add_collection(shade, autolim=False)
-    top, last = axes[0], -np.inf
-    bottom, ceiling = top.get_ylim()
-    top.set_ylim(bottom - 0.12 * (ceiling - bottom), ceiling)  # Room for the names.
-    for a, b, name in spans:
-        if (a + b) / 2 - last > (high - low) * 26 / top.bbox.width and b - a > (high - low) / 60:
-            last = (a + b) / 2
-            top.text(
-                last,
-                0.02,
-                name,
-                size=7.5,
-                ha="center",
-                va="bottom",
-                transform=top.get_xaxis_transform(),
-            )
+    _name_corners(axes[0], spans)
+
+
+def _corner_spans(lap: laps.Lap, steps: pd.DataFrame, low: float, high: float) -> list[Span]:
+    """The corners between `low` and `high`, in metres from the lap's own start."""
+    start = start_distance(lap, steps)
+    if lap.track is None or lap.track is not lap.run.track or np.isnan(start):
+        return []
+    spans = []
+    for corner in sections(lap.run).query("kind == 'corner'").itertuples():
+        ahead = (corner.start - start) % lap.track.length
+        for begin in ahead, ahead - lap.track.length:  # A lap that starts in it sees it twice.
+            if begin < high and begin + corner.length > low:
+                spans.append((max(begin, low), min(begin + corner.length, high), corner.section))
+    return sorted(spans)
+
+
+def _name_corners(ax: Axes, spans: list[Span]) -> None:
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(bottom - 0.12 * (top - bottom), top)  # Room for the names.
+    width, foot = np.ptp(ax.get_xlim()), ax.get_xaxis_transform()
+    last_named = -np.inf
+    for begin, end, name in spans:
+        middle = (begin + end) / 2
+        has_room = (middle - last_named) / width * ax.bbox.width > NAME_PIXELS
+        if has_room and (end - begin) / width > MIN_NAMED:
+            ax.text(middle, 0.02, name, size=7.5, ha="center", va="bottom", transform=foot)
+            last_named = middle
 
 
 def waypoint_ticks(ax: Axes, along: np.ndarray, waypoints: np.ndarray, count: int) -> None:
     """Label a distance axis with the waypoints passed, as reward functions name places."""
     rows = np.searchsorted(along, np.linspace(along[0], along[-1], count)).clip(0, len(along) - 1)
-    rows = rows[np.r_[True, np.diff(along[rows]) > np.ptp(ax.get_xlim()) / (2 * count)]]
+    least_gap = np.ptp(ax.get_xlim()) / (2 * count)
+    rows = rows[np.diff(along[rows], prepend=-np.inf) > least_gap]
     ax.set_xticks(along[rows], [str(waypoint) for waypoint in waypoints[rows]])

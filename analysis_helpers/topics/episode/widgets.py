@@ -15,6 +15,7 @@ from analysis_helpers.run.laps import as_lap
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.selection import steps_of
 from analysis_helpers.topics.episode.plots import EpisodeChart
+from analysis_helpers.topics.episode.steps import without_stale_row
 
 FACTS = {
     "step": "step", "elapsed": "time (s)", "progress": "progress (%)", "waypoint": "waypoint",
@@ -22,7 +23,8 @@ FACTS = {
     "speed": "measured (m/s)", "heading": "heading (°)", "offset": "offset (m)",
     "reward": "reward", "status": "status",
 }  # fmt: skip
-MAX_PRINTS = 4000  # Characters.
+MAX_PRINTS = 4000  # Characters: about a screen.
+SHOWN_STEPS = 5
 
 
 def inspect_episode(choice: Choice) -> Picker:
@@ -38,8 +40,7 @@ def inspect_episode(choice: Choice) -> Picker:
             return
         lap = choice.run.episodes[choice.run.episodes["episode"] == choice.episode]
         if len(lap):  # While another run is being put in view, the two can be out of step.
-            own = steps_of(choice.run, lap)
-            numbers = own["step"].iloc[int(len(own) > 1 and own["status"].iloc[0] == "prepare") :]
+            numbers = without_stale_row(steps_of(choice.run, lap))["step"]
             with together():
                 play.playing = False
                 for widget in (play, steps):
@@ -80,8 +81,8 @@ def _facts(steps: pd.DataFrame, place: int, kind: str) -> markup.Html:
     columns = [name for name in FACTS if name != "reward" or kind == "training"]
     known = steps[columns].dropna(axis=1, how="all").rename(columns=FACTS)
     known.insert(0, "", np.where(np.arange(len(known)) == place, "▶", ""))
-    first = max(min(place - 2, len(known) - 5), 0)
-    return markup.table(known.iloc[first : first + 5].round(2))
+    first = max(min(place - SHOWN_STEPS // 2, len(known) - SHOWN_STEPS), 0)
+    return markup.table(known.iloc[first : first + SHOWN_STEPS].round(2))
 
 
 def _prints(printed: str) -> markup.Html:

@@ -12,7 +12,8 @@ from analysis_helpers.topics.episode.steps import lap_steps, start_distance
 from analysis_helpers.track.geometry import SAME_ROAD
 
 SPACING = 0.05  # Metres between the points at which laps are compared.
-SAME_START = 0.5  # Metres.
+SAME_START = 0.5  # Metres. Starts that are nearer differ only by how the car settled.
+PASSES_BY = 1.0  # Metres, or about a road's width. A lap that stays further off missed the place.
 
 
 def lap_names(laps: Sequence[Lap]) -> list[str]:
@@ -29,8 +30,9 @@ def check_same_track(laps: Sequence[Lap], *, same_way: bool) -> None:
     first = laps[0]
     for lap in laps[1:]:
         a, b = first.track, lap.track
-        same = abs(lap.row["track_length"] - first.row["track_length"]) < SAME_ROAD
-        direction = a.direction_on(b) if a and b else int(same)
+        same_length = abs(lap.row["track_length"] - first.row["track_length"]) < SAME_ROAD
+        # 1 is the same way, -1 the other way, and 0 another track.
+        direction = a.direction_on(b) if a and b else int(same_length)
         if not direction:
             raise NoDataError("These laps were driven on different tracks.")
         if same_way and direction < 0:
@@ -43,42 +45,52 @@ def compare_laps(first: LapLike, second: LapLike) -> pd.DataFrame:
     Columns: `along` (m), `waypoint`, `speed_a`, `speed_b`, `steering_a`, `steering_b`, and `gap`:
     the seconds that the second lap has lost to the first so far, penalties included.
     """
-    laps = [as_lap(first), as_lap(second)]
-    check_same_track(laps, same_way=True)
-    a, b = map(lap_steps, laps)
-    length = float(laps[0].row["track_length"])
-    shift = start_distance(laps[0], a) - start_distance(laps[1], b)
-    if np.isnan(shift):  # With no track, find where the first lap's start lies on the second.
-        gaps = np.hypot(b["x"] - a["x"].iloc[0], b["y"] - a["y"].iloc[0]).to_numpy()
-        shift = b["along"].iloc[gaps.argmin()] - a["along"].iloc[0] if gaps.min() < 1 else np.nan
+    a, b = as_lap(first), as_lap(second)
+    check_same_track([a, b], same_way=True)
+    steps_a, steps_b = lap_steps(a), lap_steps(b)
+    length = float(a.row["track_length"])
+    count = round(length / SPACING)
+    edges = np.linspace(0, length, count + 1)
+    nothing_shared = NoDataError("These two episodes have no stretch of the track in common.")
+    shift = start_distance(a, steps_a) - start_distance(b, steps_b)
+    if np.isnan(shift):
+        shift = _shift_by_position(steps_a, steps_b)
+    if np.isnan(shift):
+        raise nothing_shared
     if min(shift % length, -shift % length) < SAME_START:
         shift = 0
-    cells = round(length / SPACING)
-    grid = np.linspace(0, length, cells + 1)
-    table = pd.DataFrame({"along": grid[1:]})
-    table["waypoint"] = a["waypoint"].to_numpy()[
-        np.searchsorted(a["along"], grid[1:]).clip(0, len(a) - 1)
-    ]
-    for side, lap, steps, turn in (("a", laps[0], a, 0), ("b", laps[1], b, shift)):
-        by_cell = _by_cell(steps, grid, timed=pd.notna(lap.row["time"]))
-        for name, values in by_cell.items():
-            rolled = np.roll(values, -round(turn / length * cells)) if np.isfinite(turn) else np.nan
-            table[f"{name}_{side}"] = rolled
+
+    reached = np.searchsorted(steps_a["along"], edges[1:]).clip(0, len(steps_a) - 1)
+    table = pd.DataFrame({"along": edges[1:], "waypoint": steps_a["waypoint"].to_numpy()[reached]})
+    for name, values in _by_stretch(a, steps_a, edges).items():
+        table[f"{name}_a"] = values
+    for name, values in _by_stretch(b, steps_b, edges).items():
+        table[f"{name}_b"] = np.roll(values, -round(shift / length * count))
     table = table.dropna(subset=["seconds_a", "seconds_b"])
     if table.empty:
-        raise NoDataError("These two episodes have no stretch of the track in common.")
+        raise nothing_shared
     table["gap"] = (table.pop("seconds_b") - table.pop("seconds_a")).cumsum()
     return table.reset_index(drop=True)
 
 
-def _by_cell(steps: pd.DataFrame, grid: np.ndarray, timed: bool) -> dict[str, np.ndarray]:
+def _shift_by_position(first: pd.DataFrame, second: pd.DataFrame) -> float:
+    """With no track: how many metres into the second lap the first began. NaN if nowhere."""
+    start = first.iloc[0]
+    apart = np.hypot(second["x"] - start["x"], second["y"] - start["y"])
+    return second["along"][apart.idxmin()] - start["along"] if apart.min() < PASSES_BY else np.nan
+
+
+def _by_stretch(lap: Lap, steps: pd.DataFrame, edges: np.ndarray) -> dict[str, np.ndarray]:
+    """The `seconds` between each two edges, NaN if not driven, and the `speed` and `steering`."""
     along, elapsed = steps["along"].to_numpy(), steps["elapsed"].to_numpy()
-    reached = np.interp(grid, along, elapsed, left=elapsed[0] if timed else np.nan)
-    reached[grid > along[-1] + 1e-3] = np.nan
-    if timed:
-        reached[0] = 0
+    start_is_logged = pd.notna(lap.row["time"])
+    clock = np.interp(edges, along, elapsed, left=elapsed[0] if start_is_logged else np.nan)
+    clock[edges > along[-1] + 1e-3] = np.nan  # A millimetre allows for rounding at the finish.
+    if start_is_logged:
+        clock[0] = 0
     moving = steps[driving(steps)] if driving(steps).any() else steps
-    values = {
-        name: np.interp(grid[1:], moving["along"], moving[name]) for name in ("speed", "steering")
+    return {
+        "seconds": np.diff(clock),
+        "speed": np.interp(edges[1:], moving["along"], moving["speed"]),
+        "steering": np.interp(edges[1:], moving["along"], moving["steering"]),
     }
-    return {"seconds": np.diff(reached), **values}

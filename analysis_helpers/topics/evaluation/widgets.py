@@ -1,6 +1,7 @@
 """Pick one lap against another: compared by distance, or raced as a ghost."""
 
 import base64
+import math
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -21,36 +22,43 @@ from analysis_helpers.topics.evaluation.compare import check_same_track, lap_nam
 from analysis_helpers.topics.evaluation.plots.laps import plot_lap_comparison
 from analysis_helpers.topics.evaluation.plots.replay import save_replay
 
-MAX_LAPS = 100  # Offered from each job.
+MAX_LAPS = 100  # Offered from each job. A longer list is no use in a dropdown.
+MAX_GHOSTS = 4  # More cars hide one another.
 
 
 def pick_two_laps(choice: Choice) -> Picker:
     """Two laps of any of the model's jobs, by distance. It opens on the best against the next."""
 
-    def options(skip: int, run: Run) -> dict[str, Lap]:
-        ranked = [
-            (not lap.complete, lap.time if lap.complete else -lap.progress, number, lap.episode)
-            for number, job in enumerate(choice.runs)
-            if len(job.episodes)
-            for lap in select_episodes(job, "best")
-            .head(MAX_LAPS)
-            .fillna({"time": 1e9})
-            .itertuples()
-        ]
-        laps = [Lap(choice.runs[number], episode) for *_, number, episode in sorted(ranked)]
-        if skip:  # First comes the next best that can be compared with the best.
-            laps = sorted(laps[1:], key=lambda lap: not _comparable(laps[0], lap)) + laps[:1]
-        return {
-            f"{name}: {lap.result}": lap for name, lap in zip(lap_names(laps), laps, strict=True)
-        }
+    def best_first(_run: Run) -> dict[str, Lap]:
+        return _named(_ranked_laps(choice.runs))
+
+    def next_best_first(_run: Run) -> dict[str, Lap]:
+        """First comes the next best that can be compared with the best, and the best comes last."""
+        laps = _ranked_laps(choice.runs)
+        return _named(sorted(laps[1:], key=lambda lap: not _comparable(laps[0], lap)) + laps[:1])
 
     def draw(runs: list[Run], first: Lap | None, second: Lap | None) -> Any:
         if first is None or second is None or sum(len(run.episodes) for run in runs) < 2:
             raise NoDataError("A comparison needs two traced laps, and this model has fewer.")
         return plot_lap_comparison(first, second)
 
-    first = choice.dropdown("Lap A", partial(options, 0))
-    return choice.show_all(draw, first=first, second=choice.dropdown("Lap B", partial(options, 1)))
+    first, second = choice.dropdown("Lap A", best_first), choice.dropdown("Lap B", next_best_first)
+    return choice.show_all(draw, first=first, second=second)
+
+
+def _ranked_laps(runs: list[Run]) -> list[Lap]:
+    """The laps of all these jobs: finished ones by time, then the rest by progress."""
+    ranks = {}
+    for run in runs:
+        if len(run.episodes):
+            for lap in select_episodes(run, "best").head(MAX_LAPS).itertuples():
+                time = math.inf if math.isnan(lap.time) else lap.time
+                ranks[Lap(run, lap.episode)] = (0, time) if lap.complete else (1, -lap.progress)
+    return sorted(ranks, key=lambda lap: ranks[lap])
+
+
+def _named(laps: list[Lap]) -> dict[str, Lap]:
+    return {f"{name}: {lap.result}": lap for name, lap in zip(lap_names(laps), laps, strict=True)}
 
 
 def _comparable(first: Lap, second: Lap) -> bool:
@@ -64,15 +72,15 @@ def _comparable(first: Lap, second: Lap) -> bool:
 def pick_replay(choice: Choice) -> Picker:
     """A button that replays the episode in view against a ghost, as a GIF or MP4 to download."""
     ghost = choice.dropdown("Ghost", partial(_ghosts, choice))
-    form = dropdown("Format", {"GIF": "gif", "MP4": "mp4"})
+    file_type = dropdown("Format", {"GIF": "gif", "MP4": "mp4"})
     button = widgets.Button(description="Make replay", icon="play")
     # A replay takes seconds, so only the button asks for one.
-    order = Control(None, row(choice.place.episode_row, ghost, form, button))
+    order = Control(None, row(choice.place.episode_row, ghost, file_type, button))
 
     def press(_button: Any) -> None:
         button.disabled, button.description, button.icon = True, "Making it…", "spinner spin"
         order.value = None
-        order.value = (choice.episode, ghost.value, form.value)
+        order.value = (choice.episode, ghost.value, file_type.value)
         button.disabled, button.description, button.icon = False, "Make replay", "play"
 
     def draw(run: Run, order: tuple[int, Callable[[Lap], list[LapLike]], str] | None) -> Any:
@@ -119,12 +127,13 @@ def _first_iteration(lap: Lap) -> list[LapLike]:
 
 def _other_laps(lap: Lap) -> list[LapLike]:
     ranked = select_episodes(lap.run, "best")["episode"]
-    return [(lap.run, episode) for episode in ranked[ranked != lap.episode].head(4)]
+    return [(lap.run, episode) for episode in ranked[ranked != lap.episode].head(MAX_GHOSTS)]
 
 
 def _other_model(choice: Choice, model: str, lap: Lap) -> list[LapLike]:
     runs = load_runs(choice.source, lap.run.kind, model=model, **choice.options)
-    run = max(runs[::-1], key=lambda run: len(run.steps) > 0)
+    traced = [run for run in runs if len(run.steps)]
+    run = (traced or runs)[-1]
     ranked = select_episodes(run, "best")
     return [_beside(lap, run, ranked[ranked["complete"]] if ranked["complete"].any() else ranked)]
 

@@ -6,12 +6,17 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.run import selection
+from analysis_helpers.run import motion, selection
 from analysis_helpers.run.measures import DYNAMIC, Value, measure_of, step_values
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.steps import INCIDENTS
 
-MAX_CELLS = 250  # Along the longer side of a map.
+MAX_CELLS = 250  # Along the longer side of a map: about three pixels each.
+MIN_CELL, MAX_CELL = 0.04, 0.15  # Metres. Less is under one step, and more hides the line.
+STEPS_PER_CELL = 9  # On average over the road, so that few cells on the car's line are empty.
+MARGIN = 0.5  # Metres round the track, where a car that leaves it still is.
+ROAD_SHARE = 1 / 3  # Of a map's area, if the track is unknown.
+SAMPLED_STEPS = 50_000  # Enough to find the edges of a map with no track.
 
 
 class Grid(NamedTuple):
@@ -32,12 +37,14 @@ class Grid(NamedTuple):
             self.bottom + rows * self.cell,
         )
 
-    def cells(self, steps: pd.DataFrame) -> np.ndarray:
-        """The flat index of each step's cell, or -1 outside."""
+    def cells(self, steps: pd.DataFrame) -> pd.Categorical:
+        """Each step's cell, numbered row by row and missing outside. Every cell is a category."""
+        rows, columns = self.shape
         column = np.floor((steps["x"].to_numpy() - self.left) / self.cell)
         row = np.floor((steps["y"].to_numpy() - self.bottom) / self.cell)
-        inside = (row >= 0) & (row < self.shape[0]) & (column >= 0) & (column < self.shape[1])
-        return np.where(inside, row * self.shape[1] + column, -1).astype(np.intp)
+        inside = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
+        number = np.where(inside, row * columns + column, -1).astype(np.int32)
+        return pd.Categorical.from_codes(number, pd.RangeIndex(rows * columns))
 
 
 @per_run
@@ -45,17 +52,24 @@ def bounds(run: Run) -> np.ndarray:
     """The lowest and the highest (x, y) of the track, and of the paths where it is unknown."""
     parts = [] if run.track is None else [run.track.inner, run.track.outer]
     if run.track is None or run.track.partial:
-        parts.append(run.steps.iloc[:: len(run.steps) // 50_000 + 1][["x", "y"]].to_numpy(float))
+        parts.append(
+            run.steps.iloc[:: len(run.steps) // SAMPLED_STEPS + 1][["x", "y"]].to_numpy(float)
+        )
     points = np.vstack(parts)
     return np.array([np.nanmin(points, axis=0), np.nanmax(points, axis=0)])
 
 
 def grid_for(run: Run, steps: float, most: int = MAX_CELLS) -> Grid:
     """Cells of 4 to 15 cm, as small as that many steps can fill, and at most `most` to a side."""
-    low, high = bounds(run) + np.array([[-0.5], [0.5]])
-    road = run.track.length * run.track.width if run.track is not None else np.prod(high - low) / 3
-    cell = max(np.clip(np.sqrt(9 * road / steps), 0.04, 0.15), (high - low).max() / most)
-    cell = float(np.ceil(cell * 100 - 1e-9) / 100)
+    low, high = bounds(run)
+    low, high = low - MARGIN, high + MARGIN
+    if run.track is None:
+        road_area = ROAD_SHARE * np.prod(high - low)
+    else:
+        road_area = run.track.length * run.track.width
+    cell = np.clip(np.sqrt(STEPS_PER_CELL * road_area / steps), MIN_CELL, MAX_CELL)
+    cell = max(cell, (high - low).max() / most)
+    cell = float(np.ceil(round(100 * cell, 6)) / 100)  # Whole centimetres, for the label.
     columns, rows = np.ceil((high - low) / cell).astype(int)
     return Grid(float(low[0]), float(low[1]), cell, (int(rows), int(columns)))
 
@@ -63,24 +77,26 @@ def grid_for(run: Run, steps: float, most: int = MAX_CELLS) -> Grid:
 def cell_means(
     run: Run, value: Value, chosen: pd.DataFrame, discount: float | None = None
 ) -> tuple[Grid, np.ndarray, pd.DataFrame]:
-    """The grid, each cell's mean (for visits, its count; NaN if empty), and the episodes used."""
+    """The grid, each cell's mean (for visits, its count; NaN if empty), and the episodes used.
+
+    Measures of the car's motion leave out standing starts, which would show as dots.
+    """
     named = value if isinstance(value, str) else ""
     chosen = selection.on_main_track(run, chosen)
-    if named in (*DYNAMIC, "offset"):
+    if named in (*DYNAMIC, "offset"):  # These are slow to derive.
         chosen = selection.sampled(chosen)
     grid = grid_for(run, chosen["steps"].sum())
-    totals, counts = np.zeros((2, np.prod(grid.shape)))
-    for batch in selection.batches(chosen):
-        steps, values = step_values(run, value, batch, discount)
-        cells = grid.cells(steps)
-        known = (cells >= 0) & ~np.isnan(values)
-        cells = cells[known]
-        totals += np.bincount(cells, values[known], len(totals))
-        counts += np.bincount(cells, minlength=len(counts))
-    if not counts.any():
-        raise NoDataError(f"{measure_of(value).name} is not known for any of these steps.")
-    means = counts if named == "visits" else totals / np.maximum(counts, 1)
-    return grid, np.where(counts > 0, means, np.nan).reshape(grid.shape), chosen
+    steps, values = step_values(run, value, chosen, discount)
+    measure = measure_of(value)
+    if measure.at_speed:
+        values[motion.launching(run, steps)] = np.nan
+    by_cell = pd.Series(values, copy=False).groupby(grid.cells(steps), observed=False)
+    means = by_cell.sum(min_count=1) if named == "visits" else by_cell.mean()
+    if means.isna().all():
+        if measure.at_speed:
+            raise NoDataError("These episodes ended before the car was up to speed.")
+        raise NoDataError(f"{measure.name} is not known for any of these steps.")
+    return grid, means.to_numpy().reshape(grid.shape), chosen
 
 
 def exit_points(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:

@@ -18,40 +18,45 @@ from analysis_helpers.topics.actions.plots.use import action_ticks, most_used
 from analysis_helpers.topics.maps.plots import drawing as maps
 from analysis_helpers.track.corners import Sectors
 
-SHARES = "magma_r"
+SHARE_COLOURS = "magma_r"
+SMALL_MAP_CELLS, LARGE_MAP_CELLS = 70, 150  # Along the longer side: about four pixels each.
+MIN_CELL_STEPS = 8  # The shares of cells with fewer would be the loudest, and only noise.
+# A share is written in its cell from this percentage, if it is also this many times an even one.
+WRITTEN_SHARE, WRITTEN_RATIO = 10, 1.5
 
 
 def plot_action_maps(run: Run, *, iteration: Iterations = None, episodes: Filter = "all") -> Axes:
     """A small map per action: how often the car takes it at each place."""
     chosen = select_episodes(run, episodes, iteration=iteration)
     table = most_used(action_use.action_table(run, iteration=iteration, episodes=episodes))
-    grid, counts = action_use.action_cells(run, chosen, 70)
+    grid, counts = action_use.action_cells(run, chosen, SMALL_MAP_CELLS)
     shares = _percent(counts[table.index], counts.sum(axis=0))
     left, right, bottom, top = grid.extent
     across, up = right - left, top - bottom
     columns = 4 if actions_taken.is_binned(run) or len(table) > 9 else 3
-    columns += 2 * (up > across)
-    rows, inch = math.ceil(len(table) / columns), across * columns / (style.WIDTH - 1.1)
-    pitch = np.array([across, -(up + 0.2 * inch)])
-    height = rows * -pitch[1] / inch
+    if up > across:
+        columns += 2
+    rows = math.ceil(len(table) / columns)
+    metres_per_inch = across * columns / (style.WIDTH - 1.1)
+    row_height = up + 0.2 * metres_per_inch  # With room for a label.
+    height = rows * row_height / metres_per_inch
     # All the maps share one Axes, which is many times quicker to draw than one each.
     ax = style.new_axes(size=(style.WIDTH, height + 0.7), margins=(0.1, 1.0, 0.6, 0.1))
-    ax.set(
-        xlim=(left, left + columns * across),
-        ylim=(bottom + (rows - 1) * pitch[1], bottom - pitch[1]),
-    )
+    ax.set_xlim(left, left + columns * across)
+    ax.set_ylim(bottom - (rows - 1) * row_height, bottom + row_height)
     colours = _share_colours(shares)
     for number, (share, action) in enumerate(zip(shares, table.itertuples(), strict=True)):
-        shift = pitch * divmod(number, columns)[::-1]
-        maps.draw_cells(
-            ax, grid._replace(left=left + shift[0], bottom=bottom + shift[1]), share, colours
-        )
+        row, column = divmod(number, columns)
+        dx, dy = column * across, -row * row_height
+        maps.draw_cells(ax, grid._replace(left=left + dx, bottom=bottom + dy), share, colours)
         for border in () if run.track is None else (run.track.inner, run.track.outer):
-            ax.plot(*(border + shift).T, color=style.GREY, linewidth=0.5)
-        ax.text(
-            left + shift[0] + 0.2, top + shift[1], f"{action.label} ({action.share:.1f}%)", size=8.5
-        )
-    where = "; track unknown" if run.track is None else "; track rebuilt" * run.track.rebuilt
+            ax.plot(border[:, 0] + dx, border[:, 1] + dy, color=style.GREY, linewidth=0.5)
+        ax.text(left + dx + 0.2, top + dy, f"{action.label} ({action.share:.1f}%)", size=8.5)
+    where = ""
+    if run.track is None:
+        where = "; track unknown"
+    elif run.track.rebuilt:
+        where = "; track rebuilt"
     style.label(ax, f"Where each action is taken: {describe(chosen)}{where}")
     ax.set_axis_off()
     bar = maps.add_scale(ax, colours, shares, "Share of the steps there (%)")
@@ -65,7 +70,7 @@ def plot_action_map(
     """Where one action is taken: on the map, and by waypoint."""
     chosen = select_episodes(run, episodes, iteration=iteration)
     row = action_use.row_of(run, action)
-    grid, counts = action_use.action_cells(run, chosen, 150)
+    grid, counts = action_use.action_cells(run, chosen, LARGE_MAP_CELLS)
     share = _percent(counts[row], counts.sum(axis=0))
     figure, (top, bottom) = style.new_figure(
         2, 1, size=(style.WIDTH, 7), margins=(0.75, 1.0, 0.62, 0.55), height_ratios=(4, 1)
@@ -108,7 +113,8 @@ def plot_corner_actions(
         aspect="auto",
         interpolation="nearest",
     )
-    for row, column in zip(*np.nonzero(values >= max(10, 150 / len(table))), strict=True):
+    written = values >= max(WRITTEN_SHARE, WRITTEN_RATIO * 100 / len(table))
+    for row, column in np.argwhere(written):
         ink = "white" if values[row, column] > 0.45 * most else style.INK
         ax.text(
             column, row, f"{values[row, column]:.0f}", ha="center", va="center", size=7.5, color=ink
@@ -125,12 +131,12 @@ def plot_corner_actions(
 
 
 def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Cells with very few steps are left out: their shares would be the loudest, and only noise."""
-    enough = min(8, np.median(whole[whole > 0])) if whole.any() else 1
+    """NaN in cells with very few steps, unless most cells have no more."""
+    enough = min(MIN_CELL_STEPS, np.median(whole[whole > 0])) if whole.any() else 1
     return 100 * part / np.where(whole >= enough, whole, np.nan)
 
 
 def _share_colours(shares: np.ndarray, percentile: float = 99.5) -> ScalarMappable:
     known = shares[np.isfinite(shares)]
     high = np.percentile(known, percentile) if len(known) else 0
-    return ScalarMappable(Normalize(0, max(high, 1)), SHARES)
+    return ScalarMappable(Normalize(0, max(high, 1)), SHARE_COLOURS)

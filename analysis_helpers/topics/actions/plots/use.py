@@ -19,6 +19,9 @@ from analysis_helpers.topics.finding import recent, when
 from analysis_helpers.topics.maps.plots import drawing as maps
 
 MOST = 36  # Actions in one chart. The least used are left out.
+BUBBLE_WIDTHS = (14, 42)  # Points. The range of the largest bubble's, as room allows.
+LABEL_SIZE = (26, 9)  # Points across and up that a bubble's label needs.
+ROOM_FOR_LABELS = 7  # Actions. With more, their labels are turned.
 
 
 def plot_actions(
@@ -33,7 +36,8 @@ def plot_actions(
     ax.invert_xaxis()  # A left turn is on the left.
     spots = ax.transData.transform(table[["steering", "throttle"]].to_numpy()) * 72 / ax.figure.dpi
     apart = np.linalg.norm(spots[:, None] - spots, axis=-1) + np.diag(np.full(len(table), np.inf))
-    largest = np.clip(0.75 * np.median(apart.min(axis=1)), 14, 42)
+    to_nearest = apart.min(axis=1)
+    largest = np.clip(0.75 * np.median(to_nearest), *BUBBLE_WIDTHS)
     areas = largest**2 * table["share"] / table["share"].max()
     colours = maps.scale(table["reward"].to_numpy())
     ax.scatter(
@@ -43,16 +47,7 @@ def plot_actions(
     idle = table[table["idle"]]
     if len(idle):
         ax.plot(idle["steering"], idle["throttle"], "x", color=style.RED, ms=9, label="idle")
-    taken: list[np.ndarray] = []
-    for row in table["share"].sort_values(ascending=False).index:
-        drop = max(areas[row] ** 0.5 / 2, 5) + 2
-        spot = spots[row] - [0, drop]
-        if all((np.abs(spot - other) > [26, 9]).any() for other in taken):
-            taken.append(spot)
-            ax.annotate(
-                f"{table['share'][row]:.1f}%", (table["steering"][row], table["throttle"][row]),
-                (0, -drop), textcoords="offset points", ha="center", va="top", size=8,
-            )  # fmt: skip
+    _label_bubbles(ax, table.assign(area=areas), spots)
     kind = "bin of the continuous action space" if actions_taken.is_binned(run) else "action"
     style.label(
         ax,
@@ -64,6 +59,20 @@ def plot_actions(
     style.legend(ax, [area, *ax.get_legend_handles_labels()[0]])
     style.colour_bar(ax, colours, "Mean reward per step")
     return ax
+
+
+def _label_bubbles(ax: Axes, table: pd.DataFrame, spots: np.ndarray) -> None:
+    """Write each share under its bubble, the largest first, wherever there is still room."""
+    written: list[np.ndarray] = []
+    for action in table.sort_values("share", ascending=False).itertuples():
+        drop = max(action.area**0.5 / 2, 5) + 2
+        spot = spots[action.Index] - [0, drop]
+        if all((np.abs(spot - other) > LABEL_SIZE).any() for other in written):
+            written.append(spot)
+            ax.annotate(
+                f"{action.share:.1f}%", (action.steering, action.throttle), (0, -drop),
+                textcoords="offset points", ha="center", va="top", size=8,
+            )  # fmt: skip
 
 
 def plot_action_use(run: Run) -> Figure:
@@ -78,6 +87,7 @@ def plot_action_use(run: Run) -> Figure:
         "throttle": ("Speed", "Commanded (m/s)"),
     }
     for ax, (column, (title, unit)) in zip(axes, panels.items(), strict=True):
+        # As on the road, a left turn is on the left.
         shares = (
             table.groupby(column)[list(series)].sum().sort_index(ascending=column != "steering")
         )
@@ -119,7 +129,7 @@ def most_used(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def action_ticks(ax: Axes, table: pd.DataFrame) -> None:
-    turn = 90 if len(table) > 7 else 0
+    turn = 90 if len(table) > ROOM_FOR_LABELS else 0
     ax.set_xticks(range(len(table)), table["label"], rotation=turn)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,8 +21,8 @@ from analysis_helpers.topics.evaluation.tables import lap_table
 from analysis_helpers.topics.maps.plots import drawing as maps
 from analysis_helpers.topics.maps.tables import bounds
 
-MAX_MAPS = 18
-MAX_BARS = 40
+MAX_MAPS, MAX_BARS = 18, 40  # More would not fit on two screens.
+LEVEL = 0.005  # Seconds. A smaller gap would be written as 0.00.
 
 
 def plot_lap_times(runs: Run | Sequence[Run], *, ax: Axes | None = None) -> Axes:
@@ -30,8 +31,8 @@ def plot_lap_times(runs: Run | Sequence[Run], *, ax: Axes | None = None) -> Axes
     if every.empty:
         raise NoDataError("No lap has a time, since the logs begin after its start.")
     table = every.tail(MAX_BARS)
-    first = (table["job"] != table["job"].shift()).to_numpy()
-    y = np.arange(len(table)) + 0.5 * first.cumsum()
+    new_job = (table["job"] != table["job"].shift()).to_numpy()
+    y = np.arange(len(table)) + 0.5 * new_job.cumsum()
     size = (style.WIDTH, 1.45 + 0.25 * (y[-1] + 1))
     ax = style.new_axes(ax, size=size, margins=(3.1, 0.25, 0.62, 0.55))
     kinds = {"clean lap": style.BLUE, "with resets": style.ORANGE, "not finished": style.GREY}
@@ -40,24 +41,30 @@ def plot_lap_times(runs: Run | Sequence[Run], *, ax: Axes | None = None) -> Axes
         table["complete"], np.where(resets > 0, "with resets", "clean lap"), "not finished"
     )
     bars = ax.barh(y, table["time"], color=[kinds[name] for name in kind], height=0.75)
-    notes = [
-        f"{lap.time:.2f}" + (f", {counted(n, 'reset')}" if n else "")
-        + ("" if lap.complete else f", ended at {max(lap.progress, 0):.0f}%")
-        for lap, n in zip(table.itertuples(), resets, strict=True)
-    ]  # fmt: skip
+    notes = [_bar_note(lap) for lap in table.assign(resets=resets).itertuples()]
     ax.bar_label(bars, notes, padding=3, size=8.5)
     jobs = [
         style.plain(job, 34) + "  " if new else ""
-        for job, new in zip(table["job"], first, strict=True)
+        for job, new in zip(table["job"], new_job, strict=True)
     ]
     ax.set_yticks(y, [f"{job}lap {lap}" for job, lap in zip(jobs, table["lap"], strict=True)])
     ax.set(ylim=(y[-1] + 0.7, y[0] - 0.7), xlim=(0, 1.35 * table["time"].max()))
-    title = "Lap times" + (
-        f": the last {MAX_BARS} of {len(every)}" if len(every) > MAX_BARS else ""
-    )
+    title = "Lap times"
+    if len(table) < len(every):
+        title += f": the last {len(table)} of {len(every)}"
     style.label(ax, title, "Time, penalties included (s)", grid=False)
     style.legend(ax, [Patch(color=c, label=name) for name, c in kinds.items() if name in kind])
     return ax
+
+
+def _bar_note(lap: Any) -> str:
+    """Such as "13.42, 1 reset", for a row of `lap_table`."""
+    parts = [f"{lap.time:.2f}"]
+    if lap.resets:
+        parts.append(counted(lap.resets, "reset"))
+    if not lap.complete:
+        parts.append(f"ended at {max(lap.progress, 0):.0f}%")
+    return ", ".join(parts)
 
 
 def plot_laps(runs: Run | Sequence[Run], value: str = "speed") -> Figure:
@@ -71,7 +78,9 @@ def plot_laps(runs: Run | Sequence[Run], value: str = "speed") -> Figure:
     traces = [
         measures.step_values(lap.run, value, one) for lap, one in zip(shown, chosen, strict=True)
     ]
-    values = np.concatenate([maps.once_moving(*trace) for trace in traces])
+    values = np.concatenate(
+        [maps.once_moving(lap.run, *trace) for lap, trace in zip(shown, traces, strict=True)]
+    )
     colours = maps.scale(values, measure.signed)
 
     columns = 3 if len(shown) > 2 and len(shown) != 4 else 2
@@ -83,11 +92,14 @@ def plot_laps(runs: Run | Sequence[Run], value: str = "speed") -> Figure:
     )
     figure.subplots_adjust(top=1 - 1.25 / height)
     handles = {}
-    for ax, lap, one, (steps, along) in zip(axes, shown, chosen, traces, strict=False):
+    for ax, lap, one, (steps, shades) in zip(axes, shown, chosen, traces, strict=False):
         base_map.track_axes(lap.track, "", points=bounds(lap.run), ax=ax)
-        maps.draw_paths(ax, lap.run, one, steps, along, colours)
-        where = "no track" if lap.track is None else "rebuilt track" * lap.track.rebuilt
-        job = ", ".join(filter(None, [style.plain(laps.job_name(lap.run), 30), where]))
+        maps.draw_paths(ax, lap.run, one, steps, shades, colours)
+        job = style.plain(laps.job_name(lap.run), 30)
+        if lap.track is None:
+            job += ", no track"
+        elif lap.track.rebuilt:
+            job += ", rebuilt track"
         ax.set_title(f"{job}\n{lap.name}: {lap.result}", loc="left", y=1, pad=0, size=9)
         for handle in ax.get_legend_handles_labels()[0]:
             handle.set_label(str(handle.get_label()).partition(" (")[0])
@@ -135,7 +147,7 @@ def plot_lap_comparison(first: laps.LapLike, second: laps.LapLike) -> Figure:
         along, gap.clip(max=0), color=style.ORANGE, alpha=0.45, lw=0, label="B is ahead"
     )
     verdict = f"B {'loses' if gap[-1] >= 0 else 'gains'} {abs(gap[-1]):.2f} s"
-    if abs(gap[-1]) < 0.005:
+    if abs(gap[-1]) < LEVEL:
         verdict = "they end level"
     title = f"Running gap: {verdict} over {len(table) * SPACING:.1f} m"
     style.label(ax, title, "Waypoint (spaced by distance)", "Gap (s)", grid=False)

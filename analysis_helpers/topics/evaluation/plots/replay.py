@@ -28,13 +28,19 @@ def save_replay(laps: LapLike | Sequence[LapLike], path: str | PathLike[str]) ->
 
     A lap is a run, which stands for its best lap, or (run, episode). A list of them race together.
     """
-    given: Any = laps
-    alone = not isinstance(given, Sequence) or (len(given) == 2 and np.isscalar(given[1] or 0))
-    racers = [as_lap(lap) for lap in ([given] if alone else given)]
+    racers = [as_lap(lap) for lap in _as_list(laps)]
     if not 1 <= len(racers) <= len(style.PALETTE):
         raise PitwallError(f"A replay takes 1 to {len(style.PALETTE)} laps, not {len(racers)}.")
     check_same_track(racers, same_way=False)
     return write_video(_frames(racers), path, FPS)
+
+
+def _as_list(laps: Any) -> Sequence[LapLike]:
+    """One lap or many. A pair is one lap if it ends in an episode's number, or None."""
+    if not isinstance(laps, Sequence):
+        return [laps]
+    is_one_lap = len(laps) == 2 and (laps[1] is None or np.isscalar(laps[1]))
+    return [(laps[0], laps[1])] if is_one_lap else laps
 
 
 def _frames(racers: list[Lap]) -> Iterator[np.ndarray]:
@@ -61,7 +67,7 @@ def _frames(racers: list[Lap]) -> Iterator[np.ndarray]:
     heading = partial(figure.text, y=1 - 0.22 / figure.get_figheight(), size=11, weight="bold")
     heading(x=ax.get_position().x0, s="Replay:")
     figure.canvas.draw()
-    behind = figure.canvas.copy_from_bbox(figure.bbox)
+    background = figure.canvas.copy_from_bbox(figure.bbox)
     # Text is the slowest part of a frame, so only the number is drawn each time.
     clock = heading(x=ax.get_position().x0 + 0.7 / style.WIDTH, s="")
     trails = [ax.plot([], [], color=colour, linewidth=2, alpha=0.6)[0] for colour in colours]
@@ -71,7 +77,7 @@ def _frames(racers: list[Lap]) -> Iterator[np.ndarray]:
     count = max(round(duration * FPS), 1)
     poses = [_poses(steps, np.linspace(0, duration, count + 1)[1:]) for steps in traces]
     for frame in range(count):
-        figure.canvas.restore_region(behind)
+        figure.canvas.restore_region(background)
         clock.set_text(f"{duration * (frame + 1) / count:.2f} s")
         for trail, car, pose in zip(trails, cars, poses, strict=True):
             trail.set_data(*pose[max(frame - int(TRAIL * FPS), 0) : frame + 1, :2].T)

@@ -27,8 +27,9 @@ from analysis_helpers.topics.maps.tables import cell_means, exit_points
 from analysis_helpers.track.corners import Sectors
 from analysis_helpers.track.geometry import Track
 
-MAX_PATHS = 40
-MAX_EXITS = 2500
+MAX_PATHS, MAX_EXITS = 40, 2500  # More would hide one another, and the track.
+NUMBER_WIDTH = 21  # Points that a waypoint's number needs.
+LONG_LABEL_HEIGHT = 380  # Pixels that a colour bar needs to have its label on one line.
 
 
 def plot_track(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = None) -> Axes:
@@ -54,32 +55,23 @@ def plot_track(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = No
             ax.fill([], [], color=colour, alpha=0.5, linewidth=0, label=name)
     ax.plot(*track.center.T, ".", color=style.GREY, markersize=2.5, label="waypoint", zorder=2)
     base_map.label_corners(ax, track, table, straights=True)
-    _number_waypoints(ax, track, 21 * metres)
+    _number_waypoints(ax, track, NUMBER_WIDTH * metres)
     style.legend(ax)
     return ax
 
 
 def _number_waypoints(ax: Axes, track: Track, room: float) -> None:
     count = len(track.center) - track.closed
-    stride = next(
-        n for n in (1, 2, 5, 10, 20, count) if n * track.length / count >= room or n == count
-    )
+    strides = [n for n in (1, 2, 5, 10, 20) if n * track.length / count >= room]
+    stride = min(strides, default=count)
     placed: list[np.ndarray] = []
     plate = {**base_map.PLATE, "pad": 0.6}
     for number in range(0, count, stride):
         point = track.center[number]
         if np.isfinite(point).all() and all(np.hypot(*(point - p)) >= room for p in placed):
             placed.append(point)
-            ax.text(
-                point[0],
-                point[1],
-                str(number),
-                size=7.5,
-                ha="center",
-                va="center",
-                zorder=4,
-                bbox=plate,
-            )
+            x, y = point
+            ax.text(x, y, str(number), size=7.5, ha="center", va="center", zorder=4, bbox=plate)
 
 
 def plot_heatmap(
@@ -95,22 +87,24 @@ def plot_heatmap(
 
     `value` is reward, discounted_reward (at `discount`, or the run's own factor), visits, speed,
     throttle, steering, slip, forward_acceleration, lateral_acceleration, offset, or a Series
-    aligned with `run.steps`.
+    aligned with `run.steps`. Speed, slip and the accelerations leave out standing starts.
     """
     measure = measures.measure_of(value)
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
     grid, means, used = cell_means(run, value, chosen, discount)
     counted = measure.name == "Visits"
     name = measure.name if counted else f"Mean {measure.name.lower()}"
+    if measure.at_speed:
+        name += ", without standing starts"
     ax = run_map(run, f"{name}: {_some_of(used, chosen)}", ax, run.track, base_map.RUN_OFF)
     colours = scale(means, measure.signed)
     if counted:
         colours.set_norm(LogNorm(1, max(np.nanmax(means), 2)))
     draw_cells(ax, grid, means, colours)
     text = f"{measure.name} ({measure.unit}), in {100 * grid.cell:.0f} cm cells"
-    bar = add_scale(
-        ax, colours, means, text if ax.bbox.height > 380 else f"{measure.name}\n({measure.unit})"
-    )
+    if ax.bbox.height <= LONG_LABEL_HEIGHT:
+        text = f"{measure.name}\n({measure.unit})"
+    bar = add_scale(ax, colours, means, text)
     if counted:
         bar.ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
         bar.ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
@@ -148,19 +142,17 @@ def plot_paths(
 ) -> Axes:
     """Up to 40 episodes' paths, coloured by a measure, with direction, start and outcome."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    roads = run.placement.track_of[chosen.index]
-    track = run.track
-    if (roads == roads[0]).all():
-        track = run.placement.tracks[roads[0]] if roads[0] >= 0 else None
-        shown = chosen
+    tracks = np.unique(run.placement.track_of[chosen.index])
+    if len(tracks) == 1:  # It need not be the run's main one.
+        track, shown = run.placement.tracks[tracks[0]] if tracks[0] >= 0 else None, chosen
     else:
-        shown = selection.on_main_track(run, chosen)
+        track, shown = run.track, selection.on_main_track(run, chosen)
     ranked = isinstance(episodes, str) and episodes in selection.RANKED
     shown = shown.head(MAX_PATHS) if ranked else selection.thinned(shown, MAX_PATHS)
     ax = run_map(run, f"Paths: {_some_of(shown, chosen)}", ax, track, base_map.RUN_OFF)
     measure = measures.measure_of(value)
     steps, values = measures.step_values(run, value, shown)
-    colours = scale(once_moving(steps, values), measure.signed)
+    colours = scale(once_moving(run, steps, values), measure.signed)
     draw_paths(ax, run, shown, steps, values, colours)
     add_scale(ax, colours, values, f"{measure.name} ({measure.unit})")
     style.legend(ax)
@@ -168,4 +160,5 @@ def plot_paths(
 
 
 def _some_of(used: pd.DataFrame, chosen: pd.DataFrame) -> str:
-    return (f"{len(used):,} of " if len(used) < len(chosen) else "") + selection.describe(chosen)
+    every = selection.describe(chosen)
+    return f"{len(used):,} of {every}" if len(used) < len(chosen) else every

@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from analysis_helpers.display import base_map, style
 from analysis_helpers.display.outcomes import mark_outcomes
+from analysis_helpers.run.motion import launching
 from analysis_helpers.run.run import Run, driving
 from analysis_helpers.run.sections import sections, track_of
 from analysis_helpers.run.steps import INCIDENTS
@@ -20,7 +21,9 @@ from analysis_helpers.topics.maps.tables import Grid, bounds, exit_points
 from analysis_helpers.track.corners import find_sections
 from analysis_helpers.track.geometry import Track
 
-LAUNCH_STEPS = 10
+COLOURED = (2, 98)  # The percentiles that the colours span.
+ARROWS = 12
+MIN_ARROW_MOVE = 0.01  # Metres. A shorter move has no clear direction.
 SHADES = 32  # Paths are drawn as one line per shade, which is far quicker than one per step.
 
 
@@ -51,8 +54,8 @@ def draw_cells(ax: Axes, grid: Grid, values: np.ndarray, colours: ScalarMappable
 def scale(values: np.ndarray, signed: bool = False) -> ScalarMappable:
     """Colours for the middle 96% of values, so that a lap bonus does not flatten the rest."""
     known = values[np.isfinite(values)]
-    low, high = np.percentile(known, [2, 98]) if len(known) else (0.0, 1.0)
-    if low == high:
+    low, high = np.percentile(known, COLOURED) if len(known) else (0.0, 1.0)
+    if low == high:  # Nearly all are alike, so put them mid-scale and show the rest.
         low, high = min(known.min(), low - 0.5 * abs(low)), max(known.max(), high + 0.5 * abs(high))
     if signed:
         high = max(-low, high) or 1
@@ -62,17 +65,18 @@ def scale(values: np.ndarray, signed: bool = False) -> ScalarMappable:
     )
 
 
-def once_moving(steps: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+def once_moving(run: Run, steps: pd.DataFrame, values: np.ndarray) -> np.ndarray:
     """The values to fit a scale to. Those of standing starts would take up half its colours."""
-    later = values[steps["step"].to_numpy() > LAUNCH_STEPS]
-    return later if np.isfinite(later).any() else values
+    at_speed = values[~launching(run, steps)]
+    mostly_at_speed = np.isfinite(at_speed).sum() > np.isfinite(values).sum() / 2
+    return at_speed if mostly_at_speed else values
 
 
 def add_scale(ax: Axes, colours: ScalarMappable, values: np.ndarray, text: str) -> Any:
     """A colour bar, pointed at an end that some values pass."""
     under, over = (values < colours.norm.vmin).any(), (values > colours.norm.vmax).any()
     ticks = MaxNLocator(6, steps=[1, 2, 5, 10])
-    extend = ("neither", "min", "max", "both")[int(under) + 2 * int(over)]
+    extend = "both" if under and over else "min" if under else "max" if over else "neither"
     return style.colour_bar(ax, colours, text, extend=extend, extendfrac=0.025, ticks=ticks)
 
 
@@ -95,35 +99,42 @@ def draw_paths(
 ) -> None:
     """Lines coloured by `values`, with arrows, a ring at each start and a mark at each ending."""
     rows, pieces = segments(steps)
-    level = np.nan_to_num(np.ma.filled(colours.norm(values[rows]), np.nan).clip(0, 1), nan=-1)
-    shade = np.round(level * (SHADES - 1))
-    shades = np.unique(shade)
-    lines = LineCollection(
-        [pieces[shade == one].reshape(-1, 2) for one in shades],
-        colors=[colours.cmap(one / (SHADES - 1)) if one >= 0 else style.GREY for one in shades],
-        linewidth=3 if len(chosen) == 1 else 1.3, capstyle="round", zorder=2,
-    )  # fmt: skip
-    ax.add_collection(lines, autolim=False)
-
-    arrows = pieces[:: len(pieces) // 12 + 1][1:]
-    ahead = arrows[:, 1] - arrows[:, 0]
-    moved = np.hypot(*ahead.T) > 0.01
-    if moved.any():
-        ahead = ahead[moved] / np.hypot(*ahead[moved].T)[:, None]
-        ax.quiver(
-            *arrows[moved, 1].T, *ahead.T, color=style.INK, units="dots", scale=1 / 9, width=1.5,
-            headwidth=5, headlength=6, headaxislength=4.5, pivot="middle", zorder=4,
-        )  # fmt: skip
-
+    _draw_lines(ax, pieces, values[rows], colours, width=3 if len(chosen) == 1 else 1.3)
+    _draw_arrows(ax, pieces)
     starts = steps[driving(steps)].drop_duplicates("episode")[["x", "y"]].to_numpy()
     ax.plot(
         *starts.T, "o", color="white", markeredgecolor=style.INK, ms=4.5, zorder=6, label="start"
     )
-    chosen = chosen.sort_index()
-    ends = steps.iloc[chosen["steps"].to_numpy().cumsum() - 1].assign(
-        outcome=chosen["outcome"].to_numpy()
-    )
-    ends = ends[~ends["outcome"].isin(INCIDENTS)]
-    marks = pd.concat([part[["x", "y", "outcome"]].astype({"outcome": str})
-                       for part in (ends, exit_points(run, chosen))])  # fmt: skip
+    ends = steps.drop_duplicates("episode", keep="last")[["episode", "x", "y"]]
+    ends = ends.merge(chosen[["episode", "outcome"]].astype({"outcome": str}))
+    # An ending that is an incident is among the exit points, with the resets on the way.
+    marks = pd.concat([ends[~ends["outcome"].isin(INCIDENTS)], exit_points(run, chosen)])
     mark_outcomes(ax, marks[["x", "y"]].to_numpy(), marks["outcome"].to_numpy(), 9)
+
+
+def _draw_lines(
+    ax: Axes, pieces: np.ndarray, values: np.ndarray, colours: ScalarMappable, width: float
+) -> None:
+    """A line for each shade, and a grey one where the value is unknown."""
+    level = np.ma.filled(colours.norm(values), np.nan).clip(0, 1)
+    shade = np.nan_to_num(np.round(level * (SHADES - 1)) / (SHADES - 1), nan=-1)
+    shades = np.unique(shade)
+    lines = LineCollection(
+        [pieces[shade == one].reshape(-1, 2) for one in shades],
+        colors=[colours.cmap(one) if one >= 0 else style.GREY for one in shades],
+        linewidth=width, capstyle="round", zorder=2,
+    )  # fmt: skip
+    ax.add_collection(lines, autolim=False)
+
+
+def _draw_arrows(ax: Axes, pieces: np.ndarray) -> None:
+    every = len(pieces) // ARROWS + 1
+    before, here = pieces[every::every, 0], pieces[every::every, 1]
+    distance = np.hypot(*(here - before).T)
+    moved = distance > MIN_ARROW_MOVE
+    if moved.any():
+        ahead = (here - before)[moved] / distance[moved, None]
+        ax.quiver(
+            *here[moved].T, *ahead.T, color=style.INK, units="dots", scale=1 / 9, width=1.5,
+            headwidth=5, headlength=6, headaxislength=4.5, pivot="middle", zorder=4,
+        )  # fmt: skip
