@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.run.run import Run, driving
-from analysis_helpers.run.steps import INCIDENTS, STEP_SECONDS
+from analysis_helpers.run.steps import INCIDENTS, STEP_SECONDS, stall_seconds
 from analysis_helpers.track.car import REAR_AXLE
 
 Episodes = int | Iterable[int] | None
@@ -15,7 +15,6 @@ Episodes = int | Iterable[int] | None
 Derive = Callable[[Run, np.ndarray, pd.DataFrame], list[np.ndarray]]
 
 CHUNK = 2**16  # Steps at a time, which bounds the memory of the intermediate arrays.
-STALL = 0.25
 LAUNCH_SECONDS = 1.5  # From a standstill until the car is up to speed.
 RESET = 0.6  # Metres in one step (9 m/s) beyond which the car was put somewhere else.
 # Below this speed in m/s, or move in metres, the car has no direction of travel.
@@ -151,7 +150,8 @@ def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
     moving = driving(steps) & ~_stale(steps)
     # Per move: the car really drove from the one step to the next.
     linked = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
-    linked &= (np.diff(time) < STALL) & (dx * dx + dy * dy < RESET**2)
+    linked &= np.diff(time) <= stall_seconds(run.steps["time"].to_numpy())
+    linked &= dx * dx + dy * dy < RESET**2
     linked &= np.isfinite(heading[1:] + heading[:-1])
 
     # Each move as the car sees it. The rear axle does not move sideways while the tyres grip.

@@ -11,7 +11,7 @@ from analysis_helpers.run.motion import LAUNCH_SECONDS, position
 from analysis_helpers.run.run import Run, driving, per_run
 from analysis_helpers.run.sections import track_of
 from analysis_helpers.run.selection import steps_of
-from analysis_helpers.run.steps import INCIDENTS
+from analysis_helpers.run.steps import INCIDENTS, stall_seconds
 from analysis_helpers.topics.finding import recent
 
 # Metres after a corner, or the known road, in which an exit still belongs to it: a car that
@@ -60,6 +60,7 @@ def stints_of(run: Run, episodes: pd.DataFrame) -> Stints:
     # Each of these compares a step with the one before it.
     move = (steps["distance"].diff() + length / 2) % length - length / 2
     interval = steps["time"].diff()
+    stalled = interval > stall_seconds(run.steps["time"].to_numpy())
     new_episode = steps["episode"].diff() != 0
     crosses_line = steps["rolling_start"] & interval.between(0, MAX_LAP_CHANGE, "neither")
     continues = (
@@ -86,7 +87,7 @@ def stints_of(run: Run, episodes: pd.DataFrame) -> Stints:
         flying=(since_start(clock) >= LAUNCH_SECONDS) | began_flying[stint],
         time=_smoothed(clock, stint),
         path=_smoothed(running_total(np.hypot(steps["x"].diff(), steps["y"].diff())), stint),
-        stalls=running_total(1.0 * (interval > 3 * interval.median())),
+        stalls=running_total(stalled.astype(int)),
     )
     along = _end_to_end(_smoothed(along, stint), stint, length)
     return Stints(steps, along, first, last, ends_in_exit, length)
