@@ -17,7 +17,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import analysis_helpers as ah
-import analysis_helpers.track.rebuild
+import analysis_helpers.track.rebuild.from_steps
 from analysis_helpers.run.motion import dynamics, position
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import step_sections

@@ -9,9 +9,17 @@ import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError, Problem
 from analysis_helpers.run.settings import Settings
+from analysis_helpers.run.steps import is_unix_time
 from analysis_helpers.track.geometry import Track
-from analysis_helpers.track.lookup.catalog import has_length, library, shelf_of
-from analysis_helpers.track.lookup.fit import Fit, Sample, direction_votes, fit, follows
+from analysis_helpers.track.lookup.catalog import default_library, files_in_source, has_length
+from analysis_helpers.track.lookup.fit import (
+    MIN_EPISODE_STEPS,
+    Fit,
+    Sample,
+    direction_votes,
+    fit,
+    follows,
+)
 from analysis_helpers.track.lookup.identify import (
     Evidence,
     accept_given,
@@ -20,8 +28,11 @@ from analysis_helpers.track.lookup.identify import (
     tolerance,
 )
 
+# A rebuild from this many is right to a millimetre or two, and takes under a second.
 REBUILD_EPISODES = 300
 REBUILD_STEPS = 20_000
+FURTHEST_EPISODES = 5  # Always among them, as they cover the most of the lap.
+MAX_GROUPS = 32  # More lengths than this are damaged values, not tracks.
 SPARE_REBUILDS = 2  # Failed attempts before giving up, which bounds the wait on damaged logs.
 REBUILT = "the track is rebuilt from them"  # As `run.problems` puts it.
 
@@ -74,10 +85,11 @@ class _Search:
         columns = "worker", "first_row", "steps", "track_length", "progress"
         self.episodes = pd.DataFrame({name: episodes[name].to_numpy() for name in columns})
         self.worker, self.size = episodes["worker"].to_numpy(), episodes["steps"].to_numpy()
-        self.shelves = [shelf_of(beside), library()]
+        self.in_source = files_in_source(beside)
+        self.libraries = [self.in_source, default_library()]
         self.tracks: list[Track] = []
         self.track_of = np.full(len(episodes), -1)
-        self.rebuilds: list[tuple[Track, bool]] = []  # And whether the width was measured.
+        self.rebuilds: list[Track] = []
         self.notes: list[Problem] = []
 
     def parameters(self, worker: int) -> dict[str, Any]:
@@ -89,13 +101,17 @@ class _Search:
     def note(self, reason: str) -> None:
         self.notes.append(Problem("", reason))
 
+    def moved(self, rows: np.ndarray | slice) -> bool:
+        """Whether any of these episodes is long enough to hold a track against."""
+        return bool((self.size[rows] >= MIN_EPISODE_STEPS).any())
+
     def groups(self) -> list[np.ndarray]:
         """Episodes with the same world name and track length."""
         lengths = self.episodes["track_length"].to_numpy(float)
         worlds = {worker: self.world(worker) for worker in np.unique(self.worker)}
         left = np.full(len(lengths), True)
         groups: list[np.ndarray] = []
-        while left.any() and len(groups) < 32:  # More are damaged lengths, not tracks.
+        while left.any() and len(groups) < MAX_GROUPS:
             row = np.where(left, self.size, -1).argmax()
             alike = [w for w, world in worlds.items() if world == worlds[self.worker[row]]]
             rows = left & np.isin(self.worker, alike) & has_length(lengths, lengths[row])
@@ -109,16 +125,16 @@ class _Search:
     def by_worker(self, rows: np.ndarray, attempt: Callable[[np.ndarray], bool]) -> np.ndarray:
         """Try all the episodes together, then each worker's. Returns those that are left."""
         workers = np.unique(self.worker[rows])
-        if self.size[rows].max() > 2 and not attempt(rows) and len(workers) > 1:
+        if self.moved(rows) and not attempt(rows) and len(workers) > 1:
             for own in (rows[self.worker[rows] == worker] for worker in workers):
-                if self.size[own].max() > 2:
+                if self.moved(own):
                     attempt(own)
         return rows[self.track_of[rows] < 0]
 
     def use_given(self, given: Any, groups: list[np.ndarray]) -> list[np.ndarray]:
         """Returns the groups that are left, as workers can be on different tracks."""
-        tracks = given_tracks(given, self.shelves)
-        if not (self.size > 2).any():  # There is nothing to hold it against.
+        tracks = given_tracks(given, self.libraries)
+        if not self.moved(slice(None)):
             self.tracks, self.track_of[:] = tracks[:1], 0
             return []
 
@@ -143,7 +159,7 @@ class _Search:
 
     def use_file(self, rows: np.ndarray) -> bool:
         evidence = self.evidence(rows)
-        found, doubts = identify(evidence, self.shelves)
+        found, doubts = identify(evidence, self.libraries)
         self.notes += doubts
         if found and evidence.world and not found.track.name.startswith(evidence.world):
             self.note(
@@ -158,56 +174,58 @@ class _Search:
         if not self.rebuilds:
             return False
         # A track rebuilt in one direction may not serve the other: each then gets its own.
-        on_it = follows(self.rebuilds[-1][0], self.glimpse(rows))
+        on_it = follows(self.rebuilds[-1], self.sample_of_each(rows))
         halves = rows[on_it], rows[~on_it]
-        if min(self.size[half].max(initial=0) for half in halves) <= 2:
+        if not all(self.moved(half) for half in halves):
             return False
         placed = [self.use_one_rebuilt(half) for half in halves]
         return any(placed)
 
     def use_one_rebuilt(self, rows: np.ndarray) -> bool:
         evidence = self.evidence(rows)
-        for track, width_measured in self.rebuilt_for(evidence, rows):
+        for track in self.rebuilt_for(evidence, rows):
             found = fit(track, evidence.large)
             if found.wrong_waypoints <= tolerance(track):
                 of = f" of {evidence.world}" if evidence.world else ""
-                self.note(
-                    f"No track file{of} fits the steps, so {REBUILT}."
-                    + " Parts that were driven too little are left out." * track.partial
-                    + " Its width is a guess: the car hardly touched a border."
-                    * (not width_measured)
-                )
+                text = f"No track file{of} fits the steps, so {REBUILT}."
+                if track.partial:
+                    text += " Parts that were driven too little are left out."
+                if track.width_guessed:
+                    text += " Its width is a guess: the car hardly touched a border."
+                self.note(text)
                 return self.assign(rows, found)
         return False
 
-    def rebuilt_for(self, evidence: Evidence, rows: np.ndarray) -> Iterator[tuple[Track, bool]]:
+    def rebuilt_for(self, evidence: Evidence, rows: np.ndarray) -> Iterator[Track]:
         """The tracks of this length that were rebuilt already, and then a new one."""
         from analysis_helpers.track.rebuild.from_steps import rebuild
 
-        yield from (r for r in self.rebuilds if r[0].logged_length == evidence.length)
-        if len(self.rebuilds) - sum(track.rebuilt for track in self.tracks) >= SPARE_REBUILDS:
+        yield from (track for track in self.rebuilds if track.logged_length == evidence.length)
+        unused = len(self.rebuilds) - sum(track.rebuilt for track in self.tracks)
+        if unused >= SPARE_REBUILDS:
             return
-        name = evidence.world or "unknown track"
-        if rebuilt := rebuild(self.rebuild_sample(rows), evidence.length, name):
+        name, steps = evidence.world or "unknown track", self.rebuild_sample(rows)
+        before_2021 = is_unix_time(steps["time"].max())
+        if track := rebuild(steps, evidence.length, name, before_2021=before_2021):
             is_reversed = self.parameters(self.worker[rows[0]]).get("REVERSE_DIR") is True
-            self.rebuilds.append((replace(rebuilt[0], is_reversed=is_reversed), rebuilt[1]))
+            self.rebuilds.append(replace(track, is_reversed=is_reversed))
             yield self.rebuilds[-1]
 
     def rebuild_sample(self, rows: np.ndarray) -> pd.DataFrame:
-        """A bounded, seeded choice of episodes. The furthest come first, for their coverage."""
+        """A bounded, seeded choice of episodes."""
         order = np.random.default_rng(0).permutation(rows)
         furthest = order[np.argsort(-self.episodes["progress"].to_numpy()[order], kind="stable")]
-        order = pd.unique(np.r_[furthest[:5], order])[:REBUILD_EPISODES]
-        size = self.size[order].clip(max=REBUILD_STEPS // 2)
-        keep = size.cumsum() <= REBUILD_STEPS
-        spans = sorted(
-            zip(self.episodes["first_row"].to_numpy()[order][keep], size[keep], strict=True)
-        )
-        return self.steps.iloc[np.concatenate([np.arange(first, first + n) for first, n in spans])]
+        order = pd.unique(np.r_[furthest[:FURTHEST_EPISODES], order])[:REBUILD_EPISODES]
+        chosen = self.episodes.iloc[order]
+        # No endless episode may crowd out all the others.
+        chosen = chosen.assign(steps=chosen["steps"].clip(upper=REBUILD_STEPS // 2))
+        chosen = chosen[chosen["steps"].cumsum() <= REBUILD_STEPS].sort_values("first_row")
+        spans = map(np.arange, chosen["first_row"], chosen["first_row"] + chosen["steps"])
+        return self.steps.iloc[np.concatenate(list(spans))]
 
-    def glimpse(self, rows: np.ndarray) -> Sample:
+    def sample_of_each(self, rows: np.ndarray) -> Sample:
         """A few steps of every episode."""
-        return Sample(self.steps, self.episodes.iloc[rows], 0)
+        return Sample(self.steps, self.episodes.iloc[rows], size=0)
 
     def assign(self, rows: np.ndarray, found: Fit | None) -> bool:
         """Give each episode the track in its own direction."""
@@ -215,7 +233,7 @@ class _Search:
             return False
         backwards = np.full(len(rows), found.votes.sum() < 0)
         if found.votes.min() < 0 < found.votes.max():
-            backwards = direction_votes(found.track, self.glimpse(rows)) < 0
+            backwards = direction_votes(found.track, self.sample_of_each(rows)) < 0
         if backwards.any() and not found.numbering.renumbers_reversed:
             self.note(
                 "This simulator kept the file's waypoint numbers when driving it backwards, so "
@@ -237,7 +255,8 @@ class _Search:
         driven = np.bincount(self.track_of[placed], self.size[placed], len(self.tracks))
         order = np.argsort(-driven, kind="stable")
         tracks = [self.tracks[number] for number in order]
-        track_of = np.r_[order.argsort(), -1][self.track_of]
+        track_of = self.track_of.copy()
+        track_of[placed] = order.argsort()[self.track_of[placed]]
         if not placed.all():
             which = f"{(~placed).sum():,} of the episodes" if tracks else "the steps"
             self.note(
@@ -245,13 +264,13 @@ class _Search:
                 "paths are drawn alone. Pass track= with the track's .npy file."
             )
         if len(tracks) > 1:
-            names = [track.name + " reversed" * track.is_reversed for track in tracks]
+            names = [f"{t.name} reversed" if t.is_reversed else t.name for t in tracks]
             self.note(
                 f"The run drove {' and '.join(names)}. Corners and distances along the lap are "
                 "those of the first, and leave out the other episodes."
             )
         # Trouble with files matters only if it cost the run its track.
         lacking = not placed.all() or any(track.rebuilt for track in tracks)
-        shelves = self.shelves if lacking else self.shelves[:1]
-        problems = [problem for shelf in shelves for problem in shelf.problems] + self.notes
+        libraries = self.libraries if lacking else [self.in_source]
+        problems = [problem for library in libraries for problem in library.problems] + self.notes
         return DrivenTracks(tracks, track_of, list(dict.fromkeys(problems)))

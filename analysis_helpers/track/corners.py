@@ -1,7 +1,13 @@
-"""Cut a lap into corners and straights, or into the user's own sectors."""
+"""Cut a lap into corners and straights, or into the user's own sectors.
+
+Corners are found by curvature segmentation: smooth the centre line's curvature with a Gaussian
+kernel, threshold it, and split a bend at a deep minimum between two peaks. It assumes that
+waypoints are much closer together than a corner is long.
+"""
 
 from collections.abc import Mapping
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +19,30 @@ Sectors = Mapping[str, tuple[int, int]] | int
 
 SPACING = 0.05  # Metres between samples of the centre line.
 SMOOTHING = 0.25  # Metres. Blurs the kinks at waypoints, and keeps a chicane's two bends.
-BEND = 1 / 5  # Curvature at which a straight ends, in 1/m.
+BLUR_PER_SEGMENT = 0.7  # Coarse waypoints need more, or a steady bend falls apart into kinks.
+COARSEST = 1  # Metres. A longer segment is a straight, not a coarse bend.
+MAX_SAMPLES = 100_000  # Bounds the time on a huge track.
+WIDEST_RADIUS = 5  # Metres. Anything wider is driven flat out, as a straight...
+WIDEST_SHARE = 1 / 5  # ...unless it is under this share of the lap: long tracks have wider corners.
+GENTLE = 3  # A bend this many times as wide is still a corner, if it turns by CLEAR_ANGLE.
 MIN_ANGLE = 20  # Degrees. Anything less is a kink in a straight.
+CLEAR_ANGLE = 30  # Degrees. A gentle bend needs this, and so does each half of a split one.
 MIN_STRAIGHT = 0.5  # Metres. Corners closer than this meet halfway.
 DIP = 0.4  # A bend is two corners if its curvature falls to this share of both peaks.
+APEX = 0.8  # The tightest part of a corner has this share of its peak curvature, or more.
+FLAT = 1e-3  # Curvature, in 1/m, under which the radius is given as infinite.
+MAX_SECTORS = 1000  # Each is then centimetres long: shorter than a step.
+ROUNDING = 1e-4  # Metres by which a float32 distance may overshoot a section's end.
+TINY = 1e-9  # Metres. It decides which section has a waypoint that lies right on their border.
+UNKNOWN, STRAIGHT = -1, 0  # Labels of samples. Each corner has its own number above these.
+
+
+class _Span(NamedTuple):
+    """Samples of the lap. They may run on across the start line."""
+
+    start: int
+    size: int
+    kind: str
 
 
 def find_sections(track: Track, sectors: Sectors | None = None) -> pd.DataFrame:
@@ -28,9 +54,8 @@ def find_sections(track: Track, sectors: Sectors | None = None) -> pd.DataFrame:
     `x`, `y` the centre line at the apex. The undriven part of a rebuilt track is in no row.
     """
     curvature = _curvature(track)
-    step = track.length / len(curvature)
     if sectors is None:
-        spans = [(name, kind, a * step, b * step) for name, kind, a, b in _cut(track, curvature)]
+        spans = _corners_and_straights(track, curvature)
     else:
         spans = [(name, "sector", a, b) for name, a, b in _sectors(track, sectors)]
     rows = [_describe(track, curvature, *span) for span in spans]
@@ -46,14 +71,14 @@ def section_at(sections: pd.DataFrame, distance: np.ndarray) -> np.ndarray:
     start, end = sections["start"].to_numpy()[order], sections["end"].to_numpy()[order]
     # Before the first start, -1 picks the last section, which may reach across the line.
     slot = np.searchsorted(start, distance, side="right") - 1
-    after, before = distance >= start[slot], distance <= end[slot] + 1e-4
+    after, before = distance >= start[slot], distance <= end[slot] + ROUNDING
     inside = np.where((end <= start)[slot], after | before, after & before)
     return np.where(inside, order.astype(np.int16)[slot], np.int16(-1))
 
 
 def _curvature(track: Track) -> np.ndarray:
-    """Smoothed, in 1/m with left positive, for each equal piece of the lap. NaN where unknown."""
-    count = int(np.clip(track.length / SPACING, 4, 100_000))
+    """Smoothed, in 1/m with left positive, for each sample of the lap. NaN where unknown."""
+    count = int(np.clip(track.length / SPACING, 4, MAX_SAMPLES))
     step = track.length / count
     ahead = np.diff(track.point_at(np.linspace(0, track.length, count + 1)), axis=0)
     heading = ahead[:, 0] + 1j * ahead[:, 1]
@@ -62,10 +87,9 @@ def _curvature(track: Track) -> np.ndarray:
         turn[0] = 0
     turn = np.nan_to_num(turn)
     turn = (turn + np.roll(turn, -1)) / 2
-    # Coarse waypoints need more blurring, or a steady bend falls apart into kinks.
     chords = np.diff(track.distances)
-    blur = max(SMOOTHING, 0.7 * float(np.median(chords[chords > 0]).clip(max=1)))
-    reach = min(round(3 * blur / step), count)
+    blur = max(SMOOTHING, BLUR_PER_SEGMENT * min(float(np.median(chords[chords > 0])), COARSEST))
+    reach = min(round(3 * blur / step), count)  # Three standard deviations.
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) * step / blur) ** 2)
     padded = np.pad(turn, reach, mode="wrap" if track.closed else "constant")
     smooth = np.convolve(padded, kernel / kernel.sum(), mode="valid") / step
@@ -77,80 +101,102 @@ def _runs(values: np.ndarray) -> list[tuple[int, int]]:
     return list(pairwise([0, *(np.flatnonzero(np.diff(values)) + 1), len(values)]))
 
 
-def _split(bend: np.ndarray, start: int, stop: int, least: float) -> list[tuple[int, int]]:
+def _split(curvature: np.ndarray, start: int, stop: int, step: float) -> list[tuple[int, int]]:
     """Cut a bend where it nearly straightens, if each side is a corner in its own right."""
-    part = np.abs(bend[start:stop])
-    peaks = np.minimum(np.maximum.accumulate(part), np.maximum.accumulate(part[::-1])[::-1])
-    turned = part.cumsum()
-    depth = np.where((turned >= least) & (turned[-1] - turned >= least), part / peaks, 1)
-    if depth.min() > DIP:
+    part = np.abs(curvature[start:stop])
+    peak_before, peak_after = np.maximum.accumulate(part), np.maximum.accumulate(part[::-1])[::-1]
+    turned = np.degrees(part.cumsum() * step)
+    may_cut = (turned >= CLEAR_ANGLE) & (turned[-1] - turned >= CLEAR_ANGLE)
+    share_of_peaks = np.where(may_cut, part / np.minimum(peak_before, peak_after), 1)
+    if share_of_peaks.min() > DIP:
         return [(start, stop)]
-    cut = start + int(depth.argmin())
-    return _split(bend, start, cut, least) + _split(bend, cut, stop, least)
+    cut = start + int(share_of_peaks.argmin())
+    return _split(curvature, start, cut, step) + _split(curvature, cut, stop, step)
 
 
-def _label(bend: np.ndarray, step: float, limit: float) -> np.ndarray:
-    """For each piece of the lap: -1 if unknown, 0 on a straight, or a number for its corner."""
-    label = np.where(np.isnan(bend), -1, 0)
-    least = np.radians(MIN_ANGLE) / step
+def _label(curvature: np.ndarray, step: float, threshold: float) -> np.ndarray:
+    """For each sample of the lap: UNKNOWN, STRAIGHT, or a number for its corner."""
+    label = np.where(np.isnan(curvature), UNKNOWN, STRAIGHT)
     # The second pass finds long, gentle bends in what the first has left as straights.
-    for sharpness, angle in (limit, least), (limit / 3, 1.5 * least):
-        side = np.where((label == 0) & (np.abs(bend) > sharpness), np.sign(bend), 0)
+    for least_curvature, least_angle in (threshold, MIN_ANGLE), (threshold / GENTLE, CLEAR_ANGLE):
+        bends = (label == STRAIGHT) & (np.abs(curvature) > least_curvature)
+        side = np.where(bends, np.sign(curvature), 0)
         for start, stop in _runs(side):
-            if side[start] and abs(bend[start:stop].sum()) >= angle:
-                for a, b in _split(bend, start, stop, 1.5 * least):
-                    label[a:b] = a + 1
+            if side[start] and np.degrees(abs(curvature[start:stop].sum()) * step) >= least_angle:
+                for first, end in _split(curvature, start, stop, step):
+                    label[first:end] = first + 1
     return label
 
 
-def _cut(track: Track, curvature: np.ndarray) -> list[tuple[str, str, int, int]]:
-    """Name, kind, first piece and end of each section."""
+def _absorb_short_straights(label: np.ndarray, step: float, closed: bool) -> None:
+    """Share each one out between the corners at its ends."""
+    for start, stop in _runs(label):
+        between_two = closed or (start > 0 and stop < len(label))
+        if label[start] == STRAIGHT and (stop - start) * step < MIN_STRAIGHT and between_two:
+            middle = (start + stop) // 2
+            before, after = label[[start - 1, stop % len(label)]]
+            label[start:middle] = before if before > STRAIGHT else max(after, STRAIGHT)
+            label[middle:stop] = after if after > STRAIGHT else max(before, STRAIGHT)
+
+
+def _spans(track: Track, curvature: np.ndarray) -> list[_Span]:
+    """The corners and straights, in any order."""
     count = len(curvature)
     step = track.length / count
-    limit = min(BEND, 5 / track.length)  # Long tracks have wider corners.
-
-    # Begin at an edge of the sharpest bend, so that no corner is cut by the ends of the array.
+    threshold = 1 / max(WIDEST_RADIUS, WIDEST_SHARE * track.length)
+    # On a loop, begin where the sharpest bend does, so that the array's ends cut no corner.
     shift = 0
     if track.closed:
         known = np.nan_to_num(curvature)
         peak = int(np.abs(known).argmax())
-        shift = peak + _runs(np.roll(np.sign(known) * (np.abs(known) > limit), -peak))[-1][0]
-    label = _label(np.roll(curvature, -shift), step, limit)
-    for start, stop in _runs(label):
-        inside = track.closed or (start > 0 and stop < count)
-        if label[start] == 0 and (stop - start) * step < MIN_STRAIGHT and inside:
-            middle = (start + stop) // 2
-            before, after = label[[start - 1, stop % count]]
-            label[start:middle] = before if before > 0 else max(after, 0)
-            label[middle:stop] = after if after > 0 else max(before, 0)
-    if track.closed:
-        again = _runs(label)[-1][0] if label[0] == label[-1] else 0
+        side = np.sign(known) * (np.abs(known) > threshold)
+        shift = peak + _last_run_start(np.roll(side, -peak))
+    label = _label(np.roll(curvature, -shift), step, threshold)
+    _absorb_short_straights(label, step, track.closed)
+    if track.closed and label[0] == label[-1]:  # One section still lies across the array's ends.
+        again = _last_run_start(label)
         label, shift = np.roll(label, -again), shift + again
-
-    spans = [
-        ((a + shift) % count, b - a, "corner" if label[a] else "straight")
-        for a, b in _runs(label)
-        if label[a] >= 0
+    return [
+        _Span((start + shift) % count, stop - start, "corner" if label[start] else "straight")
+        for start, stop in _runs(label)
+        if label[start] != UNKNOWN
     ]
-    # A corner across the start line is first or last according to its middle, and the
-    # straight across it is S1.
-    spans.sort(key=lambda s: (s[0] + (s[1] // 2 if s[2] == "corner" else s[1] - 1)) % count)
+
+
+def _last_run_start(values: np.ndarray) -> int:
+    start, _ = _runs(values)[-1]
+    return start
+
+
+def _corners_and_straights(
+    track: Track, curvature: np.ndarray
+) -> list[tuple[str, str, float, float]]:
+    """Name, kind, and metres to the start and the end of each, in driving order."""
+    count = len(curvature)
+    step = track.length / count
+
+    def place_in_order(span: _Span) -> int:
+        # A corner across the start line is first or last according to its middle, and the
+        # straight across it is S1.
+        return (span.start + (span.size // 2 if span.kind == "corner" else span.size - 1)) % count
+
     numbers = {"corner": 0, "straight": 0}
     named = []
-    for start, size, kind in spans:
+    for start, size, kind in sorted(_spans(track, curvature), key=place_in_order):
         numbers[kind] += 1
         name = f"{'T' if kind == 'corner' else 'S'}{numbers[kind]}"
-        named.append((name, kind, start, (start + size - 1) % count + 1))
+        last = (start + size - 1) % count
+        named.append((name, kind, start * step, (last + 1) * step))
     return named
 
 
 def _sectors(track: Track, sectors: Sectors) -> list[tuple[str, float, float]]:
-    if isinstance(sectors, int | np.integer) and 1 <= sectors <= 1000:
+    if isinstance(sectors, int | np.integer) and 1 <= sectors <= MAX_SECTORS:
         edges = np.linspace(0, track.length, int(sectors) + 1)
         return [(f"Sector {i + 1}", a, b) for i, (a, b) in enumerate(pairwise(edges))]
     if not isinstance(sectors, Mapping) or not sectors:
         raise PitwallError(
-            "Give sectors as a number from 1 to 1000, or as waypoint ranges such as "
+            f"Give sectors as a number from 1 to {MAX_SECTORS}, or as waypoint ranges such as "
             f"{{'hairpin': (20, 35)}}, not {sectors!r}."
         )
     last = len(track.center) - 1
@@ -186,19 +232,18 @@ def _describe(
 ) -> tuple:
     step = track.length / len(curvature)
     length = end - start if end > start else end - start + track.length
-    pieces = round(start / step) + np.arange(max(round(length / step), 1))
-    bend = np.nan_to_num(curvature.take(pieces, mode="wrap"))
+    samples = round(start / step) + np.arange(max(round(length / step), 1))
+    bend = np.nan_to_num(curvature.take(samples, mode="wrap"))
     angle, sharpest = np.degrees(bend.sum() * step), np.abs(bend).max()
     # The apex is the middle of the tightest part, which in an even arc is the arc's middle.
-    tight = np.abs(bend) >= (0.8 * sharpest if kind == "corner" else 0)
-    apex = (pieces[tight].mean() + 0.5) * step % track.length
+    tight = np.abs(bend) >= (APEX * sharpest if kind == "corner" else 0)
+    apex = (samples[tight].mean() + 0.5) * step % track.length
     direction = "" if kind != "corner" else "left" if angle > 0 else "right"
-    first = np.searchsorted(track.distances, start - 1e-9)
-    last = (
-        np.searchsorted(track.distances, end + (1e-9 if end > track.length - 1e-9 else -1e-9)) - 1
-    )
+    first = np.searchsorted(track.distances, start - TINY)
+    ends_the_lap = end > track.length - TINY
+    last = np.searchsorted(track.distances, end + TINY if ends_the_lap else end - TINY) - 1
     if end > start and last < first:  # It lies between two waypoints.
         first, last = last, first
-    radius = 1 / sharpest if sharpest > 1e-3 else np.inf
+    radius = 1 / sharpest if sharpest > FLAT else np.inf
     x, y = track.point_at(apex)
     return name, kind, direction, start, end, length, first, last, angle, radius, apex, x, y

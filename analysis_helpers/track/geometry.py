@@ -12,11 +12,15 @@ from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.writing import Output
 from analysis_helpers.track.polyline import Polyline, Projection
 
-MAX_WAYPOINTS = 20_000
-MAX_BYTES = MAX_WAYPOINTS * 6 * 8 + 4096
-MAX_METRES = 2000
+MAX_WAYPOINTS = 20_000  # Published tracks have hundreds.
+MAX_BYTES = MAX_WAYPOINTS * 6 * 8 + 4096  # Six float64 a row, and the header.
+MAX_METRES = 2000  # From the origin. Published laps are under 100 m long.
 SAME_ROAD = 0.15  # Metres by which two files of one track may differ, in length or in place.
 NOSE = 0.14  # Metres from the car's origin to the logged position.
+SAME_POINT = 1e-3  # Metres between the ends of a track that is closed.
+TANGENT_REACH = 0.05  # Metres each way over which the centre line's direction is taken.
+# Enough waypoints for a median: of the width, and of the direction on another track.
+WIDTH_SAMPLES, DIRECTION_SAMPLES = 500, 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +38,7 @@ class Track:
     rebuilt: bool = False
     is_reversed: bool = False  # The track's file is driven backwards.
     logged_length: float | None = None  # Tells how long the undriven parts are.
+    width_guessed: bool = False  # It is rebuilt from a car that hardly touched a border.
 
     @cached_property
     def line(self) -> Polyline:
@@ -54,7 +59,7 @@ class Track:
     def width(self) -> float:
         """Median metres straight across. In some files a row's border points lie askew."""
         center = self.center[~np.isnan(self.center[:, 0])]
-        x, y = center[:: len(center) // 500 + 1].T
+        x, y = center[:: len(center) // WIDTH_SAMPLES + 1].T
         inner, outer = (Polyline(border).project(x, y) for border in (self.inner, self.outer))
         return float(np.median(np.hypot(outer.x - inner.x, outer.y - inner.y)))
 
@@ -66,11 +71,11 @@ class Track:
     @property
     def closed(self) -> bool:
         """The lap ends where it starts. One whose ends are unknown is taken to."""
-        return not np.hypot(*(self.center[0] - self.center[-1])) > 1e-3
+        return not np.hypot(*(self.center[0] - self.center[-1])) > SAME_POINT
 
     @property
     def clockwise(self) -> bool:
-        """The direction of travel."""
+        """The direction of travel, from the sign of the loop's area (the shoelace formula)."""
         x, y = self.center[~np.isnan(self.center[:, 0])].T
         return bool(x @ np.roll(y, -1) < y @ np.roll(x, -1))
 
@@ -84,9 +89,9 @@ class Track:
             return 1
         if abs(self.length - other.length) > SAME_ROAD:
             return 0
-        known, full = sorted((self, other), key=lambda t: -np.isnan(t.center).mean())
-        points = known.center[~np.isnan(known.center[:, 0])]
-        found = full.project(*points[:: len(points) // 100 + 1].T)
+        patchy, full = sorted((self, other), key=lambda t: -np.isnan(t.center).mean())
+        points = patchy.center[~np.isnan(patchy.center[:, 0])]
+        found = full.project(*points[:: len(points) // DIRECTION_SAMPLES + 1].T)
         near = np.abs(found.offset) < SAME_ROAD
         if near.mean() < 0.5:
             return 0
@@ -103,7 +108,7 @@ class Track:
         distance = np.asarray(distance, float)
         if not offset:
             return on_line(distance)
-        ahead = on_line(distance + 0.05) - on_line(distance - 0.05)
+        ahead = on_line(distance + TANGENT_REACH) - on_line(distance - TANGENT_REACH)
         left = ahead[..., ::-1] * [-1, 1] / np.linalg.norm(ahead, axis=-1, keepdims=True)
         return on_line(distance) + offset * left
 

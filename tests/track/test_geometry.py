@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.track.geometry import parse_track, read_track
-from tests.track.driving import circuit
+from tests.track.driving import bean, circuit
 
 RING = circuit((2, 360))
 
@@ -86,3 +86,13 @@ def test_one_road_is_known_either_way_round_and_from_a_part_of_it():
     tracks = [shifted(0.02), RING.reversed(), part, shifted(1), circuit((2.1, 360))]
     assert [RING.direction_on(track) for track in tracks] == [1, -1, 1, 0, 0]
     assert [track.direction_on(RING.reversed()) for track in tracks] == [-1, 1, -1, 0, 0]
+
+
+def test_saving_replaces_only_a_file_that_it_wrote(tmp_path):
+    path = bean().save(tmp_path / "track.npy")
+    wide = bean(width=2).save(path).read_bytes()
+    assert read_track(path).width == pytest.approx(2, abs=0.01)
+    (mine := tmp_path / "mine.npy").write_bytes(wide)
+    with pytest.raises(PitwallError, match=r"already has mine\.npy"):
+        bean().save(mine)
+    assert mine.read_bytes() == wide

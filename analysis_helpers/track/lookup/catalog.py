@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 
@@ -15,10 +16,7 @@ from analysis_helpers.track.geometry import Track, parse_track, read_track
 from analysis_helpers.track.lookup.download import download
 
 INDEX = Path(__file__).with_name("index.csv")
-PUBLISHED = (
-    "https://raw.githubusercontent.com/aws-deepracer-community/deepracer-race-data/"
-    "a2cdeadf8b011769110bfece186c28f838355977/raw_data/tracks/npy"
-)
+GITHUB = "https://raw.githubusercontent.com"
 SAME_LENGTH = 0.011  # Metres. Logs round the length to two decimals.
 
 
@@ -26,13 +24,16 @@ class Entry(NamedTuple):
     length: float
     waypoints: int
     checksum: str
+    github_path: str  # Where it is published. A retextured copy has its original's file.
 
 
 @cache
 def index() -> dict[str, Entry]:
     """Facts about the simulator's tracks, by world name."""
     rows = list(csv.reader(INDEX.read_text(encoding="utf-8").splitlines()))[1:]
-    return {name: Entry(float(length), int(count), sha) for name, length, count, sha in rows}
+    return {
+        name: Entry(float(length), int(count), sha, path) for name, length, count, sha, path in rows
+    }
 
 
 def has_length(length: np.ndarray | float, logged: float) -> np.ndarray:
@@ -40,7 +41,7 @@ def has_length(length: np.ndarray | float, logged: float) -> np.ndarray:
     return ~(np.abs(length - logged) > SAME_LENGTH)
 
 
-class Shelf:
+class TrackLibrary:
     """Track files by name, each read at most once. What goes wrong is kept in `problems`."""
 
     def __init__(self, files: Mapping[str, Callable[[], Track | None]]) -> None:
@@ -51,7 +52,8 @@ class Shelf:
     def named(self, name: str) -> Iterator[Track]:
         """The tracks that a world name can stand for: itself, then its `_ccw` and `_cw` files."""
         for suffix in "", "_ccw", "_cw":
-            yield from self.get(k for k in self.files if k.lower() == name.lower() + suffix)
+            wanted = name.lower() + suffix
+            yield from self.get(known for known in self.files if known.lower() == wanted)
 
     def of_length(self, length: float, waypoints: int) -> list[Track]:
         """The tracks of this length that have at least so many waypoints."""
@@ -76,16 +78,16 @@ class Shelf:
         return tracks
 
 
-class Server(Shelf):
-    """A shelf that cannot be listed, so the index says what to ask for."""
+class Server(TrackLibrary):
+    """The user's own server, or with no `base_url` GitHub. The index says what to ask it for."""
 
-    def __init__(self, base_url: str) -> None:
+    def __init__(self, base_url: str | None = None) -> None:
         self.base_url = base_url
         super().__init__({name: partial(self._fetch, name) for name in index()})
 
     def named(self, name: str) -> Iterator[Track]:
         # A name from a log must not steer the request, and a private one stays off the public site.
-        if name not in index() and self.base_url != PUBLISHED and re.fullmatch(r"\w[\w .-]*", name):
+        if name not in index() and self.base_url and re.fullmatch(r"\w[\w .-]*", name):
             self.files = {**self.files, name: partial(self._fetch, name)}
         return super().named(name)
 
@@ -97,34 +99,43 @@ class Server(Shelf):
         )
 
     def _fetch(self, name: str) -> Track | None:
+        checksum = index()[name].checksum if name in index() else None
+        for url in self._urls(name):
+            if (data := download(url, checksum)) is not None:
+                return parse_track(data, name)
+        return None
+
+    def _urls(self, name: str) -> list[str]:
+        if self.base_url is None:
+            return [f"{GITHUB}/{index()[name].github_path}"]
+        # A server of the user's may hold the same bytes under another track's name.
         entry = index().get(name)
-        data = download(self.base_url, name, entry.checksum if entry else None)
-        # Retextured copies are not published, but have the same bytes as a track that is.
-        for twin, other in index().items():
-            if data is None and entry and other == entry and twin != name:
-                data = download(self.base_url, twin, entry.checksum)
-        return None if data is None else parse_track(data, name)
+        same = [k for k, other in index().items() if entry and other.checksum == entry.checksum]
+        names = dict.fromkeys([name, *same])
+        return [f"{self.base_url.rstrip('/')}/{quote(each, safe='')}.npy" for each in names]
 
 
-def shelf_of(files: Mapping[str, Callable[[], bytes]]) -> Shelf:
+def files_in_source(files: Mapping[str, Callable[[], bytes]]) -> TrackLibrary:
     """The .npy files of a source, by name."""
 
     def read(name: str) -> Track:
         return parse_track(files[name](), name)
 
-    return Shelf({name: partial(read, name) for name in files})
+    return TrackLibrary({name: partial(read, name) for name in files})
 
 
-def library() -> Shelf:
+def default_library() -> TrackLibrary:
     """PITWALL_TRACKS, a folder or a base URL, or else the published files."""
-    place = os.environ.get("PITWALL_TRACKS", "").strip() or PUBLISHED
+    place = os.environ.get("PITWALL_TRACKS", "").strip()
+    if not place:
+        return Server()
     if place.lower().startswith(("http://", "https://")):
         return Server(place)
     try:
         paths = [p for p in Path(place).expanduser().iterdir() if p.suffix.lower() == ".npy"]
     except OSError as error:
-        shelf = Shelf({})
+        library = TrackLibrary({})
         reason = f"PITWALL_TRACKS is not a readable folder or an http(s) address: {error.strerror}."
-        shelf.problems.append(Problem("", reason))
-        return shelf
-    return Shelf({path.stem: partial(read_track, path) for path in paths})
+        library.problems.append(Problem("", reason))
+        return library
+    return TrackLibrary({path.stem: partial(read_track, path) for path in paths})

@@ -11,21 +11,25 @@ from analysis_helpers.track.geometry import Track
 from analysis_helpers.track.polyline import Polyline
 
 SLACK = 0.1  # Metres by which a wheel must be on the wrong side of a border to count.
+MIN_EPISODE_STEPS = 3  # The first step can be stale, and a move takes two more.
+FEWEST_SAMPLED = 3  # Steps of an episode, so that one odd move cannot decide its direction.
+LONGEST_MOVE = 1  # Metres in a step. More is a reset, or the jump in distance at the start line.
+# A partly rebuilt track is judged on its known parts alone, but only if it is plausibly this one:
+MOSTLY_KNOWN = 0.7  # The share of steps that must lie in those parts.
+MOSTLY_WRONG = 0.5  # The share of wrong waypoints from which the logged ones cannot place a step.
 
 
 class Sample:
-    """Some steps of some episodes, each paired with the step after it.
-
-    An episode's first step can be stale, so only episodes of three steps or more have any.
-    """
+    """About `size` steps, evenly spaced in each episode, each paired with the step after it."""
 
     def __init__(self, steps: pd.DataFrame, episodes: pd.DataFrame, size: int) -> None:
-        first, usable = episodes["first_row"].to_numpy() + 1, episodes["steps"].to_numpy() - 2
-        count = np.clip(usable, 0, max(size // len(episodes), 3))
+        first = episodes["first_row"].to_numpy() + 1
+        usable = episodes["steps"].to_numpy() - (MIN_EPISODE_STEPS - 1)
+        count = np.clip(usable, 0, max(size // len(episodes), FEWEST_SAMPLED))
         self.episodes = len(episodes)
-        self.episode = owner = np.repeat(np.arange(len(episodes)), count)
-        rank = np.arange(len(owner)) - (count.cumsum() - count)[owner]
-        rows = first[owner] + ((rank + 0.5) * usable[owner] / count[owner]).astype(int)
+        self.episode = episode = np.repeat(np.arange(len(episodes)), count)
+        rank = np.arange(len(episode)) - (count.cumsum() - count)[episode]  # Within its episode.
+        rows = first[episode] + ((rank + 0.5) * usable[episode] / count[episode]).astype(int)
 
         def column(name: str, ahead: int = 0) -> np.ndarray:
             return steps[name].to_numpy()[rows + ahead]
@@ -37,10 +41,11 @@ class Sample:
         self.waypoint, self.on_track = column("waypoint"), column("on_track")
 
     def worst_worker(self, wrong: np.ndarray, among: np.ndarray | None = None) -> float:
-        """The share of wrong steps, for the worker that has most. One miss is always forgiven."""
+        """The share of wrong steps, for the worker that has most."""
         total = np.bincount(self.worker, among)
         misses = np.bincount(self.worker, wrong if among is None else wrong & among)
-        return float(((misses - (total > 3)).clip(0) / total.clip(1)).max(initial=0))
+        forgiven = np.where(total > FEWEST_SAMPLED, 1, 0)  # One miss may be a garbled line.
+        return float(((misses - forgiven).clip(0) / total.clip(1)).max(initial=0))
 
 
 class Numbering(NamedTuple):
@@ -48,6 +53,17 @@ class Numbering(NamedTuple):
 
     drops_repeats: bool  # Community simulators from v6.0.2.
     renumbers_reversed: bool  # Since 2020.
+
+
+# The commonest first, since it wins a tie.
+NUMBERINGS = [Numbering(drops, renumbers) for drops in (False, True) for renumbers in (True, False)]
+
+
+class WrongBorders(NamedTuple):
+    """Shares of steps, for the worst worker."""
+
+    outside: float  # Of those logged on the track, that lie off it.
+    inside: float  # Of those logged off the track, that lie on it.
 
 
 @dataclass
@@ -68,24 +84,24 @@ class Fit:
             track = track.take(np.r_[True, ~_repeats(track)])
         return track.reversed() if backwards else track
 
-    def wrong_borders(self) -> tuple[float, float]:
-        """Shares of steps logged on the track that lie off it, and logged off that lie on it."""
+    def wrong_borders(self) -> WrongBorders:
+        """How often the logged `on_track` disagrees with where the wheels lie on this track."""
         sample, track = self.sample, self.track
-        four = wheels(sample.point, sample.facing).ravel()
-        found = track.project(four.real, four.imag)
-        beyond = np.full(len(four), -np.inf)
+        wheel_points = wheels(sample.point, sample.facing).ravel()
+        found = track.project(wheel_points.real, wheel_points.imag)
+        beyond = np.full(len(wheel_points), -np.inf)
         for border in track.inner, track.outer:
             # Files are not always symmetrical, so each border is measured for itself.
             edge = Polyline(border).project(found.x, found.y)
-            towards = (edge.x - found.x) * (four.real - found.x)
-            towards += (edge.y - found.y) * (four.imag - found.y)
+            towards = (edge.x - found.x) * (wheel_points.real - found.x)
+            towards += (edge.y - found.y) * (wheel_points.imag - found.y)
             beyond = np.fmax(beyond, np.sign(towards) * np.abs(found.offset) - np.abs(edge.offset))
         beyond = beyond.reshape(4, -1).max(axis=0)
         judged = np.full(len(beyond), True)
         if track.partial:
             known = np.isfinite(track.center[:, 0]).take(sample.waypoint, mode="clip")
-            judged = known if known.any() and self.wrong_waypoints < 0.5 else judged
-        return (
+            judged = known if known.any() and self.wrong_waypoints < MOSTLY_WRONG else judged
+        return WrongBorders(
             sample.worst_worker(beyond > SLACK, sample.on_track & judged),
             sample.worst_worker(beyond < -SLACK, ~sample.on_track & judged),
         )
@@ -108,8 +124,8 @@ def follows(track: Track, sample: Sample) -> np.ndarray:
 def _votes(track: Track, sample: Sample, here: np.ndarray) -> np.ndarray:
     moved = track.project(sample.next_x, sample.next_y).distance - here
     advance = sample.advance * track.length / 100
-    plain = (np.abs(moved) < 1) & (np.abs(advance) < 1)  # Not across the line, nor a reset.
-    agreement = np.where(plain, np.sign(moved) * advance, 0)
+    drove = (np.abs(moved) < LONGEST_MOVE) & (np.abs(advance) < LONGEST_MOVE)
+    agreement = np.where(drove, np.sign(moved) * advance, 0)
     return np.bincount(sample.episode, agreement, sample.episodes)
 
 
@@ -128,14 +144,15 @@ def fit(track: Track, sample: Sample) -> Fit:
         gap = np.isnan(track.center[:, 0])
         logged = np.where(backwards, len(gap) - 1 - sample.waypoint, sample.waypoint)
         judged &= ~gap.take(logged, mode="clip")
-        judged |= judged.mean() < 0.7  # Steps that lie largely in the gaps do not fit.
+        judged |= judged.mean() < MOSTLY_KNOWN
     fits = []
-    for drops in False, True:
-        numbers = np.r_[0, (~(_repeats(track) & drops)).cumsum()]
+    for numbering in NUMBERINGS:
+        dropped = _repeats(track) & numbering.drops_repeats
+        numbers = np.r_[0, (~dropped).cumsum()]
         last, expected = numbers[-1], numbers[found.waypoint]
-        for renumbers in True, False:
-            gap = np.where(backwards & renumbers, last - expected, expected) - sample.waypoint
-            wrong = (gap != 0) & ~(track.closed & (np.abs(gap) == last))
-            misses, share = int((wrong & judged).sum()), sample.worst_worker(wrong, judged)
-            fits.append(Fit(track, sample, Numbering(drops, renumbers), misses, share, votes))
+        expected = np.where(backwards & numbering.renumbers_reversed, last - expected, expected)
+        error = np.abs(expected - sample.waypoint)
+        wrong = (error != 0) & ~(track.closed & (error == last))  # A loop's ends are one point.
+        misses, share = int((wrong & judged).sum()), sample.worst_worker(wrong, judged)
+        fits.append(Fit(track, sample, numbering, misses, share, votes))
     return min(fits, key=lambda option: option.misses)

@@ -1,14 +1,34 @@
-"""First half of a rebuild: how far along the lap each waypoint and each step is."""
+"""First half of a rebuild: how far along the lap each waypoint and each step is.
+
+Each episode counts its progress from its own start. The starts and the waypoints are fitted
+together, by robust least squares, so that every step lies nearest to its logged waypoint. It
+assumes that the spacing of waypoints changes gradually, but for a few places.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from analysis_helpers.track.rebuild.least_squares import Equations
+from analysis_helpers.track.rebuild.least_squares import FREE, Equations, second_difference
+
+# Metres in one step, beyond which the car was put down somewhere else: in a straight line, and
+# along the centre line, which the inside of a tight bend passes faster.
+LONGEST_MOVE, LONGEST_ADVANCE = 0.6, 1
+LONGEST_SKIP = 4  # Waypoints in one step that need not mean the start line, however short the lap.
+# An episode has been round if it drove most of the lap, and its progress came this near the end.
+MOST_OF_LAP, NEAR_THE_END = 0.8, 0.2
+
+# Standard errors, in metres.
+END_NOISE = 1e-4  # The lap starts at 0, and ends at its logged length.
+SPACING_NOISE = 0.03  # Of the change from one segment's length to the next.
+# Per round: of a step's distance from its waypoint, of its overshoot into another waypoint's
+# stretch, and whether outliers are discounted. The first is smooth and gets close. The second is
+# exact, and then takes over.
+ROUNDS = [(0.05, 1e3, False)] * 2 + [(0.05, 1e3, True)] * 2 + [(0.5, 0.01, True)] * 8
 
 
 @dataclass
-class Drive:
+class LoggedSteps:
     """Steps driven in one direction on one track, in order. Positions are complex numbers."""
 
     episode: np.ndarray  # From 0, with none left out.
@@ -22,77 +42,93 @@ class Drive:
     @property
     def follows(self) -> np.ndarray:
         """For each step but the first: the car drove here from the step before."""
-        near = (np.abs(np.diff(self.point)) < 0.6) & (np.abs(np.diff(self.travelled)) < 1)
-        return near & (np.diff(self.episode) == 0)
+        moved, advanced = np.abs(np.diff(self.point)), np.abs(np.diff(self.travelled))
+        return (moved < LONGEST_MOVE) & (advanced < LONGEST_ADVANCE) & (np.diff(self.episode) == 0)
 
 
 @dataclass
-class Lap:
-    """Metres from the start line. The unknowns are `marks` and then `starts`."""
+class LapDistances:
+    """Metres from the start line. The unknowns are `to_waypoint` and then `to_start`."""
 
-    drive: Drive
-    marks: np.ndarray  # Of each waypoint.
-    starts: np.ndarray  # Of each episode's start.
+    logged: LoggedSteps
+    to_waypoint: np.ndarray
+    to_start: np.ndarray  # Of each episode.
     whole: bool  # The last waypoint was seen, so their number is known.
-    base: np.ndarray  # `travelled`, less a lap for each time the car crossed the line.
+    from_start: np.ndarray  # `travelled`, less a lap for each time the car crossed the line.
 
     @property
     def along(self) -> np.ndarray:
-        """Of each step."""
-        return self.base + self.starts[self.drive.episode]
+        """To each step."""
+        return self.from_start + self.to_start[self.logged.episode]
 
     @property
     def unknowns(self) -> int:
-        return len(self.marks) + len(self.starts)
+        return len(self.to_waypoint) + len(self.to_start)
 
     @property
     def start_unknown(self) -> np.ndarray:
         """For each step, the unknown that is its episode's start."""
-        return len(self.marks) + self.drive.episode
+        return len(self.to_waypoint) + self.logged.episode
 
     def move(self, change: np.ndarray) -> None:
-        self.marks = np.maximum.accumulate(self.marks + change[: len(self.marks)])
-        self.starts = self.starts + change[len(self.marks) : self.unknowns]
+        count = len(self.to_waypoint)
+        self.to_waypoint = np.maximum.accumulate(self.to_waypoint + change[:count])
+        self.to_start = self.to_start + change[count : self.unknowns]
 
     def constrain(self, equations: Equations, noise: float) -> None:
         """Each step lies nearer to its logged waypoint than to the two beside it."""
-        marks, waypoint, along = self.marks, self.drive.waypoint, self.along
+        to_waypoint, waypoint, along = self.to_waypoint, self.logged.waypoint, self.along
+        last = len(to_waypoint) - 1
         for side in -1, 1:
-            other = (waypoint + side).clip(0, len(marks) - 1)
-            beyond = along - (marks[waypoint] + marks[other]) / 2
+            other = (waypoint + side).clip(0, last)
+            beyond = along - (to_waypoint[waypoint] + to_waypoint[other]) / 2
             rows = np.flatnonzero(side * beyond > 0)
             slopes = (self.start_unknown[rows], 1), (waypoint[rows], -0.5), (other[rows], -0.5)
             equations.add(beyond[rows], noise, *slopes, robust=True)
-        ends = np.array([0, len(marks) - 1])[: 1 + self.whole]
-        equations.add(marks[ends] - [0, self.drive.length][: len(ends)], 1e-4, (ends, 1))
+        equations.add(to_waypoint[:1], END_NOISE, (0, 1))
+        if self.whole:
+            equations.add(to_waypoint[-1:] - self.logged.length, END_NOISE, (last, 1))
         # The logs give only the points halfway between waypoints, which leaves a zigzag open.
-        i = np.arange(1, len(marks) - 1)
-        equations.add(np.diff(marks, 2), 0.03, (i - 1, 1), (i, -2), (i + 1, 1), robust=True)
+        uneven = np.diff(to_waypoint, 2)
+        equations.add(uneven, SPACING_NOISE, *second_difference(np.arange(last - 1)), robust=True)
 
 
-def measure_lap(drive: Drive) -> Lap:
-    """Line up the episodes, whose progress each counts from its own start, by their waypoints."""
-    waypoint, follows = drive.waypoint, drive.follows
-    jump = np.diff(waypoint, prepend=waypoint[0])
-    first = np.flatnonzero(np.diff(drive.episode, prepend=-1))
-    jump[first] = 0
-    crossed = np.where(np.abs(jump) > max(waypoint.max() / 2, 4), -np.sign(jump), 0)
-    laps = crossed.cumsum()
-    base = drive.travelled - (laps - laps[first][drive.episode]) * drive.length
-    driven = np.bincount(drive.episode[1:], np.diff(drive.travelled) * follows)
-    lapped = driven.max() > 0.8 * drive.length and drive.travelled.max() > drive.length - 0.2
-    whole = bool(lapped or (crossed[1:] * follows).any())
-
-    plain = follows & (crossed[1:] == 0)
-    spacing = np.abs(np.diff(drive.travelled)[plain]).sum() / max(np.abs(jump[1:][plain]).sum(), 1)
-    marks = np.arange(waypoint.max() + (1 if whole else 2)) * spacing
-    lap = Lap(drive, marks, np.zeros(len(first)), whole, base)
-    around = [((waypoint + side).clip(0, len(marks) - 1), -0.25) for side in (-1, 0, 0, 1)]
-    for round_ in range(12):
+def fit_distances(logged: LoggedSteps) -> LapDistances:
+    """Line up the episodes by their waypoints."""
+    lap = _evenly_spaced(logged)
+    # The middle of the stretch that is nearest to a waypoint is a weighted mean of three.
+    last = len(lap.to_waypoint) - 1
+    weights = {-1: 1 / 4, 0: 1 / 2, 1: 1 / 4}
+    slopes = [((logged.waypoint + side).clip(0, last), -weight) for side, weight in weights.items()]
+    for middle_noise, overshoot_noise, robust in ROUNDS:
         equations = Equations(lap.unknowns)
-        middle = lap.along + sum(share * lap.marks[other] for other, share in around)
-        noise = 0.05 if round_ < 4 else 0.5
-        equations.add(middle, noise, (lap.start_unknown, 1), *around, robust=round_ > 1)
-        lap.constrain(equations, 1e3 if round_ < 4 else 0.01)
-        lap.move(equations.step(trust=100))
+        off_middle = lap.along + sum(slope * lap.to_waypoint[other] for other, slope in slopes)
+        equations.add(off_middle, middle_noise, (lap.start_unknown, 1), *slopes, robust=robust)
+        lap.constrain(equations, overshoot_noise)
+        lap.move(equations.step(trust=FREE))
     return lap
+
+
+def _evenly_spaced(logged: LoggedSteps) -> LapDistances:
+    """The first guess: waypoints at their mean spacing, and every start on the start line."""
+    waypoint, follows, advance = logged.waypoint, logged.follows, np.diff(logged.travelled)
+    first_rows = np.flatnonzero(np.diff(logged.episode, prepend=-1))
+    jump = np.diff(waypoint, prepend=waypoint[0])
+    jump[first_rows] = 0
+    # 1 where the car crossed the start line forwards, and -1 backwards.
+    crossed = np.where(np.abs(jump) > max(waypoint.max() / 2, LONGEST_SKIP), -np.sign(jump), 0)
+    laps = crossed.cumsum()
+    laps -= laps[first_rows][logged.episode]
+
+    longest_drive = np.bincount(logged.episode[1:], advance * follows).max()
+    been_round = (
+        longest_drive > MOST_OF_LAP * logged.length
+        and logged.travelled.max() > logged.length - NEAR_THE_END
+    )
+    whole = bool(been_round or crossed[1:][follows].any())
+
+    within_lap = follows & (crossed[1:] == 0)
+    spacing = np.abs(advance[within_lap]).sum() / max(np.abs(jump[1:][within_lap]).sum(), 1)
+    to_waypoint = np.arange(waypoint.max() + (1 if whole else 2)) * spacing
+    from_start = logged.travelled - laps * logged.length
+    return LapDistances(logged, to_waypoint, np.zeros(len(first_rows)), whole, from_start)

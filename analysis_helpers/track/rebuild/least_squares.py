@@ -1,10 +1,22 @@
-"""Sparse, robust least squares, one Gauss-Newton step at a time."""
+"""Sparse nonlinear least squares, one damped Gauss-Newton (Levenberg) step at a time.
+
+Robust equations get a Cauchy loss, by iteratively reweighted least squares. The method assumes
+independent errors, and a start near enough to the answer.
+"""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 Slope = tuple[np.ndarray | int, np.ndarray | float]
+
+CAUCHY_SCALE = 2  # Standard errors at which a robust equation has lost half of its weight.
+FREE = 100  # Metres of `trust`: more than any unknown needs, yet the equations stay solvable.
+
+
+def second_difference(first: np.ndarray) -> list[Slope]:
+    """The slopes of `a - 2b + c`, for three unknowns in a row from each of `first`."""
+    return [(first, 1), (first + 1, -2), (first + 2, 1)]
 
 
 class Equations:
@@ -20,9 +32,9 @@ class Equations:
     ) -> None:
         """Add an equation per residual. Each slope is (index of an unknown, derivative).
 
-        A `robust` equation loses its say as its residual grows beyond the noise (Cauchy loss).
+        A `robust` equation counts for less as its residual grows beyond the noise.
         """
-        weight = 1 / np.hypot(noise, residual / 2 if robust else 0)
+        weight = 1 / np.hypot(noise, residual / CAUCHY_SCALE if robust else 0)
         rows = sum(map(len, self._residuals)) + np.arange(len(residual))
         self._residuals.append(residual * weight)
         for unknown, slope in slopes:

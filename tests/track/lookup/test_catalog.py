@@ -1,11 +1,16 @@
 import hashlib
+import logging
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import PurePosixPath
 
+import pooch
 import pytest
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.track.lookup import catalog, download
+from benchmarks import track_index
 from tests.track.driving import bean, drive, make_run
 
 BEAN = bean()
@@ -34,14 +39,17 @@ class Handler(BaseHTTPRequestHandler):
 def server(tmp_path, monkeypatch):
     """Serves bean.npy, which the index lists together with an unpublished copy."""
     data = BEAN.save(tmp_path / "bean.npy").read_bytes()
-    entry = catalog.Entry(BEAN.length, len(BEAN.center), hashlib.sha256(data).hexdigest())
-    other = entry._replace(length=50, checksum="0")
+    entry = catalog.Entry(
+        BEAN.length, len(BEAN.center), hashlib.sha256(data).hexdigest(), "npy/bean.npy"
+    )
+    other = entry._replace(length=50, checksum="0", github_path="npy/long.npy")
     monkeypatch.setattr(catalog, "index", lambda: {"bean": entry, "wood": entry, "long": other})
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.asked, server.mood = {"/npy/bean.npy": data}, [], "well"
         server.done = threading.Event()
         server.url = f"http://127.0.0.1:{server.server_port}/npy/"
         monkeypatch.setenv("PITWALL_TRACKS", server.url)
+        monkeypatch.setattr(catalog, "GITHUB", server.url.removesuffix("/npy/"))
         monkeypatch.setenv("PITWALL_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -55,10 +63,11 @@ def reasons(run):
 
 
 @pytest.mark.parametrize("world", ["bean", None])
-def test_downloads_once(server, world):
+def test_downloads_once_and_quietly(server, world):
     for _ in range(2):
         run = make_run(STEPS, world=world)
         assert (run.track.name, run.track.rebuilt, reasons(run)) == ("bean", False, "")
+    assert not pooch.get_logger().isEnabledFor(logging.INFO)  # It would print the address.
     assert server.asked == ["/npy/bean.npy"]
 
 
@@ -125,9 +134,45 @@ def test_a_custom_name_goes_only_to_the_users_own_server(server, monkeypatch):
     server.files["/npy/our club.npy".replace(" ", "%20")] = server.files["/npy/bean.npy"]
     assert make_run(STEPS, world="our club").track.name == "our club"
     server.asked.clear()
-    monkeypatch.setattr(catalog, "PUBLISHED", server.url)
+    monkeypatch.delenv("PITWALL_TRACKS")
     assert make_run(STEPS, world="our club").track.name == "bean"
     assert server.asked == ["/npy/bean.npy"]
+
+
+def test_each_track_is_fetched_from_where_the_index_says(server, monkeypatch):
+    monkeypatch.delenv("PITWALL_TRACKS")
+    moved = catalog.index()["bean"]._replace(github_path="other/repository/file.npy")
+    monkeypatch.setattr(catalog, "index", lambda: {"bean": moved})
+    server.files = {"/other/repository/file.npy": server.files["/npy/bean.npy"]}
+    assert not make_run(STEPS, world="bean").track.rebuilt
+    assert server.asked == ["/other/repository/file.npy"]
+
+
+def test_the_check_of_the_index_names_what_its_addresses_do_not_give(server):
+    assert track_index.failures() == ["long: not found"]
+    server.files["/npy/long.npy"] = server.files["/npy/bean.npy"]
+    assert track_index.failures() == ["long: another file"]
+
+
+def test_tracks_that_the_community_does_not_publish_are_indexed_elsewhere():
+    index = catalog.index()
+    elsewhere = {name for name in index if "deepracer-race-data" not in index[name].github_path}
+    assert elsewhere == {name for name in index if "eval" in name.lower()}
+    assert len(elsewhere) == 4
+    for name, entry in index.items():
+        assert entry.github_path == track_index.github_path(name)
+        assert re.fullmatch(r"[\w-]+/[\w-]+/[0-9a-f]{40}/.+\.npy", entry.github_path)
+        assert index[PurePosixPath(entry.github_path).stem].checksum == entry.checksum
+
+
+def test_a_download_works_without_a_cache(server, tmp_path):
+    (tmp_path / "cache").write_text("A file is in the way.")
+    assert not make_run(STEPS, world="bean").track.rebuilt
+
+
+def test_a_download_larger_than_any_track_is_refused(server):
+    server.files["/npy/bean.npy"] = bytes(download.MAX_BYTES + 1)
+    assert "too large to be a track" in reasons(make_run(STEPS, world="bean"))
 
 
 def test_the_index_describes_the_real_files(samples):
