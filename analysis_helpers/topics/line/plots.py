@@ -11,7 +11,7 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.run.selection import clean_laps
 from analysis_helpers.topics.line.actions import propose_actions, propose_ranges
 from analysis_helpers.topics.line.racing_line import RacingLine, best_lap_steps, ideal_gaps
-from analysis_helpers.topics.maps.plots import drawing as maps
+from analysis_helpers.topics.maps.plots import drawing
 from analysis_helpers.track.corners import find_sections
 
 LEVEL_LABELS = 24  # Bars whose names and values fit across a chart, written level.
@@ -23,7 +23,7 @@ def plot_racing_line(line: RacingLine, run: Run | None = None, *, ax: Axes | Non
     ax = base_map.track_axes(line.track, f"The ideal lap: {line.lap_time:.2f} s", ax=ax)
     base_map.label_corners(ax, line.track, find_sections(line.track))
     points, speed = line.points[["x", "y"]].to_numpy(), line.points["speed"].to_numpy()
-    colours = maps.scale(speed.round(2))
+    colours = drawing.scale(speed.round(2))
     segments = np.stack([points, np.roll(points, -1, axis=0)], axis=1)
     shades = colours.to_rgba(speed)
     # Without an edge, the yellow of top speed is lost on the pale road.
@@ -34,7 +34,7 @@ def plot_racing_line(line: RacingLine, run: Run | None = None, *, ax: Axes | Non
     ax.plot([], [], color=colours.cmap(0.6), linewidth=3.5, label="racing line")
     if (steps := _best_steps(run)) is not None:
         ax.plot(steps["x"], steps["y"], color=style.RED, lw=1.1, zorder=5, label=_name(steps))
-    maps.add_scale(ax, colours, speed.round(2), "Speed on the line (m/s)")
+    drawing.add_scale(ax, colours, speed.round(2), "Speed on the line (m/s)")
     style.legend(ax)
     return ax
 

@@ -11,7 +11,7 @@ from analysis_helpers.run import laps, selection
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.episode.plots import mark_lap, waypoint_ticks
 from analysis_helpers.topics.episode.steps import lap_steps
-from analysis_helpers.topics.maps.plots import drawing as maps
+from analysis_helpers.topics.maps.plots import drawing
 from analysis_helpers.topics.maps.tables import bounds, cell_means
 from analysis_helpers.topics.reward.alignment import reward_alignment
 from analysis_helpers.topics.reward.compare import OldAndNew
@@ -32,10 +32,10 @@ def plot_on_track(comparison: OldAndNew) -> Figure:
     figure, axes = style.new_figure(1, 2, size=size, margins=(0.55, 0.9, 0.62, 0.5))
     for ax, (name, paid) in zip(axes, comparison.rewards.items(), strict=True):
         grid, means, _ = cell_means(run, paid, run.episodes)
-        maps.run_map(run, f"The {name} reward", ax, run.track, base_map.RUN_OFF)
-        colours = maps.scale(means)
-        maps.draw_cells(ax, grid, means, colours)
-        maps.add_scale(ax, colours, means, "Mean per step")
+        drawing.run_map(run, f"The {name} reward", ax, run.track, base_map.RUN_OFF)
+        colours = drawing.scale(means)
+        drawing.draw_cells(ax, grid, means, colours)
+        drawing.add_scale(ax, colours, means, "Mean per step")
     return figure
 
 
