@@ -3,10 +3,12 @@
 import csv
 import json
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from analysis_helpers.demo.sample import made_once
+from analysis_helpers.sources.files import Source
 
 # For each learning rate, the return that it reaches and the iterations to get half way there.
 SWEEP = {0.0001: (330, 55), 0.0003: (460, 30), 0.001: (300, 14)}
@@ -17,6 +19,14 @@ DIVERGES_AT = 37
 def experiments_folder() -> Path:
     """The folder that holds `simulated-sweep` and `simulated-traces`, written on first use."""
     return made_once("experiments", _write_experiments)
+
+
+def resolve_demo(source: Source, which: Literal["sweep", "golden", "new"]) -> Source:
+    """The source as it is, or in place of "demo" the simulated sweep, or golden or new traces."""
+    if source != "demo":
+        return source
+    inside = "simulated-sweep" if which == "sweep" else f"simulated-traces/{which}"
+    return experiments_folder() / inside
 
 
 def _write_experiments(folder: Path) -> None:

@@ -14,10 +14,10 @@ import numpy as np
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.writing import replacing
-from analysis_helpers.experiments.discovery import LOG_MANIFEST, LOG_VERSION
 from analysis_helpers.experiments.folders import new_dated_folder, safe_name
 from analysis_helpers.experiments.formats.cells import csv_line
-from analysis_helpers.experiments.formats.headers import COACH_NAMES, DUMP_NAMES
+from analysis_helpers.experiments.formats.coach import COACH_NAMES, DUMP_NAMES
+from analysis_helpers.experiments.formats.coach_settings import LOG_MANIFEST, LOG_VERSION
 from analysis_helpers.experiments.formats.settings import plain
 
 _STEM = "worker_0.signal_log"

@@ -70,4 +70,4 @@ def test_damaged_files(tmp_path_factory, name, edits):
 @example(["1,1"])
 def test_any_text_survives_writing(cells):
     table = pa.table({"Episode #": ["1"] * len(cells), "=note": cells})
-    assert read_table(csv_bytes(table), verbatim=True).cells.to_pydict() == table.to_pydict()
+    assert read_table(csv_bytes(table), [], verbatim=True).cells.to_pydict() == table.to_pydict()

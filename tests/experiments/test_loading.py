@@ -165,6 +165,34 @@ def test_sb3_progress_is_not_taken_for_rays(tmp_path):
     assert experiments.curves[["step", "episode_return"]].to_numpy().tolist() == [[64, 5]]
 
 
+SB3 = "time/iterations,time/total_timesteps,time/time_elapsed,eval/mean_reward\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "steps", "time"),
+    [
+        ("1,10,5, 2,20,9, 1,30,4, 2,40,8,", [10, 20, 30, 40], [5, 9, 13, 17]),
+        ("1,10,5, 2,20,9, 1,10,4, 2,20,8,", [10, 20, 30, 40], [5, 9, 13, 17]),
+        ("1,10,5, 2,20,9, ,25,,7 1,30,4,", [10, 20, 25, 30], [5, 9, nan, 13]),
+        ("1,10,5, 1,20,5, 1,30,6,", [10, 20, 30], [5, 10, 16]),
+        ("3,30,12, 1,10,5, 2,20,9,", [10, 20, 30], [5, 9, 12]),
+    ],
+    ids=["clock restarts", "steps too", "after an evaluation", "short sessions", "only sorted"],
+)
+def test_sb3_sessions_add_up(tmp_path, rows, steps, time):
+    experiments = load(tmp_path, "progress.csv", SB3 + rows.replace(" ", "\n") + "\n")
+    assert_array_equal(experiments.curves["step"], steps)
+    assert_array_equal(experiments.curves["time"], time)
+    assert experiments.trials["run_time"][0] == time[-1]
+
+
+@pytest.mark.parametrize("rows", ["1,9,2 2,9,4 3,9,2 4,9,4", "4,9,8 3,9,6 2,9,4 1,9,2"])
+def test_a_monitor_file_appended_to_or_sorted(tmp_path, rows):
+    curves = load(tmp_path, "monitor.csv", "r,l,t\n" + rows.replace(" ", "\n") + "\n").curves
+    assert_array_equal(curves["episode_return"], [1, 2, 3, 4])
+    assert_array_equal(curves["time"], [2, 4, 6, 8])
+
+
 @pytest.mark.parametrize(
     "record",
     [

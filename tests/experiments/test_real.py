@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import analysis_helpers as ah
-from analysis_helpers.experiments.discovery import holds_experiments
+from analysis_helpers.load_trials import holds_experiments
 from tests.experiments.files import pitwall, rows_of
 
 RAY = [

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 _NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)$"
 _MISSING = pa.array(["", "none", "null", "na", "n/a", "#n/a", "-"])
+# Such as "1,234", "$5" or "12 ms": worth a note even in a column with no plain number.
+_NEARLY_A_NUMBER = re.compile(r"[^\w\[{]?\d[\d\s.,']*[^\w\s]? ?\w{0,3}")
 _FLAGS = ("^true$", "1"), ("^false$", "0")
 _SIGN = r"(?: *[-=+@]|[\t\r])"  # What makes a spreadsheet run a cell.
 _FORMULA = re.compile(f"'*{_SIGN}")
@@ -51,7 +53,7 @@ def numeric_columns(
         if other.any():
             row = int(other.argmax())
             cell = cells[row].as_py()[:40]
-            if count or re.fullmatch(r"[^\w\[{]?\d[\d\s.,']*[^\w\s]? ?\w{0,3}", cell):
+            if count or _NEARLY_A_NUMBER.fullmatch(cell):
                 notes.append(
                     f"{other.sum():,} cells of {name!r} are not plain numbers and count as missing,"
                     f" first {cell!r} in row {row + 1}."

@@ -4,7 +4,11 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-_TAG = "ray/tune/"
+TAG = "ray/tune/"
+# A record is its length (8 bytes), a checksum (4), the event and another checksum (4).
+_BEFORE_EVENT, _AFTER_EVENT = 12, 4
+# Protobuf's wire types, which are the low three bits of a field's key.
+_VARINT, _FIXED_64, _SIZED = 0, 1, 2
 # Field numbers in TensorFlow's event.proto and summary.proto.
 _WALL_TIME, _STEP, _SUMMARY = 1, 2, 5
 _VALUE_TAG, _SIMPLE_VALUE = 1, 2
@@ -17,10 +21,11 @@ def read_events(data: bytes, notes: list[str]) -> list[dict[str, Any]]:
     try:
         while at < len(data):
             (size,) = struct.unpack_from("<Q", data, at)
-            if at + size + 16 > len(data):
+            start = at + _BEFORE_EVENT
+            if start + size + _AFTER_EVENT > len(data):
                 raise ValueError("cut record")
-            _add(records, dict(_fields(data[at + 12 : at + 12 + size])))
-            at += size + 16  # The length, the event, and a checksum for each.
+            _add(records, dict(_fields(data[start : start + size])))
+            at = start + size + _AFTER_EVENT
     except (ValueError, IndexError, TypeError, struct.error):
         notes.append(f"It is cut or damaged at byte {at:,}; the rest was skipped.")
     return records
@@ -31,8 +36,8 @@ def _add(records: list[dict[str, Any]], event: dict[int, Any]) -> None:
     for _, entry in _fields(event.get(_SUMMARY, b"")):
         value = dict(_fields(entry))
         tag = str(value.get(_VALUE_TAG, b""), errors="replace")
-        if tag.startswith(_TAG) and _SIMPLE_VALUE in value:
-            name = tag.removeprefix(_TAG)
+        if tag.startswith(TAG) and _SIMPLE_VALUE in value:
+            name = tag.removeprefix(TAG)
             if not records or records[-1]["event_step"] != step or name in records[-1]:
                 (time,) = struct.unpack("<d", event.get(_WALL_TIME, b""))
                 records.append({"event_step": step, "event_time": time})
@@ -44,16 +49,21 @@ def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
     at = 0
     while at < len(message):
         key, at = _varint(message, at)
-        if key & 7 == 0:
-            number, at = _varint(message, at)
-            yield key >> 3, number
+        number, wire_type = key >> 3, key & 7
+        if wire_type == _VARINT:
+            value, at = _varint(message, at)
+            yield number, value
+            continue
+        if wire_type == _SIZED:
+            size, at = _varint(message, at)
         else:
-            size, at = _varint(message, at) if key & 7 == 2 else (8 if key & 7 == 1 else 4, at)
-            yield key >> 3, message[at : at + size]
-            at += size
+            size = 8 if wire_type == _FIXED_64 else 4
+        yield number, message[at : at + size]
+        at += size
 
 
 def _varint(message: bytes, at: int) -> tuple[int, int]:
+    """A number of seven bits a byte, lowest first, and the place after it."""
     value = 0
     for place in range(10):
         value |= (message[at + place] & 127) << 7 * place

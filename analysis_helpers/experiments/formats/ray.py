@@ -1,20 +1,19 @@
 """A Ray Tune trial of any era: which of its files to trust, and its curves."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
-from analysis_helpers.experiments.discovery import ARCHIVE_MANIFEST, Found
+from analysis_helpers.common.errors import Problem, UnreadableError
+from analysis_helpers.common.text import to_text
 from analysis_helpers.experiments.formats import ray_files
 from analysis_helpers.experiments.formats.cells import numeric_columns
-from analysis_helpers.experiments.formats.events import read_events
-from analysis_helpers.experiments.formats.headers import RAY_NAMES
-from analysis_helpers.experiments.formats.ray_files import Record, Results, cell_text
+from analysis_helpers.experiments.formats.events import TAG, read_events
+from analysis_helpers.experiments.formats.format import Fetched, Format, Found, content, first_bytes
+from analysis_helpers.experiments.formats.ray_files import RAY_NAMES, Record, Results, cell_text
 from analysis_helpers.experiments.formats.settings import (
     comparable,
     read_document,
@@ -23,15 +22,16 @@ from analysis_helpers.experiments.formats.settings import (
 )
 from analysis_helpers.experiments.trials import Columns, Trial, with_standard_columns
 from analysis_helpers.sources.files import File
+from analysis_helpers.sources.listing import LARGE_FILE_BYTES
 
+EVENTS = "events.out.tfevents."
+ARCHIVE_MANIFEST = "manifest.json"
 ARCHIVE_FORMAT = "pitwall-archive"
 ARCHIVE_VERSION = 1
-MAX_CELLS = 200_000_000
+MAX_CELLS = 200_000_000  # 1.6 GB of numbers. Rows that share no key would multiply to it.
 
 _ARRAY = re.compile(r"\[\s*(\]|[^\s,]+[\s,]+[^\s\]])")  # But not one of a single item.
 _ALGORITHM = re.compile(r"(?:\d+_)?([A-Z][A-Za-z0-9]*)_.*_\d{4}-\d\d-\d\d")
-
-Fetched = Mapping[str, bytes | PitwallError]
 
 
 @dataclass
@@ -52,12 +52,36 @@ def is_identifier(name: str) -> bool:
     return name in ("pid", "experiment_id", "trial_id") or last in ("hostname", "node_ip")
 
 
-def content(file: File, fetched: Fetched) -> bytes:
-    """A file's bytes, which may have been fetched ahead."""
-    data = fetched[file.path] if file.path in fetched else file.read()
-    if isinstance(data, PitwallError):
-        raise data
-    return data
+def _claim(file: File, files: list[File]) -> str | None:
+    """Other trainers write a progress.csv too, so alone it must be recognised by its header."""
+    if file.name == "progress.csv":
+        surely = any(_is_result_json(f) or f.folder.endswith("results.zip") for f in files)
+        return "" if surely else None
+    return "" if _is_result_json(file) else None
+
+
+def _is_result_json(file: File) -> bool:
+    """A large file of that name may be another program's. Tune's has an object on each line."""
+    if file.name != "result.json":
+        return False
+    return file.size <= LARGE_FILE_BYTES or to_text(first_bytes(file)).startswith('{"')
+
+
+def _complete(found: Found, files: list[File]) -> None:
+    if found.part == "progress":
+        found.part = ""  # Tune's own name for the file: this is the folder's trial.
+    found.extras = [f for f in files if f.name in ("params.json", "config.yaml", ARCHIVE_MANIFEST)]
+    found.events = [] if found.part else [f for f in files if f.name.startswith(EVENTS)]
+
+
+def _last_resort(folder: str, files: list[File]) -> list[Found]:
+    """A progress.csv that has lost its header, or Tune's event files alone."""
+    progress = [file for file in files if file.name == "progress.csv"]
+    events = next((file for file in files if file.name.startswith(EVENTS)), None)
+    from_tune = events and (
+        any(file.name == "params.json" for file in files) or TAG.encode() in first_bytes(events)
+    )
+    return [Found("ray", folder, "", progress)] if progress or from_tune else []
 
 
 def read_ray_trial(found: Found, fetched: Fetched) -> RayTrial:
@@ -104,21 +128,23 @@ def _add(trial: RayTrial, file: File, data: bytes) -> None:
         trial.results = results
         trial.problems += [Problem(file.path, note) for note in results.notes]
         trial.losses += [Problem(file.path, note) for note in results.losses]
+    elif added := _insert_missing(have, results.records):
+        trial.problems.append(Problem(file.path, f"Gave {added:,} rows that result.json lacks."))
     else:
-        known = set(_iterations(have))
-        pairs = zip(_iterations(results.records), results.records, strict=True)
-        more = [(number, row) for number, row in pairs if number > 0 and number not in known]
-        if not more:
-            return
-        numbers = _iterations(have)
-        for number, row in more:
-            at = int(np.argmax(np.r_[numbers, np.inf] > number))
-            have.insert(at, row)
-            numbers = np.insert(numbers, at, number)
-        trial.problems.append(
-            Problem(file.path, f"Gave {len(more):,} rows that result.json lacks.")
-        )
+        return
     trial.used.append(file)
+
+
+def _insert_missing(records: list[Record], others: list[Record]) -> int:
+    """Put each iteration that only `others` has before the first later one. Returns how many."""
+    numbers = _iterations(records)
+    known = set(numbers)
+    pairs = zip(_iterations(others), others, strict=True)
+    missing = [(number, row) for number, row in pairs if number > 0 and number not in known]
+    # Numbered by the highest so far, the rows of a resume stay where they are in a stable sort.
+    present = zip(np.maximum.accumulate(np.nan_to_num(numbers)), records, strict=True)
+    records[:] = [row for _, row in sorted([*present, *missing], key=lambda pair: pair[0])]
+    return len(missing)
 
 
 def _iterations(records: list[Record]) -> np.ndarray:
@@ -167,8 +193,9 @@ def live_rows(logged: Columns, rows: int) -> np.ndarray:
         return np.arange(rows)
     numbered = np.flatnonzero(~np.isnan(numbers))
     numbers = numbers[numbered]
-    if len(np.unique(numbers)) == len(numbers):
+    if len(np.unique(numbers)) == len(numbers):  # No resume, though perhaps sorted by hand.
         return numbered[np.argsort(numbers)]
+    # A row was replaced if any later row has the same iteration or an earlier one.
     least_later = np.r_[np.minimum.accumulate(numbers[::-1])[::-1][1:], np.inf]
     return numbered[numbers < least_later]
 
@@ -186,13 +213,12 @@ def standard_columns(logged: Columns) -> Columns:
     return with_standard_columns(logged, **standard)
 
 
-def read_trial(found: Found, fetched: Fetched) -> Trial:
-    """The trial's curves and settings."""
+def _read(found: Found, fetched: Fetched) -> list[Trial]:
     trial = read_ray_trial(found, fetched)
     records, notes = trial.results.records, list[str]()
     logged = metrics(records, notes)
     if not logged:
-        return Trial({}, {}, trial.problems)
+        return [Trial(problems=trial.problems)]
     live = live_rows(logged, len(records))
     if len(live) < len(records):
         notes.append(
@@ -209,4 +235,15 @@ def read_trial(found: Found, fetched: Fetched) -> Trial:
     if settings and (match := _ALGORITHM.match((found.folder or found.name).rpartition("/")[2])):
         settings = {"algorithm": match[1]} | settings
     problems = trial.problems + [Problem(trial.used[0].path, note) for note in notes]
-    return Trial(standard_columns(logged), settings, problems)
+    return [Trial(standard_columns(logged), settings, problems)]
+
+
+FORMAT = Format(
+    "ray",
+    "Ray Tune",
+    _read,
+    ray_files.LAYOUT,
+    claim=_claim,
+    complete=_complete,
+    last_resort=_last_resort,
+)

@@ -11,22 +11,47 @@ from typing import Any
 import orjson
 
 from analysis_helpers.common.errors import UnreadableError
-from analysis_helpers.common.text import to_utf8
+from analysis_helpers.common.spreadsheet import require_few_lines
+from analysis_helpers.common.text import to_text, to_utf8
+from analysis_helpers.experiments.formats.headers import Layout
+from analysis_helpers.experiments.formats.ray_resume import Row, align
 from analysis_helpers.experiments.formats.settings import flatten, plain, valid_text
-from analysis_helpers.experiments.formats.tables import Table, read_table
+from analysis_helpers.experiments.formats.tables import CUT_ROW, Table, read_table
 
-MAX_DICT_CHARACTERS = 200_000
+MAX_DICT_CHARACTERS = 200_000  # Python's parser is slow and deep; a real config has 10,000.
 
 Record = dict[str, Any]
 
-# What each of Tune's own columns looks like, to tell whether a row still fits the header.
-_ANCHORS = {
-    "done": r"(?i)true|false",
-    "training_iteration": r"\d{1,8}(\.0)?",
-    "iterations_since_restore": r"\d{1,8}(\.0)?",
-    "timestamp": r"\d{10}(\.\d*)?",
-    "date": r"\d{4}-\d\d-\d\d_.*",
+_RETURNS = (
+    "episode_reward_mean",
+    "env_runners/episode_return_mean",
+    "env_runners/episode_reward_mean",
+    "sampler_results/episode_reward_mean",
+)
+# Each standard column's names in successive versions of RLlib.
+RAY_NAMES = {
+    "step": (
+        "timesteps_total",
+        "num_env_steps_sampled_lifetime",
+        "env_runners/num_env_steps_sampled_lifetime",
+    ),
+    "episode": ("episodes_total", "env_runners/num_episodes_lifetime", "info/episodes_so_far"),
+    "time": ("time_total_s",),
+    "episode_return": _RETURNS,
+    "evaluation_return": tuple(f"evaluation/{name}" for name in _RETURNS),
+    "episode_length": ("episode_len_mean", "env_runners/episode_len_mean"),
 }
+LAYOUT = Layout(
+    "ray",
+    # `event_step` marks an archive made from event files.
+    [{"training_iteration"}, {"timesteps_total"}, {"event_step"}],
+    [
+        *(name for names in RAY_NAMES.values() for name in names),
+        *("training_iteration", "event_step", "event_time", "iterations_since_restore"),
+        *("done", "date", "timestamp", "time_this_iter_s", "time_since_restore"),
+        *("hostname", "node_ip", "pid", "experiment_id", "trial_id", "experiment_tag"),
+    ],
+)
 
 
 @dataclass
@@ -41,8 +66,9 @@ class Results:
 
 def read_json_lines(data: bytes) -> Results:
     """Read result.json."""
+    require_few_lines(data)
     results = Results()
-    lines = to_utf8(data).decode(errors="replace").split("\n")
+    lines = to_text(to_utf8(data)).split("\n")
     known, bad = "", []
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -63,7 +89,7 @@ def read_json_lines(data: bytes) -> Results:
         except (ValueError, RecursionError, UnreadableError):
             bad.append(number)
     if bad and bad[-1] == len(lines):
-        results.notes.append("The last row is cut off, and was dropped.")
+        results.notes.append(CUT_ROW)
         bad.pop()
     if bad:
         results.losses.append(f"{len(bad):,} lines are not JSON results, first line {bad[0]}.")
@@ -91,8 +117,8 @@ def _add_config(results: Results, config: Record) -> None:
 
 def read_progress(data: bytes, *, from_tune: bool) -> Results:
     """Read progress.csv. Tune appends to it after a resume without writing a new header."""
-    table = read_table(data, verbatim=not from_tune)
-    if table.layout != "ray":
+    table = read_table(data, [LAYOUT], verbatim=not from_tune)
+    if table.layout is None:
         raise UnreadableError(
             "It has no header naming training_iteration. Tune leaves the header out when it resumes"
             " onto an empty file; result.json has the same rows."
@@ -100,100 +126,48 @@ def read_progress(data: bytes, *, from_tune: bool) -> Results:
     results = Results(notes=table.notes)
     names = table.cells.column_names
     columns = [column.to_pylist() for column in table.cells.columns]
-    rows: list[Any] = list(zip(*columns, strict=True))
+    rows: list[Row] = list(zip(*columns, strict=True))
     if from_tune or table.ragged:
         rows = _aligned(table, rows, results)
     pairs = zip(names, columns, strict=True)
     nested = [name for name, cells in pairs if from_tune and any(c[:1] == "{" for c in cells)]
-    seen: dict[str, Any] = {}
+    last: dict[str, tuple[str, Record | None]] = {}  # A cell like the one above is parsed once.
     for row in rows:
-        record = dict(zip(names, row, strict=False))
+        record: Record = dict(zip(names, row, strict=False))
         for name in nested:  # Until 0.6.2, nested values were written as Python dicts.
             text = record.get(name, "")
-            new = text != seen.get(name, (None,))[0]
-            if new:
-                seen[name] = text, _python_dict(text)
-            if (value := seen[name][1]) is not None:
+            changed = name not in last or text != last[name][0]
+            if changed:
+                last[name] = text, _python_dict(text)
+            if (value := last[name][1]) is not None:
                 del record[name]
                 if name != "config":
                     flatten(value, f"{name}/", record)
-                elif new:
+                elif changed:
                     _add_config(results, value)
         results.records.append(record)
     return results
 
 
-def _aligned(table: Table, whole: list[Any], results: Results) -> list[Any]:
-    """The rows, less those cells that a resume may have put under the wrong name."""
-    names = table.cells.column_names
-    rows, start = [], 0
+def _aligned(table: Table, whole: list[Row], results: Results) -> list[Row]:
+    """The whole and the ragged rows in their order, with notes on what a resume did to them."""
+    rows: list[Row] = []
+    start = 0
     for at, row in table.ragged:
         rows += [*whole[start:at], row]
         start = at
-    rows += whole[start:]
-    anchors = {names.index(name): shape for name, shape in _ANCHORS.items() if name in names}
-    since = names.index(name) if (name := "iterations_since_restore") in names else None
-    kept: list[Any] = []
-    trusted: list[Any] = []
-    shuffled, skipped, partial = False, 0, 0
-    for row in rows:
-        fits = len(row) == len(names)
-        resumed = fits and trusted and since is not None and _restarts(row[since], kept[-1][since])
-        if resumed:
-            shuffled = _looks_shuffled(names, trusted[-50:], row)
-            if not shuffled and _RESUMED not in results.notes:
-                results.notes.append(_RESUMED)
-        if fits and not shuffled:
-            kept.append(row)
-            trusted.append(row)
-        elif len(anchors) > 2 and all(
-            at < len(row) and re.fullmatch(shape, row[at]) for at, shape in anchors.items()
-        ):
-            # Tune writes top-level values first, so those up to its last own column are in place.
-            kept.append([c if "/" not in n else "" for n, c in zip(names, row, strict=False)])
-            del kept[-1][max(anchors) + 1 :]
-            partial += 1
-        else:
-            skipped += 1
-    if skipped or partial:
-        results.losses.append(
-            f"{skipped + partial:,} rows do not fit the header, as happens after a resume:"
-            f" {partial:,} keep their top-level values and {skipped:,} were skipped."
-            " result.json has them whole."
+    aligned = align(table.cells.column_names, rows + whole[start:])
+    if aligned.resumed_in_order:
+        results.notes.append(
+            "Resumed without a new header. Later rows look in order; only result.json can prove it."
         )
-    return kept
-
-
-_RESUMED = "Resumed without a new header. Later rows look in order; only result.json can prove it."
-
-
-def _restarts(since_restore: str, before: str) -> bool:
-    try:
-        return float(since_restore) <= float(before)
-    except ValueError:
-        return since_restore != before
-
-
-def _looks_shuffled(names: list[str], before: list[Any], row: Any) -> bool:
-    misfits = 0
-    for at, cell in enumerate(row):
-        shapes = {_shape(earlier[at]) for earlier in before} - {""}
-        misfits += bool(shapes and _shape(cell) and _shape(cell) not in shapes)
-    cells = dict(zip(names, row, strict=True))
-    for name in names:
-        trio = [cells.get(name[:-4] + end, "") for end in ("min", "mean", "max")]
-        if name.endswith(("_reward_mean", "_return_mean")) and set(map(_shape, trio)) == {"float"}:
-            low, mean, high = map(float, trio)
-            misfits += 2 * (not low - 1e-6 * abs(low) <= mean <= high + 1e-6 * abs(high))
-    return misfits > 1
-
-
-def _shape(cell: str) -> str:
-    if cell in ("", "nan", "None"):
-        return ""
-    if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", cell):
-        return "integer" if cell.lstrip("-").isdecimal() else "float"
-    return "list" if cell[0] in "[{" else "flag" if cell in ("True", "False") else "text"
+    if misfits := aligned.skipped + aligned.partial:
+        results.losses.append(
+            f"{misfits:,} rows do not fit the header, as happens after a resume:"
+            f" {aligned.partial:,} keep their top-level values and {aligned.skipped:,} were"
+            " skipped. result.json has them whole."
+        )
+    return aligned.rows
 
 
 def _python_dict(text: str) -> Record | None:
@@ -223,7 +197,7 @@ def _python_dict(text: str) -> Record | None:
 
 def column_text(values: list[Any]) -> list[str]:
     """`cell_text` of each value, but several times faster for plain numbers."""
-    if set(map(type, values)) <= {float, int} and "N" not in (text := _dumps(values)):
+    if set(map(type, values)) <= {float, int} and "NaN" not in (text := _dumps(values)):
         return text[1:-1].split(",")
     return list(map(cell_text, values))
 

@@ -1,4 +1,4 @@
-"""A trial's settings, from JSON, YAML or Coach's parameter dump, as one flat mapping."""
+"""A trial's settings, from JSON or YAML, as one flat mapping."""
 
 import json
 import re
@@ -10,27 +10,20 @@ from typing import Any
 import yaml
 
 from analysis_helpers.common.errors import UnreadableError
-from analysis_helpers.common.text import to_utf8
+from analysis_helpers.common.text import to_text
 
+# Real settings stay under 100 KB, 1,000 values and 10 levels.
 MAX_BYTES = 4 * 2**20
 MAX_VALUES = 200_000
 MAX_DEPTH = 64
 MAX_MERGED_ALIASES = 30
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-_SECTION = re.compile(r'^(\w+): *\r?\n(?:0: )?"(\w+)" (?=\{)', re.MULTILINE)
-# Where a run kept its files says nothing of how it learned, and names private buckets.
-_COACH_NOISE = re.compile(
-    r"(^|/)_?(experiment_path|checkpoint_save_dir|task_index|worker_hosts|parameters_server_hosts"
-    r"|__objclass__|_value_|agents_params|model_metadata|\w*(s3|bucket|aws|boto)\w*)(/|$)"
-    r"|^agent_params/(task_parameters|visualization)/",
-    re.IGNORECASE,
-)
 
 
 def read_document(data: bytes, name: str) -> dict[str, Any]:
     """The mapping in a JSON or YAML file, holding only what JSON can."""
-    text = _text(data)
+    text = settings_text(data)
     # PyYAML copies what `<<` merges, so a few lines of them can fill the memory.
     merges = name.endswith(".yaml") and re.search(r"<<\s*:|!!merge|:merge", text)
     if merges and len(re.findall(r"(?<![\w/])\*[\w-]", text)) > MAX_MERGED_ALIASES:
@@ -45,10 +38,11 @@ def read_document(data: bytes, name: str) -> dict[str, Any]:
     return plain(document)
 
 
-def _text(data: bytes) -> str:
+def settings_text(data: bytes) -> str:
+    """The text of a settings file, if it is small enough to be one."""
     if len(data) > MAX_BYTES:
         raise UnreadableError(f"Refused: it is larger than {MAX_BYTES >> 20} MiB.")
-    return to_utf8(data).decode(errors="replace")
+    return to_text(data)
 
 
 def plain(document: Mapping[Any, Any]) -> dict[str, Any]:
@@ -91,28 +85,10 @@ def comparable(nested: dict[str, Any]) -> dict[str, Any]:
     """Flat settings that are equal between repeats: hashable, and without memory addresses."""
     settings = {}
     for key, value in flatten(nested).items():
-        if isinstance(value, list) or value != value:
+        if isinstance(value, list) or value != value:  # NaN would not equal itself.
             value = json.dumps(value, sort_keys=True)
         settings[key] = _ADDRESS.sub("", value) if isinstance(value, str) else value
     return settings
-
-
-def read_coach_settings(data: bytes) -> dict[str, Any]:
-    """The hyperparameters in `worker_N.graph_K.json`, which is not JSON but holds some."""
-    text, sections = _text(data), {}
-    for match in _SECTION.finditer(text):
-        if match[1] in ("agent_params", "agents_params", "env_params", "task_parameters"):
-            try:
-                section, _ = json.JSONDecoder().raw_decode(text, match.end())
-            except (ValueError, RecursionError):
-                raise UnreadableError(f"Its section {match[1]} is cut or damaged.") from None
-            sections[match[1].replace("agents", "agent")] = section | {"__class__": match[2]}
-    if not sections:
-        raise UnreadableError("It holds none of Coach's parameter sections.")
-    flat = comparable(plain(sections))
-    settings = {"algorithm": flat.pop("agent_params/__class__", None)}
-    kept = {key: value for key, value in flat.items() if not _COACH_NOISE.search(key)}
-    return settings | {key.removesuffix("/_name_"): value for key, value in kept.items()}
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:

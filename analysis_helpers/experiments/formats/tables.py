@@ -1,6 +1,7 @@
 """A trainer's CSV file as named columns of text."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +12,7 @@ from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.common.spreadsheet import Header, find_header, read_sheet
 from analysis_helpers.common.text import to_utf8
 from analysis_helpers.experiments.formats.cells import ESCAPED, numeric_columns, unescaped
-from analysis_helpers.experiments.formats.headers import recognise, respelled
+from analysis_helpers.experiments.formats.headers import Layout, recognise, respelled
 
 UNFLUSHED_BLOCK = 4096  # Ray's 2018 writer left files that end at a multiple of this.
 ROWS_TO_COMPARE = 20  # Enough to show how short a column's cells get.
@@ -22,33 +23,29 @@ CUT_ROW = "The last row is cut off, and was dropped."
 class Table:
     """A CSV file's cells as text. Rows of another width than the header's are kept apart."""
 
-    layout: str | None
+    layout: str | None  # The name of the one that its header fits.
     preamble: str  # The lines above the header.
     cells: pa.Table
     ragged: list[tuple[int, list[str]]]  # With the number of whole rows before each.
     notes: list[str] = field(default_factory=list)
 
 
-def layout_of(head: bytes) -> str | None:
-    """Which trainer's header the start of a file holds, if any."""
-    header = find_header(head, recognise)
-    return recognise(header.names) if header else None
-
-
-def read_table(data: bytes, *, verbatim: bool = False) -> Table:
-    """Parse a CSV file. A last row that was cut off is dropped.
+def read_table(data: bytes, layouts: Sequence[Layout], *, verbatim: bool = False) -> Table:
+    """Parse a CSV file, whose header may be of one of the `layouts`. A last row cut off is dropped.
 
     What spreadsheets and people add is undone, but not with `verbatim`, which is for our own files.
     """
-    header = find_header(data, recognise) or find_header(data, _is_not_a_comment)
+    header = find_header(data, lambda names: recognise(names, layouts))
+    header = header or find_header(data, _is_not_a_comment)
     if header is None:
         raise UnreadableError("It is empty.")
     sheet = read_sheet(data, header, verbatim=verbatim)
-    layout, cells = recognise(header.names), _named(header, sheet.columns)
+    layout, cells = recognise(header.names, layouts), _named(header, sheet.columns)
     if layout and not verbatim:
         cells = cells.rename_columns(respelled(cells.column_names, layout))
     places = sheet.lines.searchsorted(list(sheet.ragged)).tolist()
-    table = Table(layout, header.title, cells, [*zip(places, sheet.ragged.values(), strict=True)])
+    ragged = list(zip(places, sheet.ragged.values(), strict=True))
+    table = Table(layout.name if layout else None, header.title, cells, ragged)
     text = to_utf8(data).rstrip(b"\0")
     in_quotes = text.count(b'"') % 2 != header.title.count('"') % 2
     if in_quotes or not text.endswith((b"\n", b"\r")):
