@@ -186,11 +186,12 @@ def archive(
 
     The source is never changed. Exits with 2 if any trial could not be archived whole.
     """
+    from analysis_helpers.demo.experiments import resolve_demo
     from analysis_helpers.experiments.archive.archiving import archive_trials
     from analysis_helpers.experiments.formats.settings import as_names
 
     results = archive_trials(
-        experiment_dir,
+        resolve_demo(experiment_dir, "sweep"),
         output_dir,
         dropped=as_names(results_filter),
         limit=int(results_max_size * 1000) if results_max_size > 0 else None,

@@ -5,8 +5,8 @@ from time import sleep
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.writing import RefusedError
-from analysis_helpers.experiments.discovery import holds_experiments
 from analysis_helpers.load import fingerprint
+from analysis_helpers.load_trials import holds_experiments
 from analysis_helpers.reports.request import Request
 from analysis_helpers.sources.listing import list_files
 

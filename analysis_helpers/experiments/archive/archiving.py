@@ -16,12 +16,14 @@ from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.experiments.archive.hiding import Hider
 from analysis_helpers.experiments.archive.thinning import Packed, pack, pack_within
 from analysis_helpers.experiments.archive.verifying import install, verify
-from analysis_helpers.experiments.discovery import ARCHIVE_MANIFEST, EVENTS, Found, find_trials
+from analysis_helpers.experiments.discovery import find_trials, list_experiments, nothing_found
 from analysis_helpers.experiments.folders import tidy_name
 from analysis_helpers.experiments.formats import ray
+from analysis_helpers.experiments.formats.format import Fetched, Found
+from analysis_helpers.experiments.formats.ray import ARCHIVE_MANIFEST, EVENTS
 from analysis_helpers.experiments.formats.ray_files import Record, cell_text, column_text
 from analysis_helpers.experiments.formats.settings import matches, valid_text
-from analysis_helpers.experiments.loading import fetch_each, list_trials_source, nothing_found
+from analysis_helpers.experiments.loading import fetch_each
 from analysis_helpers.experiments.trials import Columns
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.files import File, Source
@@ -61,7 +63,7 @@ def archive_trials(
     """Archive each Ray trial without the `dropped` columns, its zip within `limit` bytes."""
     if s3.is_s3(output):
         raise PitwallError("The output must be a local folder. Upload it when it is done.")
-    listing = list_trials_source(source, profile, endpoint_url)
+    listing = list_experiments(source, profile, endpoint_url)
     folder = Path(output).expanduser().resolve()
     if not s3.is_s3(source) and folder.is_relative_to(listing.location):
         raise PitwallError(f"{folder} is inside the source, which must not change. Choose another.")
@@ -112,7 +114,7 @@ def _earlier(output: Path) -> dict[str, tuple[Path, int]]:
     return archives
 
 
-def _archive(one: Found, fetched: ray.Fetched, number: str, job: _Job) -> Archived:
+def _archive(one: Found, fetched: Fetched, number: str, job: _Job) -> Archived:
     trial = ray.read_ray_trial(one, fetched)
     records = trial.results.records
     if not records:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from analysis_helpers.experiments.discovery import EVENTS
+from analysis_helpers.experiments.formats.ray import EVENTS
 from analysis_helpers.experiments.formats.ray_files import Record
 from analysis_helpers.sources.files import File
 

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.experiments.formats.cells import csv_bytes
-from analysis_helpers.experiments.formats.headers import RAY_NAMES
 from analysis_helpers.experiments.formats.ray import live_rows, standard_columns
+from analysis_helpers.experiments.formats.ray_files import RAY_NAMES
 from analysis_helpers.experiments.trials import Columns
 
 ENOUGH_ROWS = 200  # Below this, columns go before more rows do.

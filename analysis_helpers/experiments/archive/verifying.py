@@ -16,6 +16,7 @@ from analysis_helpers.experiments.archive.thinning import Packed
 from analysis_helpers.experiments.formats.cells import to_numbers
 from analysis_helpers.experiments.formats.settings import read_document
 from analysis_helpers.experiments.formats.tables import read_table
+from analysis_helpers.experiments.formats.trainers import LAYOUTS
 from analysis_helpers.experiments.trials import Columns
 
 
@@ -48,7 +49,7 @@ def verify(
         require((folder / name).read_bytes() == data, name)
     require(repr(read_document(files["config.yaml"], "config.yaml")) == repr(params), "settings")
     with zipfile.ZipFile(io.BytesIO(packed.data)) as archive:
-        back = read_table(archive.read("progress.csv"), verbatim=True)
+        back = read_table(archive.read("progress.csv"), LAYOUTS, verbatim=True)
     require(back.layout == "ray", "no training_iteration or timesteps_total")
     require(back.cells.num_columns == len(packed.columns), "number of columns")
     for name, column in zip(packed.columns, back.cells.columns, strict=True):

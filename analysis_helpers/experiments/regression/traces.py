@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.experiments.formats.cells import to_numbers
-from analysis_helpers.experiments.formats.headers import RAY_NAMES
 from analysis_helpers.experiments.formats.ray import is_identifier
+from analysis_helpers.experiments.formats.ray_files import RAY_NAMES
 from analysis_helpers.experiments.formats.tables import CUT_ROW, ragged_note, read_table
+from analysis_helpers.experiments.formats.trainers import LAYOUTS
 
 BASELINE_VERSION = 1
 
@@ -68,7 +69,7 @@ class Trace:
 
 
 def read_trace(data: bytes) -> Trace:
-    table = read_table(data)
+    table = read_table(data, LAYOUTS)
     marker = re.search(r"pitwall-baseline (\d{1,9})", table.preamble)
     if marker and int(marker[1]) > BASELINE_VERSION:
         raise UnreadableError(f"It is a baseline of format version {marker[1]}. Upgrade Pitwall.")
