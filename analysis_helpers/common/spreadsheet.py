@@ -59,13 +59,12 @@ class Sheet:
 
 def find_header(data: bytes, is_header: Callable[[list[str]], object]) -> Header | None:
     """The first of a file's opening lines whose cells `is_header` accepts."""
-    stream, title = io.StringIO(to_text(data[:HEADER_BYTES]), newline=""), ""
-    for number, line in zip(range(1, MAX_TITLE_LINES + 2), stream, strict=False):
+    lines = io.StringIO(to_text(data[:HEADER_BYTES]), newline="").readlines()
+    for at, line in enumerate(lines[: MAX_TITLE_LINES + 1]):
         separator = max(SEPARATORS, key=line.count)
-        names = [name.strip() for name in _split(line, separator)]
+        names = [name.strip() for name in _first_row(lines[at:], separator)]
         if is_header(names):
-            return Header(names, separator, number, title)
-        title += line
+            return Header(names, separator, at + 1, "".join(lines[:at]))
     return None
 
 
@@ -95,12 +94,12 @@ def read_sheet(data: bytes, header: Header, *, verbatim: bool = False) -> Sheet:
     return _without_filler(sheet, header)
 
 
-def _split(row: str, separator: str) -> list[str]:
-    row = row.rstrip("\r\n")
+def _first_row(lines: list[str], separator: str) -> list[str]:
+    """The cells of the first line, and of those that a quoted cell runs on into."""
     try:
-        return next(csv.reader([row], delimiter=separator, skipinitialspace=True), [])
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True), [])
     except csv.Error:  # Such as a cell too long for the csv module.
-        return [row]
+        return lines[:1]
 
 
 def _parse(data: bytes, header: Header) -> Sheet:
@@ -108,7 +107,7 @@ def _parse(data: bytes, header: Header) -> Sheet:
     ragged: dict[int, str] = {}  # By place among the rows, where the header is 0.
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        ragged[row.number - 1] = row.text
+        ragged[row.number - 1] = row.text[: csv.field_size_limit()]
         return "skip" if len(ragged) <= MAX_RAGGED_ROWS else "error"
 
     slots = [str(slot) for slot in range(len(header.names))]
@@ -133,7 +132,7 @@ def _parse(data: bytes, header: Header) -> Sheet:
     return Sheet(
         table.slice(1).columns,
         np.delete(lines, list(ragged))[1 : table.num_rows],
-        {int(lines[place]): _split(row, header.separator) for place, row in ragged.items()},
+        {int(lines[at]): _first_row([row], header.separator) for at, row in ragged.items()},
         [],
     )
 

@@ -29,6 +29,7 @@ def read(saved, **options):
         CLEAN.replace("1234.5", '"1234,5"').replace("-0.25", '"-0,25"'),
         CLEAN.replace("-", "\N{MINUS SIGN}"),
         CLEAN + "\0" * 50,
+        CLEAN.replace("note", '"a note\non two lines"'),
         GERMAN,
         GERMAN.replace("1234", "1.234"),
         GERMAN.replace("1234", "1\xa0234").replace(";", "; "),
