@@ -8,9 +8,8 @@ from pathlib import Path
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.privacy import secrets_in
 from analysis_helpers.common.wording import some_of
-from analysis_helpers.experiments.loading import load_experiments
 from analysis_helpers.load import find_runs
-from analysis_helpers.load_trials import holds_experiments
+from analysis_helpers.load_trials import holds_experiments, load_experiments
 from analysis_helpers.reports.model_report import (
     ModelReport,
     index_files,
