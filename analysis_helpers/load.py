@@ -8,6 +8,7 @@ from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.demo.sample import MODELS, demo_folder
 from analysis_helpers.loading.catalogue import Catalogue
+from analysis_helpers.loading.discovery import find_models
 from analysis_helpers.loading.grouping.outputs import KINDS, Job
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources.cache import make_key
@@ -82,7 +83,7 @@ def fingerprint(
     """A text that changes whenever the files of the source, or of one of its models, do."""
     opened = _open(source, profile, endpoint_url, True, model)
     models = opened.models if model is None else opened.of_model(model)
-    return make_key(*(version for found in models for version in found.versions()))
+    return make_key(*(found.folder.version() for found in models))
 
 
 def _open(
@@ -92,9 +93,11 @@ def _open(
     cached: bool,
     hint: str | None = None,
 ) -> Catalogue:
-    if source == "demo":
-        return Catalogue(demo_folder(), profile, endpoint_url, cached, hint, name="demo")
-    return Catalogue(source, profile, endpoint_url, cached, hint)
+    is_demo = source == "demo"
+    contents = find_models(
+        demo_folder() if is_demo else source, profile, endpoint_url, cached, hint
+    )
+    return Catalogue(contents, cached, "demo" if is_demo else None)
 
 
 def _choose(jobs: list[Job], name: str | None, opened: Catalogue) -> list[Job]:
@@ -103,7 +106,7 @@ def _choose(jobs: list[Job], name: str | None, opened: Catalogue) -> list[Job]:
     named = jobs
     if name is not None:
         named = (
-            [job for job in jobs if name == job.name]
+            [job for job in jobs if name in (job.name, f"{job.model}/{job.name}")]
             or [job for job in jobs if name == job.model]
             or [job for job in jobs if name in job.name or name == job.id]
         )
@@ -116,5 +119,5 @@ def _choose(jobs: list[Job], name: str | None, opened: Catalogue) -> list[Job]:
             break
     names = some_of([job.name for job in named or jobs], near=name or "", most=30)
     if named:
-        raise PitwallError(f"{opened.listing.name} holds several runs. Name one of: {names}.")
-    raise PitwallError(f"No run {name!r} in {opened.listing.name}. It has: {names}.")
+        raise PitwallError(f"{opened.name} holds several runs. Name one of: {names}.")
+    raise PitwallError(f"No run {name!r} in {opened.name}. It has: {names}.")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.writing import filling
+from analysis_helpers.common.writing import replacing
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.sources.cache import cache_folder, code_version
 
@@ -50,7 +50,8 @@ def made_once(name: str, write: Callable[[Path], None]) -> Path:
     folder = cache_folder() / "demo" / f"{name}-{_VERSION}"
     try:
         if not folder.is_dir():
-            with filling(folder) as scratch:
+            with replacing(folder) as scratch:
+                scratch.mkdir()
                 write(scratch)
     except OSError as error:
         if not folder.is_dir():  # Otherwise another process finished first, with the same files.

@@ -1,19 +1,21 @@
 """One model's records, kept in the cache so that each file is fetched and parsed once."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import msgspec
 import numpy as np
 
-from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
-from analysis_helpers.loading.formats.screen import refuse_binary
+from analysis_helpers.common.errors import PitwallError, Problem
+from analysis_helpers.loading.formats.screen import is_related, refuse_binary
 from analysis_helpers.loading.grouping import layout
+from analysis_helpers.loading.grouping.folders import Folder
 from analysis_helpers.loading.readers import Batch, read_batch
 from analysis_helpers.loading.records import Record
 from analysis_helpers.sources import cache
 from analysis_helpers.sources.cache import Columns
-from analysis_helpers.sources.files import Listing
+from analysis_helpers.sources.files import File, Listing, UnrelatedError
 from analysis_helpers.sources.listing import read_all
 from analysis_helpers.sources.threads import in_threads
 
@@ -33,29 +35,34 @@ class _Entry(msgspec.Struct):
 class ParsedFiles:
     """An index from each file to its records, and the tables that hold their rows."""
 
-    def __init__(self, listing: Listing, model: layout.Model, cached: bool) -> None:
-        self.listing, self.model, self.cached = listing, model, cached
-        self.key = cache.make_key("index", listing.location, model.name)
+    def __init__(self, listing: Listing, folder: Folder, cached: bool) -> None:
+        self.listing, self.folder, self.cached = listing, folder, cached
+        self.key = cache.make_key("index", listing.location, folder.label)
         self._tables: dict[str, Columns] = {}
+        self._index: dict[str, _Entry] = {}
+        self._joined: dict[
+            str, _Entry
+        ] = {}  # Of other folders, which have joined this one's model.
         stored = _load_index(self.key) if cached else {}
-        self._index = {
-            path: entry
-            for path, entry in stored.items()
-            if path in model.files and entry.version == model.files[path].file.version
-        }
-        for table in _tables_of(stored.values()) - _tables_of(self._index.values()):
-            cache.discard(table)  # A growing log would otherwise leave a copy at each refresh.
+        for path, entry in stored.items():
+            file = folder.files[path].file if path in folder.files else _find(listing, path)
+            if file and file.version == entry.version:
+                (self._index if path in folder.files else self._joined)[path] = entry
+        if len(self._index) + len(self._joined) < len(stored):
+            current = [*self._index.values(), *self._joined.values()]
+            for table in _tables_of(stored.values()) - _tables_of(current):
+                cache.discard(table)  # A growing log would otherwise leave a copy at each refresh.
 
     def records(self, paths: Iterable[str]) -> list[Record]:
         """The records of these files, which are read now if they never were."""
-        files = {path: self.model.files[path] for path in paths}
-        clues = {path: layout.clues(found.inner_path) for path, found in files.items()}
+        files = {path: self.folder.files[path] for path in paths}
+        clues = {path: layout.clues(member.inner_path) for path, member in files.items()}
         if new := [path for path in files if path not in self._index]:
             # In the order of the run, so that assembling it can free them as it goes.
             self._read(sorted(new, key=lambda path: clues[path].iteration or 0))
         return [
-            msgspec.structs.replace(record, clues=clues[path], modified=found.file.modified)
-            for path, found in files.items()
+            msgspec.structs.replace(record, clues=clues[path], modified=member.file.modified)
+            for path, member in files.items()
             for record in self._index[path].records
         ]
 
@@ -101,15 +108,17 @@ class ParsedFiles:
             for problem in batch.problems:
                 self._index[problem.file].problems.append(problem)
         if self.cached and any(entry.records for entry in self._index.values()):
-            _store_index(self.key, self._index)
+            _store_index(self.key, self._joined | self._index)
             cache.prune()
 
     def _batches(self, paths: list[str]) -> Iterator[_Fetched]:
         batch: _Fetched = []
         size = 0
-        files = [self.model.files[path].file for path in paths]
-        for file, data in read_all(files, screen=refuse_binary):
-            may_differ = file.path in self.listing.changed or isinstance(data, UnreadableError)
+        files = [self.folder.files[path].file for path in paths]
+        related = is_related if len(self.listing.files) > 1 else None  # A named file is wanted.
+        for file, data in read_all(files, screen=refuse_binary, is_related=related):
+            failed = isinstance(data, PitwallError) and not isinstance(data, UnrelatedError)
+            may_differ = failed or file.path in self.listing.changed
             self._index[file.path] = _Entry(None if may_differ else file.version)
             batch.append((file.path, data))
             size += file.size
@@ -124,6 +133,11 @@ class ParsedFiles:
             for key, table in batch.tables.items():
                 cache.store(key, None, table)
         return batch
+
+
+def _find(listing: Listing, path: str) -> File | None:
+    at = bisect_left(listing.files, path, key=lambda file: file.path)
+    return next((file for file in listing.files[at : at + 1] if file.path == path), None)
 
 
 def _load_index(key: str) -> dict[str, _Entry]:

@@ -11,7 +11,9 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.sources import cache, local
-from tests.writers import drive, model_files, write
+from tests.loading.formats.test_formats import tarred
+from tests.loading.grouping.test_models import UUIDS, console_job, under
+from tests.writers import drive, log_text, model_files, write
 
 
 @pytest.fixture(autouse=True)
@@ -55,8 +57,8 @@ def test_finding_runs_reads_nothing_in_a_standard_layout(model, reads):
 
 
 def test_one_model_of_a_league_is_loaded_without_listing_the_rest(tmp_path, monkeypatch):
-    for name in ("a", "b"):
-        write(tmp_path / "league" / name, model_files(drive()))
+    for seed, name in enumerate("ab"):
+        write(tmp_path / "league" / name, model_files(drive(seed=seed)))
     assert ah.find_runs(tmp_path / "league")["name"].tolist() == ["a/training", "b/training"]
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: listed.append(str(path)) or scandir(path))
@@ -65,6 +67,57 @@ def test_one_model_of_a_league_is_loaded_without_listing_the_rest(tmp_path, monk
     (tmp_path / "league" / "b").rename(tmp_path / "league" / "c")
     with pytest.raises(ah.PitwallError, match="It has: a, c"):
         ah.load_runs(tmp_path / "league", model="b")
+
+
+@pytest.mark.parametrize("name", ["b-evaluation_job_x_logs.tar.gz", "later/anything.tar.gz"])
+def test_an_evaluation_added_beside_a_model_is_seen(tmp_path, name):
+    league = write(tmp_path / "league", {"later/notes.txt": "to do"})
+    for seed, model in enumerate("ab"):
+        write(league / model, console_job("training", seed + 1, UUIDS[seed]))
+    assert len(ah.load_runs(league, model="b")) == 1
+    write(league, {name: tarred(under(UUIDS[1], console_job("evaluation", 3)))})
+    for _ in range(2):
+        assert [run.kind for run in ah.load_runs(league, model="b")] == ["training", "evaluation"]
+
+
+def test_joined_and_unrelated_folders_are_read_once(tmp_path, reads, entries):
+    files = under("oval", console_job("training", 1)) | under("evals", console_job("evaluation", 2))
+    source = write(tmp_path / "project", files | {f"{n}/notes.txt": "x" for n in range(50)})
+    assert len(ah.load_runs(source)) == 2
+    assert len(list(entries.iterdir())) < 20
+    reads.clear()
+    assert len(ah.find_runs(source)) == len(ah.load_runs(source)) == 2
+    assert reads == []
+
+
+def test_a_disk_image_beside_a_model_is_dismissed_once_by_its_first_bytes(model, monkeypatch):
+    with (model / "disk.img").open("wb") as image:
+        image.truncate(2**26)
+    sizes, read = [], local._read
+    monkeypatch.setattr(local, "_read", lambda *args: sizes.append(len(d := read(*args))) or d)
+    assert [problem.file for problem in ah.load_run(model).load_problems] == ["disk.img"]
+    assert sum(sizes) < 2**20
+    sizes.clear()
+    assert [problem.file for problem in ah.load_run(model).load_problems] == ["disk.img"]
+    assert sizes == []
+
+
+@pytest.mark.parametrize("while_read", [False, True])
+def test_following_a_live_log_keeps_one_copy_of_it(tmp_path, entries, monkeypatch, while_read):
+    log, read = tmp_path / "live" / "a.log", local._read
+
+    def grow_and_read(*args):
+        log.write_text(log.read_text() + "\n")
+        return read(*args)
+
+    if while_read:
+        monkeypatch.setattr(local, "_read", grow_and_read)
+    counts = []
+    for episodes in range(8, 12):
+        write(log.parent, {log.name: log_text(drive(episodes))})
+        assert len(ah.load_run(log.parent).episodes) == episodes
+        counts.append(len(list(entries.iterdir())))
+    assert len(set(counts)) == 1
 
 
 def test_an_edit_that_keeps_size_and_date_is_seen(model):

@@ -21,6 +21,7 @@ from analysis_helpers.loading.assembly.metrics import metrics_table
 from analysis_helpers.loading.assembly.settings import gather_settings
 from analysis_helpers.loading.formats import log, wrappers
 from analysis_helpers.loading.grouping import layout
+from analysis_helpers.loading.grouping.folders import Folder
 from analysis_helpers.loading.grouping.outputs import Job
 from analysis_helpers.loading.grouping.restarts import leftovers
 from analysis_helpers.loading.parsed import ParsedFiles
@@ -33,7 +34,9 @@ from analysis_helpers.sources.files import File
 _OPENING_ROWS = 5000  # Enough to reach the start of an episode.
 
 
-def assemble(job: Job, jobs: list[Job], parsed: ParsedFiles) -> Run | None:
+def assemble(
+    job: Job, jobs: list[Job], parsed: ParsedFiles, track_files: dict[str, Callable[[], bytes]]
+) -> Run | None:
     """The job's Run, or None if the cache lost rows and the model has to be read again."""
     metrics = metrics_table(job.metrics)
     tables = _tables(job, parsed, metrics)
@@ -41,14 +44,14 @@ def assemble(job: Job, jobs: list[Job], parsed: ParsedFiles) -> Run | None:
         return None
     steps, episodes = steps_frame(tables.steps), episodes_frame(tables.episodes)
     _number_iterations(metrics, episodes)
-    on_disk = parsed.model.checkpoints if job.kind == "training" else {}
+    on_disk = parsed.folder.checkpoints if job.kind == "training" else {}
     settings = gather_settings(
         job,
         jobs,
         first_checkpoint=trainer.first_checkpoint(job, on_disk, episodes, metrics),
         continuous=bool(tables.steps["action"][0] < 0) if len(steps) else None,
         era=_era(tables) if len(steps) else None,
-        private_names=parsed.private_names() - {parsed.model.name},
+        private_names=parsed.private_names() - {job.model},
     )
     updates, trainer_episodes = trainer.trainer_tables(job)
     return Run(
@@ -64,17 +67,15 @@ def assemble(job: Job, jobs: list[Job], parsed: ParsedFiles) -> Run | None:
         events=trainer.events_table(job),
         checkpoints=trainer.checkpoints_table(job, on_disk),
         load_problems=[*_file_problems(job, jobs, parsed), *job.problems, *tables.problems],
-        track_files={
-            file.name[:-4]: file.read for file in parsed.listing.files if file.path.endswith(".npy")
-        },
-        prints=_prints(job, parsed.model, episodes),
+        track_files=track_files,
+        prints=_prints(job, parsed.folder, episodes),
     )
 
 
 def _tables(job: Job, parsed: ParsedFiles, metrics: pd.DataFrame) -> Tables | None:
     # One entry per job, so that a run that is still training replaces its own.
-    key = cache.make_key("run", parsed.key, job.name)
-    made_from = cache.make_key(*parsed.model.versions())
+    key = cache.make_key("run", parsed.key, job.name.rpartition("/")[2])
+    made_from = parsed.folder.version()
     if parsed.cached and (entry := cache.load(key)) and entry[0]["made_from"] == made_from:
         steps, episodes = (
             {name[2:]: column for name, column in entry[1].items() if name[0] == table}
@@ -136,11 +137,9 @@ def _file_problems(job: Job, jobs: list[Job], parsed: ParsedFiles) -> list[Probl
     ]
 
 
-def _prints(
-    job: Job, model: layout.Model, episodes: pd.DataFrame
-) -> Callable[[int], dict[int, str]]:
+def _prints(job: Job, folder: Folder, episodes: pd.DataFrame) -> Callable[[int], dict[int, str]]:
     logs = [
-        (output.worker, model.files[record.path].file, record)
+        (output.worker, folder.files[record.path].file, record)
         for output in job.outputs
         for record in output.records
         if record.type == "log"

@@ -1,5 +1,7 @@
 """The trainer's side of a job: policy updates, its episode lines, checkpoints and events."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from msgspec.structs import asdict, astuple
@@ -48,24 +50,20 @@ def _table(rows: list[tuple[float, ...]], names: tuple[str, ...]) -> pd.DataFram
 
 
 def events_table(job: Job) -> pd.DataFrame:
-    """Each milestone once per container, its first fatal error and its last traceback."""
-    rows = {}
+    """Each milestone once per container, and the error that ended its log."""
+    rows: dict[tuple[str, int | None, str], dict[str, Any]] = {}
     for log in _logs(job):
         own_side = "trainer" if log.is_trainer else "simulator"
-        for record in log.records:
+        eventful = [record for record in log.records if record.events]
+        for record in eventful:
             for event in record.events:
-                is_error = event.event in ("fatal", "traceback")
-                if not (event.sure or is_error or event.side == own_side):
-                    continue
-                side = event.side if event.sure else own_side
-                worker = None if side == "trainer" else log.worker
-                key = side, worker, event.event
-                if key not in rows or event.event == "traceback":
-                    rows[key] = asdict(event) | {
-                        "file": record.path,
-                        "side": side,
-                        "worker": worker,
-                    }
+                if event.event == "traceback" and record is not eventful[-1]:
+                    continue  # The log goes on in a later file, so it did no harm.
+                if event.sure or event.side == own_side or event.event in ("fatal", "traceback"):
+                    side = event.side if event.sure else own_side
+                    worker = None if side == "trainer" else log.worker
+                    row = asdict(event) | {"file": record.path, "side": side, "worker": worker}
+                    rows.setdefault((side, worker, event.event), row)
     columns = {name: [row[name] for row in rows.values()] for name in _EVENT}
     return pd.DataFrame(
         {name: np.array(values, object) for name, values in columns.items()}

@@ -16,11 +16,12 @@ _LONGEST_LINE = 100_000
 _START_UP_BYTES = 2_000_000  # The first episode has begun by then.
 _CHOICE = rb"Best checkpoint number: (\d{1,9}), Last checkpoint number: (\d{1,9})"
 # Buckets and accounts. Each pattern opens with fixed text, which keeps the search quick.
+_BUCKET = rb"""\\?['"]?([\w.-]{2,62}\w)(?![\w-]|\.\.)"""  # ROS cuts long values short with dots.
 _ADDRESSES = [
-    re.compile(rb"s3://([\w.-]{3,63})"),
-    re.compile(rb"s3 bucket ([\w.-]{3,63}) with"),
-    re.compile(rb"""s3_(?:ros_log_)?bucket(?:\\?['"] ?[:,] ?|[ =:] ?)\\?['"]?([\w.-]{3,63})"""),
-    re.compile(rb"""_BUCKET(?:['"]: ?\[?|=|: )['"]?([\w.-]{3,63})(?<!\.\.\.)"""),
+    re.compile(rb"s3://" + _BUCKET),
+    re.compile(rb"s3 bucket " + _BUCKET + rb" with"),
+    re.compile(rb"""s3_(?:ros_log_)?bucket(?:\\?['"] ?[:,] ?| value |[ =:] ?)""" + _BUCKET),
+    re.compile(rb"""_BUCKET(?:['"]: ?\[?|=|: )""" + _BUCKET),
     re.compile(rb"arn:aws[\w-]*:[\w-]+:[\w-]*:(\d{12})"),
 ]
 _UPDATE_KEYS = ["training epoch", "Surrogate loss", "KL divergence", "Entropy", "learning_rate"]

@@ -10,7 +10,6 @@ from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.grouping import evidence
 from analysis_helpers.loading.grouping.chains import chain_records
 from analysis_helpers.loading.grouping.evidence import differ, same_car, same_track
-from analysis_helpers.loading.grouping.names import name_jobs
 from analysis_helpers.loading.grouping.outputs import KINDS, Job, Output
 from analysis_helpers.loading.records import EpisodeLine, Record
 
@@ -18,8 +17,8 @@ _LONGEST_EVALUATION = 100  # Laps. The console allows 5, and races not many more
 _CONTAINER_NAME = re.compile(r"robomaker|sagemaker|deepracer[^/]*\.log", re.IGNORECASE)
 
 
-def group_jobs(records: list[Record], model: str) -> list[Job]:
-    """Named jobs, training first."""
+def group_jobs(records: list[Record]) -> list[Job]:
+    """The jobs, training first."""
     metrics = [Output([r], r.clues.worker) for r in records if r.type == "metrics"]
     outputs = [output for output in chain_records(records, metrics) if _is_deepracer(output)]
     trainers = [output for output in outputs if output.is_trainer]
@@ -36,7 +35,6 @@ def group_jobs(records: list[Record], model: str) -> list[Job]:
         _number_workers(job)
         _give_settings(job, [record for record in records if record.type == "settings"])
     jobs.sort(key=lambda job: (KINDS.index(job.kind), job.stamp or "", job.first.path))
-    name_jobs(jobs, model)
     return jobs
 
 

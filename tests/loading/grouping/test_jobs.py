@@ -249,8 +249,8 @@ def test_errors_say_what_was_sought_and_what_is_there(tmp_path):
 def test_the_demo_opens_on_its_first_model_but_a_folder_of_models_must_be_named(tmp_path):
     run = ah.load_run("demo")
     assert (run.model, run.kind) == ("simulated-centre-line", "training")
-    for name in "ab":
-        write(tmp_path / name, model_files(drive()))
+    for seed, name in enumerate("ab"):
+        write(tmp_path / name, model_files(drive(seed=seed)))
     with pytest.raises(ah.PitwallError, match="several runs"):
         ah.load_run(tmp_path)
 
