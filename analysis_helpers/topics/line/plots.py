@@ -82,7 +82,7 @@ def plot_ideal_gaps(line: RacingLine, run: Run, *, ax: Axes | None = None) -> Ax
 
 
 def plot_line_actions(
-    line: RacingLine, actions: int | None = 12, *, seed: int = 0, ax: Axes | None = None
+    line: RacingLine, actions: int | None = 12, *, ax: Axes | None = None
 ) -> Axes:
     """What the line asks of the car, and that many actions for it, or ranges for None."""
     ax = style.new_axes(ax)
@@ -94,7 +94,7 @@ def plot_line_actions(
         box = Rectangle((steering["low"], speed["low"]), *size, color=style.BLUE, alpha=0.2)
         ax.add_patch(box).set_label("proposed ranges")
     else:
-        table = propose_actions(line, actions, seed=seed)
+        table = propose_actions(line, actions)
         ax.scatter(
             table["steering_angle"], table["speed"], 25 + 900 * table["share"], style.BLUE,
             alpha=0.7, edgecolors="white", zorder=3,

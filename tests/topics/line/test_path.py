@@ -63,7 +63,7 @@ def test_an_open_track_has_no_line():
 
 
 def test_every_real_track_gets_a_legal_line(samples):
-    # Once for each road: a `_cw` or `_ccw` file is its plain namesake's, and some are copies.
+    # One file of each road. benchmarks/racing_line.py also solves the other direction and copies.
     paths = sorted((samples / "tracks").glob("*.npy"))
     roads = {re.sub("_c?cw$", "", path.stem): path for path in paths}
     for path in {path.read_bytes(): path for path in roads.values()}.values():

@@ -53,6 +53,9 @@ def test_speeds_are_drawn_along_the_lap_and_corners_are_shaded(line, run):
         shaded = any(0 <= section.apex - span.get_x() <= span.get_width() for span in ax.patches)
         assert shaded == (section.kind == "corner")
     corners = sections.query("kind == 'corner'")
+    in_view = np.clip([span.get_bbox().intervalx for span in ax.patches], 0, TRACK.length)
+    assert (corners["end"] < corners["start"]).any()  # One lies across the start line.
+    assert np.diff(in_view).sum() == pytest.approx(corners["length"].sum())
     labels = {text.get_text(): text.get_position()[0] for text in ax.texts}
     assert labels == dict(zip(corners["section"], corners["apex"], strict=True))
 
@@ -73,6 +76,8 @@ def test_a_bar_is_above_zero_where_the_best_lap_loses_time(run, top_speed, sign)
     assert sum(heights) == pytest.approx(total, abs=0.002)
     assert f"{total:+.1f}"[:2] in ax.get_title("left")
     assert [label.get_text() for label in ax.get_xticklabels()] == gaps["section"].tolist()
+    assert {label.get_rotation() for label in ax.get_xticklabels()} == {0}
+    assert sorted(text.get_text() for text in ax.texts) == sorted(f"{h:.2f}" for h in heights)
     start = gaps["standing_start"].argmax()
     assert kinds[start] == "includes the standing start"
     assert np.delete(kinds, start).tolist() == gaps["kind"].drop(start).tolist()

@@ -50,6 +50,7 @@ def test_a_corner_that_pays_more_has_the_tallest_new_bar(run):
     )
     ax = plots.plot_by_section(inside)
     assert [label.get_text() for label in ax.get_xticklabels()] == sections["section"].tolist()
+    assert {label.get_rotation() for label in ax.get_xticklabels()} == {0}
     heights = bars(ax)
     assert heights["old"] == pytest.approx([1] * len(sections))
     expected = np.where(sections["section"] == corner.section, 2, 1) / inside.new.mean()
@@ -59,6 +60,7 @@ def test_a_corner_that_pays_more_has_the_tallest_new_bar(run):
 def test_actions_run_from_slow_to_fast_with_the_old_bar_on_the_left(run):
     ax = plots.plot_by_action(against_logged(run, lambda p: 3 if p["speed"] == 2 else 1))
     assert bars(ax) == {"old": [1, 1], "new": pytest.approx([0.5, 1.5], abs=0.01)}
+    assert {label.get_rotation() for label in ax.get_xticklabels()} == {0}
     old, new = ax.containers
     assert old[0].get_center()[0] < ax.get_xticks()[0] < new[0].get_center()[0]
 
@@ -92,6 +94,7 @@ def test_quicker_passes_earn_more_only_under_a_reward_for_speed(demo, power, sig
     found, drawn = ah.reward_alignment(demo, rewards), lines(ax)
     passes = found.passes[["quicker", "earns"]].to_numpy()
     assert drawn["a pass"][0] == pytest.approx(passes[0])
+    assert min(len(passes), 600) <= len(drawn["a pass"]) <= 1200
     (left, at_left), _, (right, at_right) = drawn["fit, with its 95% interval"]
     assert ax.get_xlim() == (left, right) and left < 0 < right
     assert 10 * (at_right - at_left) / (right - left) == pytest.approx(found.gain.estimate)

@@ -62,6 +62,12 @@ def test_the_evidence_and_the_table_agree_with_the_verdict(demo, rewards):
     ]
 
 
+def test_the_change_from_a_reward_to_its_opposite_is_twice_its_gain(demo, rewards):
+    gain = ah.reward_alignment(demo, rewards["fast"], discount=0.999).gain
+    text, _ = preferred(OldAndNew(demo, -rewards["fast"], rewards["fast"]), 0.999)
+    assert re.findall(r"[+-]\d+\.\d", text) == [f"{2 * value:+.1f}" for value in gain]
+
+
 def test_a_reward_is_not_called_safe_unless_its_check_passed(demo, rewards):
     exits = demo.steps.index[demo.steps["status"] == "off_track"]
     tempting = rewards["fast"].mask(demo.steps.index.isin(exits[::6]), 1e4)
