@@ -11,6 +11,7 @@ from analysis_helpers.loading.assembly.metrics import official_times
 from analysis_helpers.loading.assembly.speed import is_held, measure_speed
 from analysis_helpers.run.steps import (
     CODE,
+    FIRST_STEP,
     INCIDENT_CODES,
     LEAP,
     STATUSES,
@@ -20,6 +21,7 @@ from analysis_helpers.run.steps import (
 from analysis_helpers.sources.cache import Columns
 
 OUTCOMES = [*STATUSES, "unfinished"]
+_NAMED = 5  # Episodes in one problem.
 STEP_COLUMNS = [
     *("episode", "iteration", "worker", "step", "time", "x", "y", "heading", "steering"),
     *("throttle", "speed", "action", "reward", "progress", "on_track", "status", "waypoint"),
@@ -39,17 +41,19 @@ def make_tables(merged: Merged, metrics: pd.DataFrame, kind: str, file: str) -> 
     first = np.cumsum(count) - count
     last = first + count - 1
     before = np.maximum(first - 1, 0)
+    # In a continuous evaluation, a lap goes on from the one before with no reset.
     runs_on = (
         np.r_[False, (np.diff(worker) == 0) & (np.diff(logged) == 1)][: len(first)]
         & (rows["step"][first] == rows["step"][before] + 1)
         & ~rows["done"][before]
     )
-    standing = rows["step"][first] <= 1
+    standing = rows["step"][first] <= FIRST_STEP
     opens = np.zeros(len(rows["step"]), bool)
     opens[first[~runs_on]] = True
     rows["speed"] = measure_speed(rows, opens)
 
-    end = rows["time"][last - _count(rows["status"] == CODE["park"], first).clip(max=count - 1)]
+    parked = _count(rows["status"] == CODE["park"], first).clip(max=count - 1)
+    end = rows["time"][last - parked]
     # The official clock starts about one step before the first row.
     began = np.where(runs_on, rows["time"][before], rows["time"][first] - STEP_SECONDS)
     as_logged = (np.diff(worker) == 0).all() and (np.diff(logged) > 0).all()
@@ -110,6 +114,7 @@ def _rewards(rewards: np.ndarray, first: np.ndarray) -> np.ndarray:
 
 
 def _count(mask: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """The marked rows of each episode."""
     return np.diff(np.searchsorted(np.flatnonzero(mask), np.r_[first, len(mask)]))
 
 
@@ -137,8 +142,9 @@ def _leaps(rows: Columns, first: np.ndarray, last: np.ndarray) -> np.ndarray:
 def _outcomes(rows: Columns, first: np.ndarray, last: np.ndarray, leapt: np.ndarray) -> Columns:
     status, done = rows["status"], rows["done"]
     complete = ((rows["progress"][last] >= 100) | (status[last] == CODE["lap_complete"])) & ~leapt
-    ended = (status[last] > CODE["lap_complete"]) & (done[last] | (status[last] == CODE["time_up"]))
+    ended = (np.isin(status[last], INCIDENT_CODES) & done[last]) | (status[last] == CODE["time_up"])
     outcome = np.where(ended, status[last], OUTCOMES.index("unfinished"))
+    # The incidents' codes are consecutive, and two comparisons are quicker than `isin`.
     driven_on = (status >= min(INCIDENT_CODES)) & (status <= max(INCIDENT_CODES)) & ~done
     return {
         "complete": complete,
@@ -150,8 +156,8 @@ def _outcomes(rows: Columns, first: np.ndarray, last: np.ndarray, leapt: np.ndar
 
 
 def _some(numbers: np.ndarray) -> str:
-    more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
-    return ", ".join(map(str, numbers[:5])) + more
+    more = f" and {len(numbers) - _NAMED:,} more" if len(numbers) > _NAMED else ""
+    return ", ".join(map(str, numbers[:_NAMED])) + more
 
 
 def steps_frame(columns: Columns) -> pd.DataFrame:

@@ -80,6 +80,12 @@ def read_trace_csv(data: bytes) -> Iterator[Found]:
         rows = trace.take(rows, np.concatenate([part.rows for part in parts]))
         records = [Record("csv", car=part.car) for part in parts]
         yield Found(records, rows, [len(part.rows) for part in parts])
+        if (cars := parts[-1].car + 1) > 1:
+            doubt = (
+                f"It joins the traces of {cars} workers or jobs, and no row says whose it is. They"
+                " were told apart by their clocks and order: the separate files would be surer."
+            )
+            yield Found(doubts=[doubt])
     else:
         yield Found([Record("csv")], rows, [len(rows["step"])])
 

@@ -315,3 +315,11 @@ def test_rows_and_line_numbers_hold_across_the_chunks_of_a_long_log(tmp_path, mo
     run = ah.load_run(write(tmp_path, {"a.log": text(lines)}))
     assert len(run.steps) == sum(map(len, DRIVEN)) - 1
     assert run.load_problems[0].line == at + 1
+
+
+@pytest.mark.parametrize("cars", [1, 2])
+def test_a_csv_that_joins_several_cars_says_that_they_were_guessed(tmp_path, cars):
+    files = [model_files(drive(seed=seed), metrics=False) for seed in range(cars)]
+    joined = "".join(content for own in files for content in own.values())
+    run = ah.load_run(write(tmp_path, {"all.csv": joined}))
+    assert sum("joins the traces of" in p.reason for p in run.load_problems) == cars - 1
