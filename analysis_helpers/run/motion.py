@@ -122,23 +122,23 @@ def _position(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
             before_start = np.isnan(track.center[found.segment - 1, 0]) & (found.fraction == 0)
             known = ~before_start & (found.fraction < 1) & (np.abs(found.offset) < track.width)
         distance[rows[known]], offset[rows[known]] = found.distance[known], found.offset[known]
-    stale = _stale(steps)
-    distance[stale] = offset[stale] = np.nan
+    unsettled = stale(steps)
+    distance[unsettled] = offset[unsettled] = np.nan
     return [distance, offset]
 
 
-def _stale(steps: pd.DataFrame) -> np.ndarray:
+def stale(steps: pd.DataFrame) -> np.ndarray:
     """Mask of an episode's first one or two rows, if the car had not yet settled at its start."""
     x, y, progress, episode = (steps[n].to_numpy() for n in ("x", "y", "progress", "episode"))
-    stale = np.zeros(len(x), bool)
+    found = np.zeros(len(x), bool)
     first = np.flatnonzero(steps["status"] == "prepare")
     for ahead in 1, 2:
         rows = first[first + ahead < len(x)] + ahead
         move = np.hypot(x[rows] - x[rows - 1], y[rows] - y[rows - 1])
         jumps = (move > STALE_MOVE * ahead) | (progress[rows - 1] - progress[rows] > STALE_PROGRESS)
         rows = rows[jumps & (episode[rows] == episode[rows - ahead])]
-        stale[rows - 1] = stale[rows - ahead] = True
-    return stale
+        found[rows - 1] = found[rows - ahead] = True
+    return found
 
 
 def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndarray]:
@@ -147,7 +147,7 @@ def _dynamics(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndar
     heading = np.radians(steps["heading"].to_numpy(np.float32))
     time, speed = steps["time"].to_numpy(float), steps["speed"].to_numpy(np.float32)
     dx, dy = (np.diff(steps[name].to_numpy()).astype(np.float32) for name in ("x", "y"))
-    moving = driving(steps) & ~_stale(steps)
+    moving = driving(steps) & ~stale(steps)
     # Per move: the car really drove from the one step to the next.
     linked = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
     linked &= np.diff(time) <= stall_seconds(run.steps["time"].to_numpy())

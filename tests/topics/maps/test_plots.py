@@ -129,3 +129,13 @@ def test_own_sectors_replace_the_corners(run):
     names = {text.get_text() for text in ah.plot_track(run, sectors={"pit": (3, 20)}).texts}
     assert "pit" in names
     assert "T1" not in names
+
+
+def test_a_path_does_not_begin_where_the_previous_episode_ended(tmp_path):
+    run = steady_run(tmp_path, [Drive()])
+    run.steps.loc[:1, ["x", "y"]] = TRACK.point_at(12.0).astype(np.float32)
+    ax = ah.plot_paths(run)
+    assert drawn(ax, "start").get_xydata()[0] == pytest.approx(TRACK.point_at(4 / 15), abs=0.01)
+    lines = next(one for one in ax.collections if list(one.get_linewidth()) == [3])
+    moves = np.concatenate([np.diff(path.vertices, axis=0) for path in lines.get_paths()])
+    assert np.nanmax(np.hypot(*moves.T)) < 0.2

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from analysis_helpers.display import base_map, style
 from analysis_helpers.display.outcomes import mark_outcomes
-from analysis_helpers.run.motion import launching
+from analysis_helpers.run.motion import launching, stale
 from analysis_helpers.run.run import Run, driving
 from analysis_helpers.run.sections import sections, track_of
 from analysis_helpers.run.steps import INCIDENTS
@@ -82,7 +82,7 @@ def add_scale(ax: Axes, colours: ScalarMappable, values: np.ndarray, text: str) 
 
 def segments(steps: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The rows that the car drove to, and for each: the point before, its own, and a NaN break."""
-    points, moving = steps[["x", "y"]].to_numpy(float), driving(steps)
+    points, moving = steps[["x", "y"]].to_numpy(float), driving(steps) & ~stale(steps)
     joined = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
     joined &= ~steps["status"].isin(INCIDENTS).to_numpy()[:-1]  # The car is put back.
     rows = np.flatnonzero(joined) + 1
@@ -101,7 +101,7 @@ def draw_paths(
     rows, pieces = segments(steps)
     _draw_lines(ax, pieces, values[rows], colours, width=3 if len(chosen) == 1 else 1.3)
     _draw_arrows(ax, pieces)
-    starts = steps[driving(steps)].drop_duplicates("episode")[["x", "y"]].to_numpy()
+    starts = steps[driving(steps) & ~stale(steps)].drop_duplicates("episode")[["x", "y"]].to_numpy()
     ax.plot(
         *starts.T, "o", color="white", markeredgecolor=style.INK, ms=4.5, zorder=6, label="start"
     )
