@@ -19,22 +19,20 @@ HUGE_FILE_BYTES = 2**26  # A smaller one is searched to its end in under a secon
 def list_files(
     source: Source,
     *,
-    within: str = "",
     without: Collection[str] = (),
     profile: str | None = None,
     endpoint_url: str | None = None,
 ) -> Listing:
     """List a folder, file, archive or S3 prefix. Archives stay shut.
 
-    `within`, such as "models/oval/", lists only that folder of the source. `without` holds the
-    paths of files and folders to leave out, such as "models/oval".
+    `without` holds the paths of files and folders to leave out, such as "models/oval".
     """
     if not str(source).strip():
         raise PitwallError("The source is empty. Name a folder, a file or s3://bucket/prefix.")
     if s3.is_s3(source):
-        listing = s3.list_s3(str(source), profile, endpoint_url, within, without)
+        listing = s3.list_s3(str(source), profile, endpoint_url, without=without)
     else:
-        listing = list_local(source, within, without)
+        listing = list_local(source, without)
     listing.files.sort(key=lambda file: file.path)
     return listing
 

@@ -16,14 +16,14 @@ _ENVIRONMENT_FOLDERS = {"bin", "etc", "include", "lib", "lib64", "library", "pkg
 _ENVIRONMENT_FOLDERS |= {"share", "man", "ssl", "dlls", "envs"}
 
 
-def list_local(source: Source, within: str = "", without: Collection[str] = ()) -> Listing:
+def list_local(source: Source, without: Collection[str] = ()) -> Listing:
     """List a folder's files at any depth, or the one file named."""
     root = Path(source).expanduser().resolve()
     listing = Listing(root.name, str(root))
     if root.is_file():
         listing.files.append(_file(listing, root.name, str(root), root.stat()))
     elif root.is_dir():
-        _walk(listing, root, within, set(without))
+        _walk(listing, root, set(without))
     else:
         raise PitwallError(_not_found(root))
     if any(file.name == "xl.meta" for file in listing.files):
@@ -35,8 +35,8 @@ def list_local(source: Source, within: str = "", without: Collection[str] = ()) 
     return listing
 
 
-def _walk(listing: Listing, root: Path, within: str, without: set[str]) -> None:
-    folders, seen = [(within, str(root / within))], {str(root)}
+def _walk(listing: Listing, root: Path, without: set[str]) -> None:
+    folders, seen = [("", str(root))], {str(root)}
     while folders:
         prefix, folder = folders.pop()
         try:
