@@ -184,7 +184,9 @@ def archive(
 ) -> None:
     """Pack Ray Tune trials for keeping or sharing.
 
-    The source is never changed. Exits with 2 if any trial could not be archived whole.
+    Secrets, home folders and host names are hidden. The source is never changed, and an earlier
+    archive is replaced only if nothing in it is lost. Exits with 2 if any trial could not be
+    archived whole.
     """
     from analysis_helpers.demo.experiments import resolve_demo
     from analysis_helpers.experiments.archive.archiving import archive_trials
@@ -204,7 +206,8 @@ def archive(
             whole.append(not result.faults)
             if result.folder:
                 word = "PART" if result.faults else "DONE"
-                _say(word, f"{result.folder.name}: {result.summary}", result.faults)
+                title = f"{result.folder.name}: {result.summary}"
+                _say(word, title, result.faults + result.notes)
             else:
                 _say("FAIL", result.trial, result.faults)
     click.echo(f"{sum(whole)} of {len(whole)} archived")

@@ -117,7 +117,10 @@ def archived(source, output, *options):
     before, after = ah.load_experiments(source), ah.load_experiments(output)
     assert len(before.trials) == len(after.trials)
     for old, new in zip(before.trials["trial"], after.trials["trial"], strict=True):
-        assert before.settings[old] == after.settings[new]
+        assert after.settings[new] == {
+            key: value.replace("/home/ray/", "/home/[hidden]/") if isinstance(value, str) else value
+            for key, value in before.settings[old].items()
+        }
         yield [
             e.curves[e.curves["trial"] == trial].drop(columns="trial").reset_index(drop=True)
             for e, trial in ((before, old), (after, new))

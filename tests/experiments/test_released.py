@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import analysis_helpers as ah
+from analysis_helpers.demo.experiments import experiments_folder
 from tests.experiments.files import pitwall, rows_of, snapshot, write
 
 RELEASED = Path(__file__).parent / "released" / "0.1.0"
@@ -48,3 +49,28 @@ def test_a_signal_log_is_a_trace_but_never_rewritten(tmp_path):
     assert pitwall("check", tmp_path / "golden", log).exit_code == 0
     assert pitwall("check", log, tmp_path / "golden", "--update").exit_code == 2
     assert snapshot(log) == before
+
+
+@pytest.fixture
+def first_trial(tmp_path):
+    """The simulated trial that both archives were made from."""
+    source = json.loads(next(RELEASED.glob("archive-thinned/*/manifest.json")).read_text())[
+        "source"
+    ]
+    return shutil.copytree(experiments_folder() / "simulated-sweep" / source, tmp_path / source)
+
+
+def test_a_whole_archive_is_known_and_not_thinned(tmp_path, first_trial):
+    output = shutil.copytree(RELEASED / "archive", tmp_path / "archive")
+    before = snapshot(output)
+    words = "archive", "--experiment-dir", first_trial, "--output-dir", output
+    assert "was not replaced" in pitwall(*words, "--results-max-size", 3).output
+    assert snapshot(output) == before
+    assert pitwall(*words).exit_code == 0
+    assert snapshot(output).keys() == before.keys()
+
+
+def test_a_thinned_archive_is_known_and_made_whole(tmp_path, first_trial):
+    output = shutil.copytree(RELEASED / "archive-thinned", tmp_path / "archive")
+    pitwall("archive", "--experiment-dir", first_trial, "--output-dir", output)
+    assert ah.load_experiments(output).trials["rows"].tolist() == [117]

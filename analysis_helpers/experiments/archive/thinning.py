@@ -1,22 +1,33 @@
 """Fit a trial's table into a zip file of a given size, losing as little as can be."""
 
 import io
+import math
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.experiments.archive.importance import (
+    ESSENTIAL_COLUMNS,
+    column_worth,
+    rows_by_importance,
+)
 from analysis_helpers.experiments.formats.cells import csv_bytes
-from analysis_helpers.experiments.formats.ray import live_rows, standard_columns
-from analysis_helpers.experiments.formats.ray_files import RAY_NAMES
+from analysis_helpers.experiments.formats.ray import live_rows
+from analysis_helpers.experiments.formats.tables import Table, read_table
+from analysis_helpers.experiments.formats.trainers import LAYOUTS
 from analysis_helpers.experiments.trials import Columns
 
-ENOUGH_ROWS = 200  # Below this, columns go before more rows do.
-ESSENTIAL = {"training_iteration", "event_step", "event_time"}.union(*RAY_NAMES.values())
+MEMBER = "progress.csv"
+ENOUGH_ROWS = 200  # A curve keeps its shape with these. Below it, columns go before more rows do.
+# Deflate's levels. The quick one takes under half the time, for files 2 to 5% larger.
+QUICK, TIGHT = 4, 6
+_FIRST_STRIDE = 16  # Of the searches. Packing few rows or columns costs little, so they start low.
 
 
 @dataclass
@@ -28,135 +39,108 @@ class Packed:
     columns: list[str]
 
 
-def pack(cells: pa.Table, rows: np.ndarray, columns: list[str]) -> Packed:
-    """Zip those rows and columns as progress.csv. The same table gives the same bytes."""
+def pack_whole(cells: pa.Table) -> Packed:
+    return Packed(_zipped(cells, QUICK), np.arange(cells.num_rows), cells.column_names)
+
+
+def _pack(cells: pa.Table, rows: np.ndarray, columns: list[str]) -> Packed:
+    return Packed(_zipped(cells.select(columns).take(rows), TIGHT), rows, columns)
+
+
+def _zipped(cells: pa.Table, level: int) -> bytes:
+    """The same table gives the same bytes."""
     stream = io.BytesIO()
-    member = zipfile.ZipInfo("progress.csv")
-    member.external_attr = 0o644 << 16
-    text = csv_bytes(cells.select(columns).take(rows))
+    member = zipfile.ZipInfo(MEMBER)
+    member.external_attr = 0o644 << 16  # Its Unix permissions.
     with zipfile.ZipFile(stream, "w") as archive:
-        archive.writestr(member, text, zipfile.ZIP_DEFLATED)
-    return Packed(stream.getvalue(), rows, columns)
+        archive.writestr(member, csv_bytes(cells), zipfile.ZIP_DEFLATED, level)
+    return stream.getvalue()
 
 
-def pack_within(cells: pa.Table, logged: Columns, limit: int) -> Packed:
-    """Give up array cells first, then rows, then other columns. Ends and extremes always stay."""
-    count, columns = cells.num_rows, cells.column_names
-    size = {name: pc.unique(cells[name]).nbytes for name in columns}
-    text = [name for name in columns if name not in logged]
-    arrays = [name for name in text if pc.any(pc.starts_with(cells[name], "[")).as_py()]
-    for kept in [columns] + [[n for n in columns if n not in arrays]] * bool(arrays):
-        if _may_fit(cells, kept, limit):
-            packed = pack(cells, np.arange(count), kept)
-            if len(packed.data) <= limit:
-                return packed
-    columns = kept
-    live = live_rows(logged, count)
-    order, required = by_importance({name: values[live] for name, values in logged.items()}, limit)
-    order = live[order]
+def unpack(data: bytes) -> Table:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return read_table(archive.read(MEMBER), LAYOUTS, verbatim=True)
 
-    def first(rows: int, names: list[str]) -> Packed:
-        return pack(cells, np.sort(order[:rows]), names)
 
-    # The least telling columns go first: timings, then whichever cost most.
-    spare = sorted(
-        (name for name in columns if name not in ESSENTIAL),
-        key=lambda name: (_worth(name, logged), -size[name]),
-    )
-    enough = max(required, min(ENOUGH_ROWS, len(order)))
+def pack_within(cells: pa.Table, numbers: Columns, limit: int) -> Packed:
+    """Give up arrays first, then rows, then other columns. Ends and extremes always stay."""
+    columns = cells.column_names
+    if packed := _all_rows_within(cells, columns, limit):
+        return packed
+    if arrays := {name for name in columns if name not in numbers and _has_arrays(cells[name])}:
+        columns = [name for name in columns if name not in arrays]
+        if packed := _all_rows_within(cells, columns, limit):
+            return packed
+    return _thinned(cells.select(columns), numbers, limit)
 
-    def without(dropped: int) -> list[str]:
-        gone = set(spare[:dropped])
-        return [name for name in columns if name not in gone]
 
-    def fits_with(kept: int) -> bool:
-        return len(first(enough, without(len(spare) - kept)).data) <= limit
+def _has_arrays(cells: pa.ChunkedArray) -> bool:
+    return pc.any(pc.starts_with(cells, "[")).as_py()
 
-    least = int(len(spare) == len(columns))
-    columns = without(len(spare) - _most(fits_with, least, len(spare)))
-    rows = _most(lambda rows: len(first(rows, columns).data) <= limit, required, len(order))
-    packed = first(rows, columns)
+
+def _all_rows_within(cells: pa.Table, columns: list[str], limit: int) -> Packed | None:
+    """Try a growing part, since the first rows alone are often too large."""
+    count = _FIRST_STRIDE
+    while True:
+        count = 4 * count if 8 * count < cells.num_rows else cells.num_rows
+        packed = _pack(cells, np.arange(count), columns)
+        if len(packed.data) > limit:
+            return None
+        if count == cells.num_rows:
+            return packed
+
+
+def _thinned(cells: pa.Table, numbers: Columns, limit: int) -> Packed:
+    """As many columns as fit with ENOUGH_ROWS, and then as many rows as fit with those."""
+    live = live_rows(numbers, cells.num_rows)
+    # No row takes less than a byte, so no more than `limit` of them need ranking.
+    ranked, required = rows_by_importance({n: values[live] for n, values in numbers.items()}, limit)
+    optional = [name for name in cells.column_names if name not in ESSENTIAL_COLUMNS]
+    optional.sort(key=lambda name: (-column_worth(name, numbers), pc.unique(cells[name]).nbytes))
+
+    @cache
+    def best(rows: int, optional_columns: int) -> Packed:
+        gone = set(optional[optional_columns:])
+        columns = [name for name in cells.column_names if name not in gone]
+        return _pack(cells, np.sort(live[ranked[:rows]]), columns)
+
+    enough = max(required, min(ENOUGH_ROWS, len(ranked)))
+    fewest = 1 if len(optional) == cells.num_columns else 0  # A table needs a column.
+    columns = _most(lambda count: len(best(enough, count).data), limit, fewest, len(optional))
+    rows = _most(lambda count: len(best(count, columns).data), limit, required, len(ranked))
+    packed = best(rows, columns)
     if len(packed.data) > limit:
-        need = -(-len(packed.data) // 100) / 10
+        need = math.ceil(len(packed.data) / 100) / 10
         raise PitwallError(f"Its first, last, best and worst rows alone need {need:g} KB.")
     return packed
 
 
-def _may_fit(cells: pa.Table, columns: list[str], limit: int) -> bool:
-    """False when a part of the table is already too large, which spares packing all of it."""
-    rows = 256
-    while rows < cells.num_rows // 2:
-        if len(pack(cells, np.arange(rows), columns).data) > limit:
-            return False
-        rows *= 4
-    return True
+def _most(size: Callable[[int], int], limit: int, least: int, most: int) -> int:
+    """The largest count whose size is within the limit, or `least`.
 
-
-def _worth(name: str, logged: Columns) -> int:
-    if name not in logged or any(w in name for w in ("time", "perf/", "throughput", "_restore")):
-        return 0
-    return 2 if "reward" in name or "return" in name else 1
-
-
-def _most(fits: Callable[[int], bool], least: int, most: int) -> int:
-    """The largest count that fits, or `least`. Small counts cost least, so they come first."""
-    step = 64
-    while least < most and fits(trial := min(least + step, most)):
-        least, step = trial, step * 2
-    most = min(least + step - 1, most)
-    while least < most:
-        middle = (least + most + 1) // 2
-        least, most = (middle, most) if fits(middle) else (least, middle - 1)
-    return least
-
-
-def by_importance(logged: Columns, most: int) -> tuple[np.ndarray, int]:
-    """Row positions, those that matter most first, and how many of them must be kept.
-
-    After the ends and extremes, rounds take turns: one halves the longest stretches, so that no
-    part of the run goes blank; the next adds the rows that straight lines miss by most.
+    Interpolation search: sizes grow about linearly, so a few packings find the count.
     """
-    standard = standard_columns(logged)
-    count = len(standard["step"])
-    curves = [standard[name] for name in ("episode_return", "evaluation_return")]
-    curves = [curve for curve in curves if np.isfinite(curve).any()]
-    ends = [
-        logged[n]
-        for n in logged
-        if n.endswith(("reward_max", "return_max", "reward_min", "return_min"))
-        and "policy" not in n
-    ]
-    if not curves:  # Not RLlib: any metric may be the one that was tuned.
-        ends = [values for name, values in logged.items() if _worth(name, logged)][:20]
-    must = [0, count - 1]
-    for values in (values for values in curves + ends if not np.isnan(values).all()):
-        must += [int(np.nanargmax(values)), int(np.nanargmin(values))]
-    for curve in curves:
-        must += np.flatnonzero(~np.isnan(curve))[[0, -1]].tolist()
-    order = list(dict.fromkeys(must))
-    required, turn = len(order), 0
-    while len(order) < min(count, most):
-        kept = np.sort(order)
-        urgency = _misses(curves, kept, count) if turn % 2 else np.zeros(count)
-        if not urgency.any():
-            rows = np.arange(count)
-            after = kept.searchsorted(rows)
-            urgency = np.minimum(kept[after] - rows, rows - kept[np.maximum(after - 1, 0)])
-        ranked = np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]
-        _, worst = np.unique(kept.searchsorted(ranked), return_index=True)  # One for each stretch.
-        order += ranked[np.sort(worst)[: len(order) // 4 + 1]].tolist()
-        turn += 1
-    return np.array(order), required
+    low, stride = least, _FIRST_STRIDE
+    if size(low) > limit:
+        return low
+    while size(high := min(low + stride, most)) <= limit:
+        if high == most:
+            return most
+        low, stride = high, stride * 4
+    while high - low > 1:
+        share = (limit - size(low)) / (size(high) - size(low))
+        margin = max(1, (high - low) // 16)  # So that uneven sizes cannot stall the search.
+        guess = min(max(low + int(share * (high - low)), low + margin), high - margin)
+        low, high = (guess, high) if size(guess) <= limit else (low, guess)
+    return low
 
 
-def _misses(curves: list[np.ndarray], kept: np.ndarray, count: int) -> np.ndarray:
-    """How far each row lies from the lines between kept rows, as a share of the curve's range."""
-    misses = np.zeros(count)
-    for curve in curves:
-        finite = np.isfinite(curve)
-        known = kept[finite[kept]]
-        if len(known) and (span := np.ptp(curve[finite])):
-            line = np.interp(np.arange(count), known, curve[known])
-            misses = np.fmax(misses, np.where(finite, np.abs(curve - line) / span, 0))
-    misses[kept] = 0
-    return misses
+def ranges(rows: np.ndarray) -> str:
+    """Sorted positions as a manifest lists them: from 1, as in "2-3,8"."""
+    runs = np.split(rows + 1, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else []
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def from_ranges(text: str) -> list[int]:
+    ends = [part.split("-") for part in text.split(",") if part]
+    return [row for run in ends for row in range(int(run[0]) - 1, int(run[-1]))]

@@ -11,31 +11,16 @@ import analysis_helpers as ah
 from analysis_helpers.experiments.archive import thinning
 from analysis_helpers.experiments.folders import tidy_name
 from analysis_helpers.experiments.formats.cells import csv_bytes
-from tests.experiments.files import pitwall, ray_trial, result, rows_of, snapshot, write
-
-NAME = "PPO_Pong-v4_0ed13_00000_0_lr=0.1_2025-08-04_21-08-04"
-TIDY = "00_PPO_Pong-v4_lr=0.1_2025-08-04"
-
-
-@pytest.fixture
-def source(tmp_path):
-    return tmp_path / "source"
-
-
-@pytest.fixture
-def output(tmp_path):
-    return tmp_path / "output"
-
-
-@pytest.fixture
-def archive(source, output):
-    return lambda *more: pitwall(
-        "archive", "--experiment-dir", source, "--output-dir", output, *more
-    )
-
-
-def manifest(folder):
-    return json.loads((folder / "manifest.json").read_text())
+from tests.experiments.archive.stored import NAME, TIDY, config, manifest
+from tests.experiments.files import (
+    pitwall,
+    progress_csv,
+    ray_trial,
+    result,
+    rows_of,
+    snapshot,
+    write,
+)
 
 
 def test_layout_and_what_is_left_out(source, output, archive):
@@ -125,16 +110,69 @@ def test_bad_trials_show_and_do_not_stop_the_rest(source, output, archive):
     assert ah.load_experiments(output).trials["rows"].tolist() == [2, 1]
 
 
-def test_a_rerun_replaces_only_the_same_trial(source, output, archive):
-    ray_trial(source / NAME, [1.0])
-    archive()
-    ray_trial(source / NAME, [1.0, 2.0])
-    archive()
-    assert ah.load_experiments(output).trials["rows"].tolist() == [2]
-    for returns in ([5.0], [1.0]):  # Another trial of that name, then a copy that lost rows.
-        ray_trial(source / NAME, returns)
-        archive()
-    assert ah.load_experiments(output).trials["best_return"].tolist() == [2, 5, 1]
+def test_a_trials_own_config_is_kept(source, output, archive, tmp_path):
+    trial = ray_trial(source / NAME, [result(1, 1.0, config={"lr": 0.1, "gamma": 1})], lr=0.1)
+    write(trial / "config.yaml", "track: oval\n")
+    write(trial / "manifest.json", '{"mine": true}')
+    assert archive().exit_code == 0
+    assert manifest(output / TIDY)["left_out"]["files"] == ["manifest.json"]
+    pitwall("archive", "--experiment-dir", output, "--output-dir", tmp_path / "again")
+    for folder in (output / TIDY, tmp_path / "again" / TIDY):
+        assert config(folder) == {"lr": 0.1}
+        assert config(folder, "source_config.yaml") == {"track": "oval"}
+        assert config(folder, "reported_config.yaml")[0]["config"] == {"lr": 0.1, "gamma": 1}
+
+
+def test_files_that_cannot_be_read_are_listed(source, output, archive):
+    trial = ray_trial(source / NAME, [1.0], lr=0.1)
+    write(trial / "config.yaml", "net: !!python/object:nets.Big {}\n")
+    write(trial / "progress.csv", "a,b\n1,2\n")
+    assert "Keep the source" in archive().output
+    assert manifest(output / TIDY)["left_out"]["files"] == ["config.yaml", "progress.csv"]
+
+
+def test_columns_only_in_progress_csv_are_kept(source, output, archive):
+    records = [result(n, 1.0, iterations_since_restore=i) for i, n in enumerate([1, 2, 2, 3], 1)]
+    trial = ray_trial(source / NAME, records)
+    rows = [record | {"lap": 10 + at} for at, record in enumerate([*records, result(5, 1.0)])]
+    write(trial / "progress.csv", progress_csv(rows))
+    assert archive().exit_code == 0
+    laps = [row["lap"] for row in rows_of(output / TIDY / "results.zip")]
+    assert laps == ["10", "11", "12", "13", "14"]
+
+
+def test_a_resume_that_spoiled_progress_csv_alone_loses_nothing(source, archive):
+    records = [result(1, 1.0, warmup=3), result(2, 2.0, iterations_since_restore=1)]
+    trial = ray_trial(source / NAME, records)
+    write(trial / "progress.csv", progress_csv(records[:1], records[1:]))
+    assert archive().exit_code == 0
+
+
+def test_such_a_column_with_no_row_to_join_is_a_loss(source, archive):
+    trial = ray_trial(source / NAME, [1.0])
+    write(trial / "progress.csv", "training_iteration,lap\n1,7\n1,8\n")
+    run = archive()
+    assert run.exit_code == 2 and "1 row of its own columns" in run.output
+
+
+def test_a_bound_drops_arrays_then_timings_and_keeps_returns(source, output, archive):
+    random = np.random.default_rng(0)
+    names = ["loss", "grad_time_ms", "policy_reward"]
+    records = [
+        result(n, 1.0, hist=random.random(9).tolist(), **{k: random.random() for k in names})
+        for n in range(1, 151)
+    ]
+    ray_trial(source / NAME, records)
+    kept = {}
+    for size in (4, 5.7, 10):  # Each larger bound may replace the archive before it.
+        assert archive("--results-max-size", size).exit_code == 0
+        rows = rows_of(output / TIDY / "results.zip")
+        kept[size] = len(rows), [name for name in [*names, "hist"] if name in rows[0]]
+    assert kept == {
+        4: (150, ["policy_reward"]),
+        5.7: (150, ["loss", "policy_reward"]),
+        10: (150, names),
+    }
 
 
 def test_a_full_disk_keeps_the_earlier_archive(source, output, archive, monkeypatch):
