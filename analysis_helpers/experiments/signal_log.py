@@ -1,5 +1,6 @@
 """A logger for people's own training loops. It writes Coach's layout, so all else can read it."""
 
+import io
 import json
 import math
 import os
@@ -93,6 +94,7 @@ class SignalLogger:
 
         `reward` and `steps` default to the totals of this episode's `step` calls. `evaluation` is
         the mean return of an evaluation that you ran after it. A heatup row has no return.
+        If the disk is full this raises OSError: the episode has ended, but has no row.
         """
         values = self._checked(signals, more)
         if reward is None and self._steps:
@@ -115,7 +117,6 @@ class SignalLogger:
             row |= zip((name + end for end in _STATISTICS), _statistics(samples), strict=True)
         if twice := values.keys() & row.keys():
             raise PitwallError(f"{min(twice)!r} is already a statistic of a step signal.")
-        self._rows.append(row | values)
         self._episodes += 1
         self._total_steps += int(length)
         self._end_steps()
@@ -123,6 +124,7 @@ class SignalLogger:
             value = row[f"{kind} Reward"]
             if value is not None and value > self._best.get(kind, -math.inf):
                 self._best[kind] = value
+        self._rows.append(row | values)
         if self._screen:
             self._show("Heatup" if heatup else "Training", reward, values)
             if evaluation is not None:
@@ -220,20 +222,30 @@ def _statistics(samples: list[float]) -> tuple[float, float, float, float]:
 
 
 class _GrowingTable:
-    """A CSV file in which each row reaches the operating system before `append` returns."""
+    """A CSV file of whole rows. Each reaches the operating system before `append` returns."""
 
     def __init__(self, path: Path, names: Iterable[str]) -> None:
         self.path, self.names = path, dict.fromkeys(names)
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(csv_line(self.names).encode())
-        self.stream = path.open("ab")
+        self.stream = self._open()
+
+    def _open(self) -> io.FileIO:
+        # A buffer would keep a row that failed, and write it after all with the next one.
+        return self.path.open("ab", buffering=0)
 
     def append(self, row: Mapping[str, float | None]) -> None:
         if not row.keys() <= self.names.keys():
             self._widen(self.names | dict.fromkeys(row))
         cells = ["" if (value := row.get(name)) is None else repr(value) for name in self.names]
-        self.stream.write(f"{','.join(cells)}\n".encode())
-        self.stream.flush()
+        line = f"{','.join(cells)}\n".encode()
+        written = 0
+        try:
+            while written < len(line):  # A disk that fills up takes a part, and then fails.
+                written += self.stream.write(line[written:])
+        except OSError:
+            self.stream.truncate(self.stream.seek(0, io.SEEK_END) - written)
+            raise
 
     def _widen(self, names: dict[str, None]) -> None:
         """The header must name a late signal, so the file is copied and swapped in whole."""
@@ -251,7 +263,7 @@ class _GrowingTable:
                     new.write(block.replace(b"\n", ending))
             self.names = names
         finally:
-            self.stream = self.path.open("ab")
+            self.stream = self._open()
 
     def close(self) -> None:
         self.stream.close()

@@ -82,6 +82,27 @@ def test_a_full_disk_while_widening_loses_no_row(tmp_path, monkeypatch):
     assert ah.load_experiments(tmp_path).curves["episode_return"].tolist() == [1, 3]
 
 
+@pytest.mark.parametrize("room", [0, 5])
+def test_a_full_disk_costs_its_rows_and_nothing_else(tmp_path, room):
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with ah.SignalLogger("run", root=tmp_path, screen=False) as log:
+        log.episode(1, steps=1)
+        size = (log.folder / "worker_0.signal_log_0.csv").stat().st_size
+        log.step(2)
+        with pytest.raises(OSError):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (size + room, usual[1]))
+            try:
+                log.episode()
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+        log.step(3)
+        log.episode()
+    experiments = ah.load_experiments(tmp_path)
+    rows = experiments.curves[["episode", "step", "episode_return"]].to_numpy().tolist()
+    assert rows == [[1, 1, 1], [3, 3, 3]] and experiments.problems.empty
+
+
 def test_a_killed_process_keeps_its_rows(tmp_path):
     code = """
 import itertools, sys, analysis_helpers as ah
