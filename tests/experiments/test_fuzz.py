@@ -1,4 +1,7 @@
-"""Damaged files give a result or a PitwallError, and whatever loads can be archived."""
+"""Damaged files give a result or a PitwallError, and whatever loads can be archived.
+
+Refusing everything would pass that, so whole files, and those with a damaged end, must load.
+"""
 
 import json
 import struct
@@ -39,19 +42,56 @@ PIECES = st.sampled_from([token.encode() for token in TOKENS]) | st.binary(max_s
 EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 12), PIECES), min_size=1, max_size=4)
 
 
+# The rows and the settings that each seed gives, with the file beside it.
+WHOLE = {
+    "worker_0.g_graph.a_0.csv": (8, {}),
+    "worker_0.g_graph_0.json": (4, {"algorithm": "DQN", "agent_params/a/b": "[1]"}),
+    "progress.csv": (3, {"lr": 1}),
+    "result.json": (3, {"lr": 1}),
+    "0.monitor.csv": (4, {"env": "a"}),
+    "log.txt": (2, {}),
+    "config.yaml": (3, {"lr": 0.1, "model/sizes": "[1, 2]"}),
+    "events.out.tfevents.1.host": (2, {}),
+}
+
+
+def seed_bytes(name):
+    return SEEDS[name] if isinstance(SEEDS[name], bytes) else SEEDS[name].encode()
+
+
+def trial_folder(folder, name, data):
+    if name in BESIDE:
+        write(folder / BESIDE[name][0], BESIDE[name][1])
+    return write(folder / name, data)
+
+
+@pytest.mark.parametrize("name", SEEDS)
+def test_whole_files_load(tmp_path, name):
+    trial_folder(tmp_path, name, seed_bytes(name))
+    experiments = ah.load_experiments(tmp_path, cache=False)
+    assert (len(experiments.curves), experiments.settings[tmp_path.name]) == WHOLE[name]
+
+
+@pytest.mark.parametrize("name", [name for name in SEEDS if name != "config.yaml"])
+@settings(max_examples=10, suppress_health_check=list(HealthCheck))
+@given(junk=st.lists(PIECES, min_size=1, max_size=3).map(b"".join))
+def test_junk_at_the_end_leaves_the_rows_before_it(tmp_path_factory, name, junk):
+    folder = tmp_path_factory.mktemp("fuzz")
+    trial_folder(folder, name, seed_bytes(name) + junk)
+    assert len(ah.load_experiments(folder, cache=False).curves) >= WHOLE[name][0] - 1
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("name", SEEDS)
 @settings(suppress_health_check=list(HealthCheck))
 @given(edits=EDITS)
 def test_damaged_files(tmp_path_factory, name, edits):
-    data = SEEDS[name] if isinstance(SEEDS[name], bytes) else SEEDS[name].encode()
+    data = seed_bytes(name)
     for place, cut, piece in edits:
         at = int(place * len(data))
         data = data[:at] + piece + data[at + cut :]
     folder = tmp_path_factory.mktemp("fuzz")
-    path = write(folder / "in" / name, data)
-    if name in BESIDE:
-        write(folder / "in" / BESIDE[name][0], BESIDE[name][1])
+    path = trial_folder(folder / "in", name, data)
     try:
         experiments = ah.load_experiments(folder / "in", cache=False)
         assert experiments.trials["rows"].sum() == len(experiments.curves)
