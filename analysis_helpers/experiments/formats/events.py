@@ -6,7 +6,7 @@ from typing import Any
 
 TAG = "ray/tune/"
 # A record is its length (8 bytes), a checksum (4), the event and another checksum (4).
-_BEFORE_EVENT, _AFTER_EVENT = 12, 4
+BEFORE_EVENT, AFTER_EVENT = 12, 4
 # Protobuf's wire types, which are the low three bits of a field's key.
 _VARINT, _FIXED_64, _SIZED = 0, 1, 2
 # Field numbers in TensorFlow's event.proto and summary.proto.
@@ -15,36 +15,44 @@ _VALUE_TAG, _SIMPLE_VALUE = 1, 2
 
 
 def read_events(data: bytes, notes: list[str]) -> list[dict[str, Any]]:
-    """A record per training iteration, with the event's `event_step` and `event_time`."""
-    records: list[dict[str, Any]] = []
+    """A row per training iteration, with the event's `event_step` and `event_time`."""
+    rows: list[dict[str, Any]] = []
     at = 0
     try:
-        while at < len(data):
-            (size,) = struct.unpack_from("<Q", data, at)
-            start = at + _BEFORE_EVENT
-            if start + size + _AFTER_EVENT > len(data):
+        for start, end in records(data):
+            if end > len(data):
                 raise ValueError("cut record")
-            _add(records, dict(_fields(data[start : start + size])))
-            at = start + size + _AFTER_EVENT
+            _add(rows, dict(fields(data[start + BEFORE_EVENT : end - AFTER_EVENT])))
+            at = end
     except (ValueError, IndexError, TypeError, struct.error):
         notes.append(f"It is cut or damaged at byte {at:,}; the rest was skipped.")
-    return records
+    return rows
 
 
-def _add(records: list[dict[str, Any]], event: dict[int, Any]) -> None:
+def records(data: bytes) -> Iterator[tuple[int, int]]:
+    """Where each record starts and ends. A cut one ends beyond the data."""
+    start = 0
+    while start < len(data):
+        size = int.from_bytes(data[start : start + 8], "little")
+        end = start + BEFORE_EVENT + size + AFTER_EVENT
+        yield start, end
+        start = end
+
+
+def _add(rows: list[dict[str, Any]], event: dict[int, Any]) -> None:
     step = float(event.get(_STEP, 0))
-    for _, entry in _fields(event.get(_SUMMARY, b"")):
-        value = dict(_fields(entry))
+    for _, entry in fields(event.get(_SUMMARY, b"")):
+        value = dict(fields(entry))
         tag = str(value.get(_VALUE_TAG, b""), errors="replace")
         if tag.startswith(TAG) and _SIMPLE_VALUE in value:
             name = tag.removeprefix(TAG)
-            if not records or records[-1]["event_step"] != step or name in records[-1]:
+            if not rows or rows[-1]["event_step"] != step or name in rows[-1]:
                 (time,) = struct.unpack("<d", event.get(_WALL_TIME, b""))
-                records.append({"event_step": step, "event_time": time})
-            (records[-1][name],) = struct.unpack("<f", value[_SIMPLE_VALUE])
+                rows.append({"event_step": step, "event_time": time})
+            (rows[-1][name],) = struct.unpack("<f", value[_SIMPLE_VALUE])
 
 
-def _fields(message: bytes) -> Iterator[tuple[int, Any]]:
+def fields(message: bytes) -> Iterator[tuple[int, Any]]:
     """The number and raw value of each field of a protobuf message."""
     at = 0
     while at < len(message):

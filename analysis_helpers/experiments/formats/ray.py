@@ -1,6 +1,7 @@
 """A Ray Tune trial of any era: which of its files to trust, and its curves."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -161,13 +162,25 @@ def column_names(records: list[Record]) -> list[str]:
     return names
 
 
+def columns_of(records: list[Record]) -> dict[str, Sequence[Any]]:
+    """The values under each key, with None where a record lacks it."""
+    blank = dict.fromkeys(column_names(records))
+    rows = ((blank | record).values() for record in records)
+    return dict(zip(blank, zip(*rows, strict=True), strict=False))
+
+
 def metrics(records: list[Record], notes: list[str]) -> Columns:
     """The numeric columns."""
+    return metrics_among(columns_of(records), notes)
+
+
+def metrics_among(logged: dict[str, Sequence[Any]], notes: list[str]) -> Columns:
+    """The numeric ones of `columns_of`."""
     columns: Columns = {}
-    for key in column_names(records):
+    for key, values in logged.items():
         if is_identifier(key) or key in ("date", "experiment_tag"):
             continue
-        name, values = valid_text(key), [record.get(key) for record in records]
+        name = valid_text(key)
         kinds = set(map(type, values))
         if kinds <= {float, int, bool, type(None)} and (numbers := _floats(values)) is not None:
             if not np.isnan(numbers).all():
@@ -179,7 +192,7 @@ def metrics(records: list[Record], notes: list[str]) -> Columns:
     return columns
 
 
-def _floats(values: list[Any]) -> np.ndarray | None:
+def _floats(values: Sequence[Any]) -> np.ndarray | None:
     try:
         return np.array(values, np.float64)
     except OverflowError:
