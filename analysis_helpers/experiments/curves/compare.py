@@ -1,5 +1,6 @@
 """Curves across repeats, and the chance that one group beats another."""
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
@@ -14,13 +15,17 @@ from analysis_helpers.common.statistics.repeats import (
     interquartile_mean,
 )
 from analysis_helpers.common.wording import some_of
-from analysis_helpers.experiments.curves.groups import environment_of, group_trials
+from analysis_helpers.experiments.curves.groups import environment_of, group_trials, seeds_of
 from analysis_helpers.experiments.trials import AXES, Experiments
 
-MOST_BINS = 200
-BAND_REPEATS = 3
+MOST_BINS = 200  # About four pixels each.
+BAND_REPEATS = 3  # Resampling two runs only gives those two back.
 VERDICT_REPEATS = 4  # With three a side, luck alone separates the groups one time in ten.
-LAST_SHARE = 0.1
+LAST_SHARE = 0.1  # Of the range, for a run's score: late, yet more than one noisy value.
+GAP_SPACINGS = 5  # A silence of this many long spacings is an outage, not a slow episode.
+MOST_GAPS, MOST_GAP_SHARE = 5, 0.1  # Any more long silences are the run's usual pace.
+TELLING_VALUES = 5  # Curves with fewer distinct values can be equal by chance.
+_ROUNDING = 1e-9  # Keeps a value on a bin's edge from falling into the bin before.
 
 
 class Curve(NamedTuple):
@@ -45,9 +50,9 @@ def choose_columns(experiments: Experiments, signal: str | None, x: str | None) 
 
 
 def grouped_curves(
-    experiments: Experiments, groups: pd.Series, signal: str, x: str, smoothing: int = 1
+    experiments: Experiments, groups: pd.Series, signal: str, x: str
 ) -> dict[str, dict[str, Curve]]:
-    """By group and trial. `smoothing` is the number of logged values in a centred moving mean."""
+    """By group and trial. Trials that never logged the signal are left out."""
     rows = experiments.curves.groupby("trial", sort=False).indices
     along, values = (experiments.curves[name].to_numpy(float) for name in (x, signal))
     curves: dict[str, dict[str, Curve]] = {}
@@ -56,15 +61,34 @@ def grouped_curves(
         own = own[np.isfinite(along[own]) & np.isfinite(values[own])]
         own = own[np.argsort(along[own], kind="stable")]
         if len(own):
-            curve = smoothed(Curve(along[own], values[own]), smoothing)
-            curves.setdefault(str(group), {})[str(trial)] = curve
+            curves.setdefault(str(group), {})[str(trial)] = Curve(along[own], values[own])
     if not curves:
         raise NoDataError(f"None of the chosen trials logged {signal} against {x}.")
     return curves
 
 
+def repeats(experiments: Experiments, curves: dict[str, Curve]) -> list[Curve]:
+    """A group's independent runs. Of those that share their luck, the longest stands for all.
+
+    Runs share their luck if they have equal settings with a seed among them, or if they logged the
+    very same values and no seed tells them apart, as when it is fixed in the program.
+    """
+    seen: set[object] = set()
+    independent = []
+    for trial, curve in sorted(curves.items(), key=lambda item: -item[1].x[-1]):
+        settings = experiments.settings[trial]
+        seeds = seeds_of(settings)
+        signs: set[object] = {frozenset(settings.items())} if seeds else set()
+        if len(pd.unique(curve.y)) >= TELLING_VALUES:
+            signs.add((seeds, curve.y.tobytes()))
+        if seen.isdisjoint(signs):
+            independent.append(curve)
+        seen |= signs
+    return independent
+
+
 def smoothed(curve: Curve, window: int) -> Curve:
-    """A centred moving mean, which does not reach across a gap."""
+    """A centred moving mean of `window` logged values, which does not reach across a gap."""
     if window < 1:
         raise PitwallError(f"Smoothing is a number of logged values, from 1 up, not {window}.")
     if window == 1:
@@ -75,17 +99,18 @@ def smoothed(curve: Curve, window: int) -> Curve:
 
 
 def gaps(x: np.ndarray) -> np.ndarray:
-    """The positions of the values that follow a silence of over five long spacings."""
+    """The positions of the values that follow a gap in the log."""
     spacing = _long_spacing(x)
-    return np.flatnonzero(np.diff(x) > 5 * spacing) + 1 if spacing else np.array([], int)
+    return np.flatnonzero(np.diff(x) > GAP_SPACINGS * spacing) + 1 if spacing else np.array([], int)
 
 
 def _long_spacing(x: np.ndarray) -> float:
-    """The longest spacing, bar a few (a tenth, and five at most) that may be gaps."""
+    """The longest spacing, bar a few that may be gaps."""
     spacings = np.sort(np.diff(x))
     if not len(spacings):
         return 0.0
-    return float(spacings[max(int(0.9 * (len(spacings) - 1)), len(spacings) - 6)])
+    possible_gaps = min(MOST_GAPS, math.ceil(MOST_GAP_SHARE * (len(spacings) - 1)))
+    return float(spacings[-1 - possible_gaps])
 
 
 def band(curves: list[Curve]) -> pd.DataFrame:
@@ -96,11 +121,11 @@ def band(curves: list[Curve]) -> pd.DataFrame:
     shared = [slice(c.x.searchsorted(start), c.x.searchsorted(end, "right")) for c in curves]
     spacing = max(_long_spacing(c.x[own]) for c, own in zip(curves, shared, strict=True))
     width = max((end - start) / MOST_BINS, spacing) or 1.0
-    count = int((end - start) / width + 1e-9) + 1
+    count = int((end - start) / width + _ROUNDING) + 1
     xs, ys = np.empty((2, len(curves), count))
     with np.errstate(invalid="ignore", over="ignore"):
         for row, (curve, own) in enumerate(zip(curves, shared, strict=True)):
-            bins = ((curve.x[own] - start) / width + 1e-9).astype(int)
+            bins = ((curve.x[own] - start) / width + _ROUNDING).astype(int)
             sizes = np.bincount(bins, minlength=count)
             xs[row] = np.bincount(bins, curve.x[own], count) / sizes
             ys[row] = np.bincount(bins, curve.y[own], count) / sizes
@@ -123,8 +148,11 @@ def curve_bands(
 ) -> pd.DataFrame:
     """The numbers behind `plot_curves`: `group`, `repeats`, `x`, `iqm`, `low`, `high`."""
     groups = group_trials(experiments) if groups is None else groups
-    curves = grouped_curves(experiments, groups, *choose_columns(experiments, signal, x), smoothing)
-    bands = [band([*own.values()]).assign(group=g, repeats=len(own)) for g, own in curves.items()]
+    curves = grouped_curves(experiments, groups, *choose_columns(experiments, signal, x))
+    bands = []
+    for group, own in curves.items():
+        runs = [smoothed(curve, smoothing) for curve in repeats(experiments, own)]
+        bands.append(band(runs).assign(group=group, repeats=len(runs)))
     return pd.concat(bands, ignore_index=True)[["group", "repeats", "x", "iqm", "low", "high"]]
 
 
@@ -139,6 +167,7 @@ def compare_groups(
 
     A run's score is its mean over the last tenth of the range that all runs of the pair reached,
     which ends at `up_to`. Groups of one run, and pairs on different environments, are left out.
+    Runs with one seed count as one.
     """
     groups = group_trials(experiments) if groups is None else groups
     curves = grouped_curves(experiments, groups, *choose_columns(experiments, signal, x))
@@ -158,18 +187,25 @@ def _pairs(experiments: Experiments, curves: dict[str, dict[str, Curve]]) -> Ite
         group: {environment_of(experiments, trial) for trial in own}
         for group, own in curves.items()
     }
+    independent = {group: repeats(experiments, own) for group, own in curves.items()}
     for pair in combinations(curves, 2):
-        runs = [curve for group in pair for curve in curves[group].values()]
+        runs = [curve for group in pair for curve in independent[group]]
         start, end = max(run.x[0] for run in runs), min(run.x[-1] for run in runs)
         if start > end or places[pair[0]] != places[pair[1]]:
             continue
-        scores = {g: np.array([_score(c, start, end) for c in curves[g].values()]) for g in pair}
-        options = [(chance_higher(scores[a], scores[b]), a, b) for a, b in (pair, pair[::-1])]
-        (chance, low, high), group, other = max(options, key=lambda option: option[0][0])
+        scores = {g: np.array([_score(c, start, end) for c in independent[g]]) for g in pair}
+        group, other = pair
+        if chance_higher(scores[group], scores[other])[0] < 0.5:
+            group, other = other, group  # The likelier winner is named first.
+        chance, low, high = chance_higher(scores[group], scores[other])
         sizes = len(scores[group]), len(scores[other])
-        verdict = "higher" if low > 0.5 else "unclear"
-        verdict = verdict if min(sizes) >= VERDICT_REPEATS else "too few repeats"
-        yield group, other, *sizes, end, chance, low, high, verdict
+        yield group, other, *sizes, end, chance, low, high, _verdict(low, min(sizes))
+
+
+def _verdict(lowest_chance: float, runs: int) -> str:
+    if runs < VERDICT_REPEATS:
+        return "too few repeats"
+    return "higher" if lowest_chance > 0.5 else "unclear"
 
 
 def _score(curve: Curve, start: float, end: float) -> float:

@@ -7,13 +7,18 @@ from typing import Any
 import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.experiments.formats.settings import as_names, differing, matches, short_names
 from analysis_helpers.experiments.trials import Experiments
 
 SEEDS = ("seed", "random_seed")
 _ENVIRONMENT = ("env", "env_id", "env_params/level")
-_TELLING = ("algorithm", "experiment", *_ENVIRONMENT)
+# These name a group best, and their values need no key in front.
+HEADLINE_SETTINGS = ("algorithm", "experiment", *_ENVIRONMENT)
+SMALL_COUNT = 20  # Up to here, a sweep may well try each whole number, as for layers.
+
+_Values = tuple[Any, ...]  # One group's value of each key.
 
 
 def group_trials(
@@ -49,6 +54,11 @@ def environment_of(experiments: Experiments, trial: str) -> object:
     return next((settings[key] for key in _ENVIRONMENT if settings.get(key)), None)
 
 
+def seeds_of(settings: dict[str, Any]) -> tuple[Any, ...]:
+    """The seeds that a trial was given. There are none if it drew its own."""
+    return tuple(v for key, v in settings.items() if v is not None and matches(key, SEEDS))
+
+
 def _require_settings(known: dict[str, dict[str, Any]], patterns: list[str]) -> list[str]:
     keys = list(dict.fromkeys(key for own in known.values() for key in own))
     for pattern in patterns:
@@ -59,32 +69,44 @@ def _require_settings(known: dict[str, dict[str, Any]], patterns: list[str]) -> 
 
 
 def _labels(known: dict[str, dict[str, Any]], keys: list[str], whole: str) -> dict[str, str]:
-    """Name each group by few keys: split the trials by one key after another until all is said."""
+    """Name each group by few keys: split them by one key after another until each is alone."""
     values = {name: tuple(own.get(key) for key in keys) for name, own in known.items()}
     short = short_names(keys)
-    labels: dict[tuple[Any, ...], str] = {}
-    pending: list[tuple[list[tuple[Any, ...]], list[str]]] = [
-        ([*dict.fromkeys(values.values())], [])
-    ]
+    labels: dict[_Values, str] = {}
+    pending: list[tuple[list[_Values], list[str]]] = [([*dict.fromkeys(values.values())], [])]
     while pending and values:
         groups, words = pending.pop()
         if len(groups) == 1:
             label = ", ".join(words) or whole
-            while label in labels.values():  # 1 and "1" read alike.
+            while label in labels.values():  # 1 and "1" read alike, and so do hidden secrets.
                 label += "'"
             labels[groups[0]] = label
             continue
-        counts = {at: len({group[at] for group in groups}) for at in range(len(keys))}
-        varied = [at for at, count in counts.items() if count > 1]
-        at = min(varied, key=lambda at: (keys[at] not in _TELLING, counts[at], len(keys[at])))
+        at = _key_to_split_by(groups, keys)
         for value in dict.fromkeys(group[at] for group in groups):
-            word = f"{short[keys[at]]}={'unset' if value is None else value}"
-            word = str(value) if keys[at] in _TELLING and value is not None else word
+            word = _worded(keys[at], short[keys[at]], value)
             pending.append(([group for group in groups if group[at] == value], [*words, word]))
     return {name: labels[own] for name, own in values.items()}
 
 
+def _key_to_split_by(groups: list[_Values], keys: list[str]) -> int:
+    """Of the keys that vary: a headline, or else the shortest of those with the fewest values."""
+    counts = [len(set(values)) for values in zip(*groups, strict=True)]
+    varied = [at for at, count in enumerate(counts) if count > 1]
+    return min(
+        varied, key=lambda at: (keys[at] not in HEADLINE_SETTINGS, counts[at], len(keys[at]))
+    )
+
+
+def _worded(key: str, name: str, value: Any) -> str:
+    if value is None:
+        return f"{name}=unset"
+    shown = Cleaner().settings(value, key=key)  # Charts get shared.
+    return str(shown) if key in HEADLINE_SETTINGS else f"{name}={shown}"
+
+
 def _natural(label: str) -> list[Any]:
+    """A sorting key under which "n=9" comes before "n=10"."""
     parts = re.split(r"([0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?)", label)
     return [[float(part) if at % 2 else part for at, part in enumerate(parts)], label]
 
@@ -97,7 +119,8 @@ def grouping_hint(experiments: Experiments, ignore: Iterable[str] = ()) -> str:
     groups = {tuple(own.get(key) for key in keys) for own in known}
     for at, key in enumerate(keys):
         numbers = {value for group in groups if isinstance(value := group[at], int)}
-        if sum(number + 1 in numbers for number in numbers if number > 20) >= 2:
+        steps_of_one = sum(number + 1 in numbers for number in numbers if number > SMALL_COUNT)
+        if steps_of_one > 1:
             merged = len({group[:at] + group[at + 1 :] for group in groups})
             if merged < len(groups):
                 return (

@@ -10,20 +10,28 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter
 
+from analysis_helpers.common.privacy import Cleaner
+from analysis_helpers.common.wording import counted
 from analysis_helpers.display import style
 from analysis_helpers.experiments.curves.compare import (
+    BAND_REPEATS,
     Curve,
     band,
     choose_columns,
     gaps,
     grouped_curves,
+    repeats,
     smoothed,
 )
 from analysis_helpers.experiments.curves.groups import environment_of, group_trials
 from analysis_helpers.experiments.trials import AXES, SIGNALS, Experiments
 
-MOST_NAMED = 24
-MOST_POINTS = 1600  # For one line, and ten times this for a whole chart.
+MOST_NAMED = 24  # Groups in the legend: each colour with each kind of dash.
+MOST_POINTS = 1600  # For one line: two for each pixel across.
+FEWEST_POINTS = 100
+CHART_POINTS = 10 * MOST_POINTS  # Shared by all the lines, so that a large sweep draws quickly.
+MOST_DOTS = 40  # A curve with no more values than this has each one marked.
+LEGEND_CHARACTERS, AXIS_CHARACTERS = 62, 47  # What fits in half the width, and in the height.
 _DASHES = ("-", "--", ":")
 
 
@@ -44,35 +52,46 @@ def plot_curves(
     signal, x = choose_columns(experiments, signal, x)
     groups = (group_trials(experiments) if groups is None else groups).astype("category")
     raw = grouped_curves(experiments, groups, signal, x)
-    below = 0.62 + 0.19 * ((min(len(raw), MOST_NAMED + 1) + 1) // 2)
+    legend_rows = (min(len(raw), MOST_NAMED + 1) + 1) // 2
+    below = 0.62 + 0.19 * legend_rows  # Inches.
     ax = style.new_axes(ax, size=(style.WIDTH, 3.9 + below), margins=(0.85, 0.25, 0.62, below))
     order = [str(group) for group in groups.cat.categories]
-    points = int(np.clip(10 * MOST_POINTS / sum(map(len, raw.values())), 100, MOST_POINTS))
-    named, banded = [], False
+    points = int(np.clip(CHART_POINTS / sum(map(len, raw.values())), FEWEST_POINTS, MOST_POINTS))
+    named, most_repeats = [], 1
     for group, own in raw.items():
         turn, slot = divmod(order.index(group), len(style.PALETTE))
         colour, dashes = style.PALETTE[slot], _DASHES[turn % len(_DASHES)]
         _draw_runs(ax, list(own.values()), colour, points)
-        smooth = [smoothed(curve, smoothing) for curve in own.values()]
-        bold = outline(smooth[0], points)
-        if len(own) > 1:
-            table = band(smooth)
-            bold = Curve(table["x"].to_numpy(), table["iqm"].to_numpy())
-            if table["low"].notna().any():
-                ax.fill_between(bold.x, table["low"], table["high"], color=colour, alpha=0.25, lw=0)
-                banded = True
-        name = style.plain(group, 62) + f" ({len(own)} runs)" * (len(own) > 1)
+        runs = [smoothed(curve, smoothing) for curve in repeats(experiments, own)]
+        most_repeats = max(most_repeats, len(runs))
+        bold = _draw_band(ax, runs, colour) if len(runs) > 1 else outline(runs[0], points)
+        name = style.plain(group, LEGEND_CHARACTERS) + _count(len(own), len(runs))
         look: dict[str, Any] = {"color": colour, "ls": dashes, "lw": 1.9, "marker": "o", "ms": 3.5}
         named += ax.plot(*bold, markevery=_dots(bold).tolist(), label=name, zorder=3, **look)
     title = SIGNALS.get(signal, signal)
     places = {environment_of(experiments, trial) for own in raw.values() for trial in own}
     place = f" in {places.pop()}" if len(places) == 1 and None not in places else ""
-    side = title if len(title) < 48 else f"…{title[-46:]}"
+    side = Cleaner().text(title)  # Before it is cut: part of a secret would not be recognised.
+    side = side if len(side) <= AXIS_CHARACTERS else f"…{side[1 - AXIS_CHARACTERS :]}"
     style.label(ax, f"{title}{place}: {experiments.name}", AXES[x], side)
     if x == "step":
         ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    _legends(ax, named, any(len(own) > 1 for own in raw.values()), banded, smoothing)
+    _legends(ax, named, _key(most_repeats, smoothing))
     return ax
+
+
+def _count(runs: int, independent: int) -> str:
+    if independent < runs:
+        return f" ({runs} runs, {counted(independent, 'seed')})"
+    return f" ({runs} runs)" if runs > 1 else ""
+
+
+def _draw_band(ax: Axes, runs: list[Curve], colour: str) -> Curve:
+    """Shade the runs' band, if they are enough for one, and return its middle."""
+    table = band(runs)
+    if table["low"].notna().any():
+        ax.fill_between(table["x"], table["low"], table["high"], color=colour, alpha=0.25, lw=0)
+    return Curve(table["x"].to_numpy(), table["iqm"].to_numpy())
 
 
 def _draw_runs(ax: Axes, curves: list[Curve], colour: str, points: int) -> None:
@@ -87,7 +106,7 @@ def _draw_runs(ax: Axes, curves: list[Curve], colour: str, points: int) -> None:
 def _dots(curve: Curve) -> np.ndarray:
     """Points to mark: all of a sparse curve, and otherwise those that no line would reach."""
     there = np.pad(np.isfinite(curve.y), 1)
-    return there[1:-1] & ((there.sum() <= 40) | ~(there[:-2] | there[2:]))
+    return there[1:-1] & ((there.sum() <= MOST_DOTS) | ~(there[:-2] | there[2:]))
 
 
 def outline(curve: Curve, points: int = MOST_POINTS) -> Curve:
@@ -104,7 +123,25 @@ def outline(curve: Curve, points: int = MOST_POINTS) -> Curve:
     return Curve(np.insert(curve.x[keep], at, np.nan), np.insert(curve.y[keep], at, np.nan))
 
 
-def _legends(ax: Axes, named: list[Line2D], repeats: bool, banded: bool, smoothing: int) -> None:
+def _key(most_repeats: int, smoothing: int) -> list[Any]:
+    """What the thin lines, the bold lines and the bands are, where these differ."""
+    bold = []
+    if most_repeats > 1:
+        bold.append("interquartile mean of repeats")
+    if smoothing > 1:
+        bold.append(f"smoothed over {smoothing} values")
+    if not bold:
+        return []
+    key: list[Any] = [
+        Line2D([], [], color=style.GREY, lw=0.6, label="Each run, as logged"),
+        Line2D([], [], color=style.GREY, lw=1.9, label=", ".join(bold).capitalize()),
+    ]
+    if most_repeats >= BAND_REPEATS:
+        key.append(Patch(color=style.GREY, alpha=0.25, lw=0, label="95% bootstrap band"))
+    return key
+
+
+def _legends(ax: Axes, named: list[Line2D], key: list[Any]) -> None:
     shown = [
         Line2D([], [], c=n.get_color(), ls=n.get_linestyle(), label=n.get_label()) for n in named
     ]
@@ -118,13 +155,6 @@ def _legends(ax: Axes, named: list[Line2D], repeats: bool, banded: bool, smoothi
     }
     look: dict[str, Any] = {"ncols": 2, "frameon": False, "fontsize": 8.5, "labelspacing": 0.45}
     groups = ax.legend(handles=shown, **place, **look)
-    bold = ["Interquartile mean of repeats"] * repeats
-    bold += [f"Smoothed over {smoothing} values"] * (smoothing > 1)
-    key: list = [Line2D([], [], color=style.GREY, lw=0.6, label="Each run, as logged")] * bool(bold)
-    key += [Line2D([], [], color=style.GREY, lw=1.9, label=", ".join(bold).capitalize())] * bool(
-        bold
-    )
-    key += [Patch(color=style.GREY, alpha=0.25, lw=0, label="95% bootstrap band")] * banded
     if key:
         ax.add_artist(groups).set_clip_on(False)  # Or the second legend would replace it.
         style.legend(ax, key)

@@ -63,6 +63,52 @@ def test_groups_are_compared_at_an_equal_budget(tmp_path):
     assert ah.compare_groups(experiments, groups=fewer)["verdict"][0] == "too few repeats"
 
 
+def signal_logs(root, seeds, *, noted=True):
+    """Two rates that make no difference, where the second happens to draw luckier seeds."""
+    for rate in (1, 2):
+        for seed in seeds:
+            parameters = {"lr": rate} | ({"seed": seed} if noted else {})
+            with ah.SignalLogger("run", parameters, root=root, screen=False) as log:
+                for episode in range(6):
+                    log.episode(episode + rate + seed / 10, steps=1)
+    return ah.load_experiments(root)
+
+
+@pytest.mark.parametrize("noted", [True, False])
+def test_logs_with_one_seed_are_not_repeats(tmp_path, noted):
+    experiments = signal_logs(tmp_path, [7] * 5, noted=noted)
+    row = ah.compare_groups(experiments).iloc[0]
+    assert (row["runs"], row["other_runs"], row["verdict"]) == (1, 1, "too few repeats")
+    assert ah.curve_bands(experiments)["low"].isna().all()
+    assert "lr=1 (5 runs, 1 seed)" in ah.plot_curves(experiments).get_legend_handles_labels()[1]
+
+
+def test_a_seed_that_was_run_again_counts_by_its_longest_run(tmp_path):
+    for name, seed, rows in [("killed", 0, 1), ("again", 0, 3), ("other", 1, 3)]:
+        ray_trial(tmp_path / name, [2.0 * seed] * rows, seed=seed)
+    band = ah.curve_bands(ah.load_experiments(tmp_path))
+    assert band[["repeats", "iqm"]].to_numpy().tolist() == [[2, 1]] * 3
+
+
+@pytest.mark.parametrize("winner", [1, 2])
+def test_the_group_called_higher_has_the_higher_values(tmp_path, winner):
+    for rate in (1, 2):
+        for seed in range(4):
+            end = seed + 10.0 * (rate == winner)
+            ray_trial(tmp_path / f"{rate}-{seed}", [-end, end], lr=rate, seed=seed)
+    row = ah.compare_groups(ah.load_experiments(tmp_path)).iloc[0]
+    expected = [f"lr={winner}", f"lr={3 - winner}", 1, "higher"]
+    assert row[["group", "other", "chance", "verdict"]].tolist() == expected
+
+
+def test_overlapping_groups_are_unclear(tmp_path):
+    for rate, ends in {1: [1, 3, 5, 7], 2: [2, 4, 6, 8]}.items():
+        for end in ends:
+            ray_trial(tmp_path / f"t{end}", [float(end)], lr=rate, seed=end)
+    row = ah.compare_groups(ah.load_experiments(tmp_path)).iloc[0]
+    assert row[["group", "chance", "verdict"]].tolist() == ["lr=2", 10 / 16, "unclear"]
+
+
 def test_different_environments_are_not_compared(tmp_path):
     for seed in range(4):
         ray_trial(tmp_path / f"t{seed}", [float(seed)], env=f"env{seed % 2}", seed=seed)
