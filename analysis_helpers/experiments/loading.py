@@ -12,6 +12,7 @@ from analysis_helpers.experiments.copies import find_copies
 from analysis_helpers.experiments.discovery import find_trials, nothing_found
 from analysis_helpers.experiments.formats.coach import find_dumps
 from analysis_helpers.experiments.formats.format import Fetched, Found
+from analysis_helpers.experiments.formats.settings import fill_from_names
 from analysis_helpers.experiments.formats.trainers import FORMATS
 from analysis_helpers.experiments.trials import Experiments, Trial, curve_table, trial_table
 from analysis_helpers.sources import cache
@@ -37,11 +38,13 @@ def read_experiments(listing: Listing, *, cached: bool = True) -> Experiments:
     for copy, original in find_copies(trials).items():
         problems.append(Problem(copy, f"Left out: it is a copy of {original}."))
         del trials[copy]
+    settings = {name: trial.settings for name, trial in trials.items()}
+    fill_from_names(settings)
     return Experiments(
         listing.name,
         trial_table(trials, titles),
         curve_table(trials),
-        {name: trial.settings for name, trial in trials.items()},
+        settings,
         pd.DataFrame(problems, columns=Problem._fields)[["file", "reason"]],
         find_dumps([one for one in found if one.name in trials], listing.files),
     )

@@ -70,6 +70,18 @@ def test_ddpg_repeats_make_two_groups_of_ten(real):
     assert set(groups[groups.index.str.contains("pytorch=True")]) == {"use_pytorch=True"}
 
 
+def test_one_setting_over_algorithms_but_not_environments(real):
+    experiments = ah.load_experiments(real / "ray-2020-cleaned-seeds")
+    groups = ah.group_trials(experiments, "use_pytorch")
+    (row,) = ah.compare_groups(experiments, groups=groups).itertuples()
+    assert (row.runs, row.other_runs, round(row.chance, 2), row.verdict) == (
+        13,
+        13,
+        0.67,
+        "unclear",
+    )
+
+
 def test_coach_settings_differ_only_in_what_was_swept(real):
     trials = ah.load_experiments(real / "coach-doom-sweep" / "rainbow_n_step_3_23_4").trials
     assert trials.columns[-2:].tolist() == ["final_evaluation", "n_step"]

@@ -15,7 +15,7 @@ from analysis_helpers.common.statistics.repeats import (
     interquartile_mean,
 )
 from analysis_helpers.common.wording import some_of
-from analysis_helpers.experiments.curves.groups import environment_of, group_trials, seeds_of
+from analysis_helpers.experiments.curves.groups import environment_of, seeds_of, within_environments
 from analysis_helpers.experiments.trials import AXES, Experiments
 
 MOST_BINS = 200  # About four pixels each.
@@ -147,7 +147,7 @@ def curve_bands(
     groups: pd.Series | None = None,
 ) -> pd.DataFrame:
     """The numbers behind `plot_curves`: `group`, `repeats`, `x`, `iqm`, `low`, `high`."""
-    groups = group_trials(experiments) if groups is None else groups
+    groups = within_environments(experiments, groups)
     curves = grouped_curves(experiments, groups, *choose_columns(experiments, signal, x))
     bands = []
     for group, own in curves.items():
@@ -169,7 +169,7 @@ def compare_groups(
     which ends at `up_to`. Groups of one run, and pairs on different environments, are left out.
     Runs with one seed count as one.
     """
-    groups = group_trials(experiments) if groups is None else groups
+    groups = within_environments(experiments, groups)
     curves = grouped_curves(experiments, groups, *choose_columns(experiments, signal, x))
     rows = list(_pairs(experiments, {g: own for g, own in curves.items() if len(own) > 1}))
     if not rows:

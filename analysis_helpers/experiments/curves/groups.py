@@ -28,6 +28,7 @@ def group_trials(
 
     `by` is "settings", "folder", "trial" or the name of one setting. Trials have equal settings
     when only seeds and the keys in `ignore` differ. A trial with unknown settings stands alone.
+    No group holds two environments.
     """
     names = list(experiments.settings)
     if by == "trial":
@@ -45,7 +46,24 @@ def group_trials(
         labels = {name: name for name in names} | _labels(known, keys, experiments.name)
     order = sorted(set(labels.values()), key=_natural)
     groups = pd.Categorical(list(labels.values()), categories=order)
-    return pd.Series(groups, index=pd.Index(names, name="trial"), name="group")
+    index = pd.Index(names, name="trial")
+    return within_environments(experiments, pd.Series(groups, index=index, name="group"))
+
+
+def within_environments(experiments: Experiments, groups: pd.Series | None) -> pd.Series:
+    """These groups, or the usual ones, split by environment: returns in two share no scale."""
+    if groups is None:
+        return group_trials(experiments)
+    groups = groups.dropna()
+    places = [environment_of(experiments, trial) for trial in groups.index]
+    if len(set(zip(groups, places, strict=True))) == groups.nunique():
+        return groups
+    labels = [
+        str(group) if place is None else f"{Cleaner().text(str(place))}, {group}"
+        for group, place in zip(groups, places, strict=True)
+    ]
+    split = pd.Categorical(labels, categories=sorted(set(labels), key=_natural))
+    return pd.Series(split, index=groups.index, name="group")
 
 
 def environment_of(experiments: Experiments, trial: str) -> object:

@@ -23,7 +23,7 @@ from analysis_helpers.experiments.curves.compare import (
     repeats,
     smoothed,
 )
-from analysis_helpers.experiments.curves.groups import environment_of, group_trials
+from analysis_helpers.experiments.curves.groups import environment_of, within_environments
 from analysis_helpers.experiments.trials import AXES, SIGNALS, Experiments
 
 MOST_NAMED = 24  # Groups in the legend: each colour with each kind of dash.
@@ -50,7 +50,7 @@ def plot_curves(
     are not drawn. `smoothing` applies to the bold lines, in logged values.
     """
     signal, x = choose_columns(experiments, signal, x)
-    groups = (group_trials(experiments) if groups is None else groups).astype("category")
+    groups = within_environments(experiments, groups).astype("category")
     raw = grouped_curves(experiments, groups, signal, x)
     legend_rows = (min(len(raw), MOST_NAMED + 1) + 1) // 2
     below = 0.62 + 0.19 * legend_rows  # Inches.

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
@@ -18,6 +18,7 @@ MAX_VALUES = 200_000
 MAX_DEPTH = 64
 MAX_MERGED_ALIASES = 30
 
+_NAMED_SETTING = re.compile(r"\b(\w+)=([^,/=]+?)(?=,|/|_\d{4}-\d\d-\d\d|$)")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
@@ -118,6 +119,33 @@ def short_names(keys: list[str]) -> dict[str, str]:
         key: next((end for end in own[::-1] if uses[end] == 1 and end[:1].isalpha()), key)
         for key, own in ends.items()
     }
+
+
+def fill_from_names(settings: Mapping[str, dict[str, Any]]) -> None:
+    """Give a trial those settings of other trials that it lacks but that its name states.
+
+    Tune names a trial after what was swept, as in `DDPG_Ant_use_pytorch=False`, while RLlib's
+    cleanup script drops from the config whatever has its default value.
+    """
+    keys = defaultdict(set)
+    for own in settings.values():
+        for key in own:
+            keys[key.rpartition("/")[2]].add(key)
+    for name, own in settings.items():
+        for words, text in _NAMED_SETTING.findall(name) if own else ():
+            parts = words.split("_")
+            ends = ("_".join(parts[at:]) for at in range(len(parts)))
+            meant = next((keys[end] for end in ends if end in keys), set())  # The longest end.
+            if len(meant) == 1:
+                own.setdefault(*meant, _named_value(text))
+
+
+def _named_value(text: str) -> Any:
+    try:
+        value = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except (ValueError, RecursionError):
+        return text
+    return text if isinstance(value, list | dict) else value
 
 
 def require_version(document: Mapping[str, Any], known: int) -> None:

@@ -116,6 +116,29 @@ def test_different_environments_are_not_compared(tmp_path):
         ah.compare_groups(ah.load_experiments(tmp_path))
 
 
+def test_no_grouping_pools_environments(tmp_path):
+    for env in ("Ant", "Pong"):
+        for number in range(4):
+            ray_trial(tmp_path / f"{env}{number}", [1.0], env=env, lr=number % 2, seed=number)
+    experiments = ah.load_experiments(tmp_path)
+    apart = ["Ant, lr=0", "Ant, lr=1"] * 2 + ["Pong, lr=0", "Pong, lr=1"] * 2
+    assert ah.group_trials(experiments, "lr").tolist() == apart
+    assert ah.group_trials(experiments, ignore="env").tolist() == apart
+    assert ah.group_trials(experiments, "folder").value_counts().tolist() == [4, 4]
+    own = experiments.trials.set_index("trial")["lr"]
+    assert ah.compare_groups(experiments, groups=own)["runs"].tolist() == [2, 2]
+    assert ah.curve_bands(experiments, groups=own)["repeats"].tolist() == [2] * 4
+
+
+def test_a_default_that_the_config_omits_is_read_from_the_name(tmp_path):
+    ray_trial(tmp_path / "0_Ant_use_torch=True,critic_lr=1_2020-01-01", [1.0], use_torch=True, lr=5)
+    ray_trial(tmp_path / "1_Ant_use_torch=False,critic_lr=2_2020-01-01", [1.0], critic_lr=2.5)
+    assert list(ah.load_experiments(tmp_path).settings.values()) == [
+        {"use_torch": True, "lr": 5, "critic_lr": 1},
+        {"use_torch": False, "critic_lr": 2.5},
+    ]
+
+
 def test_the_demo_shows_its_planted_winner():
     experiments = ah.load_experiments("demo")
     table = ah.compare_groups(experiments)
