@@ -50,8 +50,9 @@ choice.curves()
 # %% [markdown]
 # ## What did each trial reach?
 #
-# Trials are sorted by their best return; on the right are the settings that differ. *Best* is the
-# highest value logged and *final* the last. Either can be luck, so judge settings by repeats.
+# Trials are sorted by the best value that they logged for the signal: the highest, or for a loss or
+# an error the lowest. *Final* is the last value. Either can be luck, so judge settings by repeats.
+# On the right are the settings that differ. Each environment has its own table.
 
 # %%
 choice.table()
@@ -61,8 +62,8 @@ choice.table()
 #
 # *Chance* is how often a run of one group ends above a run of the other, over the last tenth of the
 # range that all their runs reached. 50% means no difference. The verdict is *higher* only when the
-# whole 95% interval lies above 50% and each side has at least four runs. Among many pairs of
-# equal groups, about one in twenty gets it by luck.
+# whole 95% interval lies above 50% and each side has at least four runs. Runs with the same seed
+# count as one. Among many pairs of equal groups, about one in twenty gets it by luck.
 
 # %%
 choice.chances()

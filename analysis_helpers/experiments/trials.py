@@ -1,5 +1,6 @@
 """Experiments in memory: a row per trial, and every trial's curves in one long frame."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +18,11 @@ SIGNALS = {
     "evaluation_return": "Evaluation return",
     "episode_length": "Episode length (steps)",
 }
+# What Tune logs about itself, which nobody would want a notebook to open on.
+_BOOKKEEPING = re.compile(
+    r"done|should_checkpoint|timestamp|training_iteration|warmup_time|event_(step|time)"
+    r"|(time|timesteps|episodes|iterations)_(this_iter|total|since_restore)(_s)?|(config|perf)/.*"
+)
 Columns = dict[str, np.ndarray]
 Dumps = dict[tuple[int, int], Callable[[], Columns]]  # By worker and episode: reads its steps.
 
@@ -57,8 +63,9 @@ class Experiments:
 
     @property
     def signals(self) -> list[str]:
-        """The columns of `curves` that can be plotted, the common ones first."""
+        """The columns of `curves` that can be plotted, common ones first, bookkeeping last."""
         names = [name for name in self.curves if name not in ("trial", "worker", *AXES)]
+        names.sort(key=lambda name: bool(_BOOKKEEPING.fullmatch(name)))
         return [name for name in names if name not in SIGNALS or self.curves[name].notna().any()]
 
     @property

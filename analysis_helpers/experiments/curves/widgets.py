@@ -1,8 +1,6 @@
 """The controls of the experiments notebook: which trials, grouped how, showing what."""
 
-import re
 from collections.abc import Iterable
-from itertools import takewhile
 from typing import Any
 
 import ipywidgets as widgets
@@ -26,10 +24,17 @@ from analysis_helpers.experiments.curves.groups import (
     grouping_hint,
 )
 from analysis_helpers.experiments.curves.plots import plot_curves, plot_episode_signal
+from analysis_helpers.experiments.curves.ranking import (
+    brief_names,
+    lower_is_better,
+    rank_trials,
+    settings_table,
+    telling_settings,
+)
 from analysis_helpers.experiments.formats.settings import as_names, differing, matches, short_names
 from analysis_helpers.experiments.trials import AXES, SIGNALS, Experiments
 
-MOST_CHARTS = 6
+MOST_CHARTS = 6  # More would take seconds to draw at each change.
 MOST_SETTINGS = 8  # Columns of the table; `experiments.trials` has them all.
 
 
@@ -98,25 +103,27 @@ class TrialChoice:
         return Picker(draw, **self.controls)
 
     def table(self) -> Picker:
-        """A row for each chosen trial, best first."""
+        """A row for each chosen trial, best first on the chosen signal within each environment."""
 
-        def draw(**grouping: Any) -> list[Any]:
-            groups = self._groups(**grouping)
-            table = self.experiments.trials.set_index("trial").loc[groups.index]
-            start = table.columns.get_loc("final_evaluation") + 1
-            varied = [
-                name for name in table.columns[start:] if table[name].nunique(dropna=False) > 1
+        def draw(signal: str, **grouping: Any) -> list[Any]:
+            experiments = self.experiments
+            results = rank_trials(experiments, list(self._groups(**grouping).index), signal)
+            trials = list(results.index)
+            keys = telling_settings(experiments, trials, grouping["by"])
+            settings = settings_table(experiments, trials, keys)
+            table = pd.concat([results, settings.iloc[:, :MOST_SETTINGS]], axis=1)
+            table.index = pd.Index(brief_names(trials), name="trial")
+            places = np.array([environment_of(experiments, t) or "" for t in trials], str)
+            order = "lowest first" if lower_is_better(signal) else "highest first"
+            title = SIGNALS.get(signal, signal)
+            tables = [
+                markup.table(part, f"{title} in {place}, {order}" if place else f"{title}, {order}")
+                for place, part in table.groupby(places)
             ]
-            varied.sort(key=lambda name: (name not in ("algorithm", "env"), -table[name].count()))
-            settings = table[varied[:MOST_SETTINGS]].map(_as_written)
-            results = table.iloc[:, 2:start].rename(columns={"run_time": "run time (s)"})
-            shown = pd.concat([results.dropna(axis=1, how="all"), settings], axis=1)
-            shown.index = pd.Index(_brief(list(shown.index)), name="trial")
-            order = table["best_return"].reset_index(drop=True).sort_values(ascending=False).index
-            rest = f"These settings differ too: {', '.join(varied[MOST_SETTINGS:])}."
-            return [shown.iloc[order], rest if len(varied) > MOST_SETTINGS else None]
+            rest = ", ".join(settings.columns[MOST_SETTINGS:])
+            return [*tables, f"These settings differ too: {rest}." if rest else None]
 
-        return Picker(draw, **self._following())
+        return Picker(draw, **self._following("signal"))
 
     def chances(self) -> Picker:
         """The chance that a run of one group ends above a run of another."""
@@ -130,7 +137,12 @@ class TrialChoice:
                 interval=[f"{row.low:.0%} to {row.high:.0%}" for row in table.itertuples()],
                 verdict=table["verdict"],
             )
-            return [markup.table(shown, f"{SIGNALS.get(signal, signal)}: group against other")]
+            return [
+                markup.table(
+                    shown,
+                    f"{SIGNALS.get(signal, signal)}: the chance that group ends higher than other",
+                )
+            ]
 
         return Picker(draw, **self._following("signal", "x"))
 
@@ -204,23 +216,3 @@ def _usual_smoothing(experiments: Experiments, signal: str) -> int:
         return 1
     values = experiments.curves[signal].count() / len(experiments.trials)
     return max(window for window in (1, 5, 10, 25, 100, 1000) if window <= max(1, values / 8))
-
-
-def _brief(names: list[str]) -> list[str]:
-    """Trial names without Ray's dates, their settings and what they all start with."""
-    for noise in (r"_\d{4}-\d\d-\d\d[^/]*$", r"_[a-z_]+=[^/]*$"):
-        shorter = [re.sub(noise, "", name) for name in names]
-        names = shorter if len(set(shorter)) == len(names) else names
-    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
-    shared = re.sub(r"[^_/]*$", "", "".join(letters[0] for letters in alike))
-    return (
-        [f"…{name.removeprefix(shared)}" for name in names]
-        if len(shared) > 12 and len(names) > 1
-        else names
-    )
-
-
-def _as_written(value: Any) -> str:
-    return (
-        "" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)[:40]
-    )

@@ -1,9 +1,10 @@
 import io
+import re
 
 from PIL import Image
 
 import analysis_helpers as ah
-from tests.experiments.files import ray_trial
+from tests.experiments.files import ray_trial, result
 
 
 def test_every_view_follows_the_controls():
@@ -29,6 +30,49 @@ def test_each_environment_gets_a_chart_and_names_stay_text(tmp_path):
     choice = ah.TrialChoice(ah.load_experiments(tmp_path))
     assert Image.open(io.BytesIO(choice.curves().image.value)).height > 900
     assert "&lt;script&gt;" in choice.table().above.value
+
+
+def cells(picker):
+    rows = re.findall(r"<tr>(.*?)</tr>", picker.above.value, re.DOTALL)
+    return [re.findall(r"<t[hd][^>]*>(.*?)</t[hd]>", row) for row in rows]
+
+
+def test_the_table_follows_the_signal_and_puts_the_best_first(tmp_path):
+    for name, reward, losses in [("a", 1.0, [3, 4]), ("b", 2.0, [9, 5])]:
+        ray_trial(tmp_path / name, [result(n, reward, loss=v) for n, v in enumerate(losses, 1)])
+    choice = ah.TrialChoice(ah.load_experiments(tmp_path))
+    table = choice.table()
+    shown = [[row[0], *row[-2:]] for row in cells(table)]
+    assert shown == [["trial", "highest", "final"], ["b", "2", "2"], ["a", "1", "1"]]
+    assert "Training return, highest first" in table.above.value
+    choice.controls["signal"].value = "loss"
+    shown = [[row[0], *row[-2:]] for row in cells(table)]
+    assert shown == [["trial", "lowest", "final"], ["a", "3", "4"], ["b", "5", "5"]]
+    assert "loss, lowest first" in table.above.value
+
+
+def test_a_sweep_that_logs_only_a_loss_opens_on_it(tmp_path):
+    ray_trial(tmp_path, [{"timestamp": 9, "done": False, "training_iteration": 1, "loss": 0.25}])
+    assert cells(ah.TrialChoice(ah.load_experiments(tmp_path)).table())[1][-2:] == ["0.25"] * 2
+
+
+def test_the_table_shows_what_was_swept_and_ranks_within_an_environment(tmp_path):
+    for number, (env, reward) in enumerate([("Ant", 1.0), ("Ant", 3.0), ("Pong", 2.0)]):
+        defaults = {f"default{key}": env for key in range(10)}
+        ray_trial(tmp_path / f"t{number}", [reward], env=env, **defaults, swept=number)
+    rows = cells(ah.TrialChoice(ah.load_experiments(tmp_path)).table())
+    at = rows[0].index("swept")
+    assert [row[0] for row in rows] == ["trial", "t1", "t0", "trial", "t2"]
+    assert [row[at] for row in rows] == ["swept", "1", "0", "swept", "2"]
+
+
+def test_a_secret_setting_shows_in_no_table_or_group(tmp_path):
+    for number, password in enumerate([4711, 9042]):
+        ray_trial(tmp_path / f"t{number}", [1.0], password=password)
+    experiments = ah.load_experiments(tmp_path)
+    assert [row[-1] for row in cells(ah.TrialChoice(experiments).table())[1:]] == ["[hidden]"] * 2
+    assert ah.group_trials(experiments).nunique() == 2
+    assert not re.search(r"\d", "".join(ah.group_trials(experiments)))
 
 
 def test_steps_of_an_episode(tmp_path):
