@@ -22,7 +22,7 @@ SOURCE = "demo"
 IGNORE = None
 SIGNAL = None  # The signal to open on, such as "evaluation_return".
 X_AXIS = None  # What to draw it against, such as "time".
-SMOOTHING = None  # How many values to average.
+SMOOTHING = None  # How many values to average. None suits it to the signal.
 PROFILE = None  # An AWS profile, such as "minio".
 S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 

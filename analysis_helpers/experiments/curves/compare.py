@@ -25,6 +25,8 @@ LAST_SHARE = 0.1  # Of the range, for a run's score: late, yet more than one noi
 GAP_SPACINGS = 5  # A silence of this many long spacings is an outage, not a slow episode.
 MOST_GAPS, MOST_GAP_SHARE = 5, 0.1  # Any more long silences are the run's usual pace.
 TELLING_VALUES = 5  # Curves with fewer distinct values can be equal by chance.
+WINDOWS = (1, 3, 5, 10, 25, 50, 100, 250, 1000)
+WINDOWS_IN_A_RUN = 8  # With fewer, smoothing flattens the curve itself and not just its noise.
 _ROUNDING = 1e-9  # Keeps a value on a bin's edge from falling into the bin before.
 
 
@@ -96,6 +98,14 @@ def smoothed(curve: Curve, window: int) -> Curve:
     parts = (pd.Series(part) for part in np.split(curve.y, gaps(curve.x)))
     means = [part.rolling(window, center=True, min_periods=1).mean() for part in parts]
     return Curve(curve.x, np.concatenate(means))
+
+
+def usual_smoothing(experiments: Experiments, curves: dict[str, dict[str, Curve]]) -> int:
+    """A window for the middling run of these. Ray's values are moving means already."""
+    if (experiments.trials["format"] == "Ray Tune").all():
+        return 1
+    values = np.median([len(curve.y) for own in curves.values() for curve in own.values()])
+    return max((window for window in WINDOWS if window * WINDOWS_IN_A_RUN <= values), default=1)
 
 
 def gaps(x: np.ndarray) -> np.ndarray:

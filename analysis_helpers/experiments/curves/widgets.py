@@ -13,9 +13,11 @@ from analysis_helpers.display import markup
 from analysis_helpers.display.picker import Control, Picker, dropdown, together
 from analysis_helpers.display.style import to_pixels
 from analysis_helpers.experiments.curves.compare import (
+    WINDOWS,
     choose_columns,
     compare_groups,
     grouped_curves,
+    usual_smoothing,
 )
 from analysis_helpers.experiments.curves.groups import (
     SEEDS,
@@ -36,6 +38,8 @@ from analysis_helpers.experiments.trials import AXES, SIGNALS, Experiments
 
 MOST_CHARTS = 6  # More would take seconds to draw at each change.
 MOST_SETTINGS = 8  # Columns of the table; `experiments.trials` has them all.
+_AUTOMATIC = 0  # Smoothing that suits the signal on show.
+_WINDOW_NAMES = {_AUTOMATIC: "Automatic", 1: "None"}
 
 
 class TrialChoice:
@@ -60,8 +64,10 @@ class TrialChoice:
         trials = list(experiments.settings)
         signals = dict.fromkeys([*experiments.signals, signal])
         axes = dict.fromkeys([*experiments.axes, x])
-        smoothing = _usual_smoothing(experiments, signal) if smoothing is None else int(smoothing)
-        windows = sorted({1, 3, 5, 10, 25, 50, 100, 250, 1000, smoothing})
+        smoothing = int(smoothing or _AUTOMATIC)
+        windows = {
+            _WINDOW_NAMES.get(n, str(n)): n for n in sorted({_AUTOMATIC, *WINDOWS, smoothing})
+        }
         ways = {"Equal settings": "settings", "Folder": "folder", "Nothing": "trial"}
         self.controls: dict[str, Any] = {
             "trials": _several("Trials", dict(zip(trials, trials, strict=True)), trials, "620px"),
@@ -69,7 +75,7 @@ class TrialChoice:
             "by": dropdown("Group by", ways | keys),
             "signal": dropdown("Signal", {SIGNALS.get(name, name): name for name in signals}),
             "x": dropdown("Against", {AXES[name]: name for name in axes}),
-            "smoothing": dropdown("Smoothing", {"None" if n == 1 else str(n): n for n in windows}),
+            "smoothing": dropdown("Smoothing", windows),
         }
         for name, value in {"signal": signal, "x": x, "smoothing": smoothing}.items():
             self.controls[name].value = value
@@ -92,6 +98,7 @@ class TrialChoice:
             groups = self._groups(**grouping)
             logged = grouped_curves(self.experiments, groups, signal, x)
             groups = groups[[trial for own in logged.values() for trial in own]]
+            smoothing = smoothing or usual_smoothing(self.experiments, logged)
             charts = [
                 plot_curves(self.experiments, signal, x=x, smoothing=smoothing, groups=part).figure
                 for part in _by_environment(self.experiments, groups)
@@ -208,11 +215,3 @@ def _several(description: str, options: dict[str, str], chosen: list[str], width
             "display": None if options else "none",
         },
     )
-
-
-def _usual_smoothing(experiments: Experiments, signal: str) -> int:
-    """Ray's returns are already moving means; single episodes need smoothing to be read."""
-    if (experiments.trials["format"] == "Ray Tune").all():
-        return 1
-    values = experiments.curves[signal].count() / len(experiments.trials)
-    return max(window for window in (1, 5, 10, 25, 100, 1000) if window <= max(1, values / 8))

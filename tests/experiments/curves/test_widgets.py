@@ -4,6 +4,7 @@ import re
 from PIL import Image
 
 import analysis_helpers as ah
+from analysis_helpers.experiments.curves import widgets
 from tests.experiments.files import ray_trial, result
 
 
@@ -73,6 +74,24 @@ def test_a_secret_setting_shows_in_no_table_or_group(tmp_path):
     assert [row[-1] for row in cells(ah.TrialChoice(experiments).table())[1:]] == ["[hidden]"] * 2
     assert ah.group_trials(experiments).nunique() == 2
     assert not re.search(r"\d", "".join(ah.group_trials(experiments)))
+
+
+def test_smoothing_suits_the_signal_on_show(tmp_path, monkeypatch):
+    with ah.SignalLogger("run", root=tmp_path, screen=False) as log:
+        for episode in range(80):
+            log.episode(episode, steps=1, evaluation=episode if episode % 20 == 0 else None)
+    windows = []
+
+    def plot(*given, smoothing, **options):
+        windows.append(smoothing)
+        return ah.plot_curves(*given, smoothing=smoothing, **options)
+
+    monkeypatch.setattr(widgets, "plot_curves", plot)
+    choice = ah.TrialChoice(ah.load_experiments(tmp_path))
+    choice.curves()
+    choice.controls["signal"].value = "evaluation_return"
+    choice.controls["smoothing"].value = 3
+    assert windows == [10, 1, 3]
 
 
 def test_steps_of_an_episode(tmp_path):
