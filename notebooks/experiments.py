@@ -52,7 +52,7 @@ choice.curves()
 #
 # Trials are sorted by the best value that they logged for the signal: the highest, or for a loss or
 # an error the lowest. *Final* is the last value. Either can be luck, so judge settings by repeats.
-# On the right are the settings that differ. Each environment has its own table.
+# On the right are the settings that differ. Each environment is sorted on its own.
 
 # %%
 choice.table()

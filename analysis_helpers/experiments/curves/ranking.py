@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,8 @@ def brief_names(names: list[str]) -> list[str]:
     for noise in (r"_\d{4}-\d\d-\d\d[^/]*$", r"_[a-z_]+=[^/]*$"):
         shorter = [re.sub(noise, "", name) for name in names]
         names = shorter if len(set(shorter)) == len(names) else names
-    shared = re.sub(r"[^_/]*$", "", commonprefix(names))  # In whole words.
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    shared = re.sub(r"[^_/]*$", "", "".join(letters[0] for letters in alike))  # In whole words.
     if len(names) == 1 or len(shared) <= SHORTEST_SHARED_START:
         return names
     return [f"…{name.removeprefix(shared)}" for name in names]

@@ -120,15 +120,14 @@ class TrialChoice:
             settings = settings_table(experiments, trials, keys)
             table = pd.concat([results, settings.iloc[:, :MOST_SETTINGS]], axis=1)
             table.index = pd.Index(brief_names(trials), name="trial")
-            places = np.array([environment_of(experiments, t) or "" for t in trials], str)
             order = "lowest first" if lower_is_better(signal) else "highest first"
-            title = SIGNALS.get(signal, signal)
-            tables = [
-                markup.table(part, f"{title} in {place}, {order}" if place else f"{title}, {order}")
-                for place, part in table.groupby(places)
-            ]
+            if len({environment_of(experiments, trial) for trial in trials}) > 1:
+                order += " within each environment"
             rest = ", ".join(settings.columns[MOST_SETTINGS:])
-            return [*tables, f"These settings differ too: {rest}." if rest else None]
+            return [
+                markup.table(table, f"{SIGNALS.get(signal, signal)}, {order}"),
+                f"These settings differ too: {rest}." if rest else None,
+            ]
 
         return Picker(draw, **self._following("signal"))
 

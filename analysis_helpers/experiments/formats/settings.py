@@ -137,7 +137,7 @@ def fill_from_names(settings: Mapping[str, dict[str, Any]]) -> None:
             ends = ("_".join(parts[at:]) for at in range(len(parts)))
             meant = next((keys[end] for end in ends if end in keys), set())  # The longest end.
             if len(meant) == 1:
-                own.setdefault(*meant, _named_value(text))
+                own.setdefault(min(meant), _named_value(text))
 
 
 def _named_value(text: str) -> Any:

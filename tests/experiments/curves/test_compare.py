@@ -131,8 +131,8 @@ def test_no_grouping_pools_environments(tmp_path):
 
 
 def test_a_default_that_the_config_omits_is_read_from_the_name(tmp_path):
-    ray_trial(tmp_path / "0_Ant_use_torch=True,critic_lr=1_2020-01-01", [1.0], use_torch=True, lr=5)
-    ray_trial(tmp_path / "1_Ant_use_torch=False,critic_lr=2_2020-01-01", [1.0], critic_lr=2.5)
+    ray_trial(tmp_path / "0_ant_use_torch=True,critic_lr=1_2020-01-01", [1.0], use_torch=True, lr=5)
+    ray_trial(tmp_path / "1_ant_use_torch=False,critic_lr=2_2020-01-01", [1.0], critic_lr=2.5)
     assert list(ah.load_experiments(tmp_path).settings.values()) == [
         {"use_torch": True, "lr": 5, "critic_lr": 1},
         {"use_torch": False, "critic_lr": 2.5},

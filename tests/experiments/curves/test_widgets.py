@@ -63,8 +63,8 @@ def test_the_table_shows_what_was_swept_and_ranks_within_an_environment(tmp_path
         ray_trial(tmp_path / f"t{number}", [reward], env=env, **defaults, swept=number)
     rows = cells(ah.TrialChoice(ah.load_experiments(tmp_path)).table())
     at = rows[0].index("swept")
-    assert [row[0] for row in rows] == ["trial", "t1", "t0", "trial", "t2"]
-    assert [row[at] for row in rows] == ["swept", "1", "0", "swept", "2"]
+    assert [row[0] for row in rows] == ["trial", "t1", "t0", "t2"]
+    assert [row[at] for row in rows] == ["swept", "1", "0", "2"]
 
 
 def test_a_secret_setting_shows_in_no_table_or_group(tmp_path):
