@@ -197,8 +197,7 @@ def _by_environment(experiments: Experiments, groups: pd.Series) -> list[pd.Seri
     """Returns in different environments do not share a scale, so each gets a chart."""
     places = [str(environment_of(experiments, trial)) for trial in groups.index]
     parts = [part for _, part in groups.groupby(np.array(places))]
-    whole = sum(part.nunique() for part in parts) == groups.nunique()
-    return parts if whole and len(parts) <= MOST_CHARTS else [groups]
+    return parts if len(parts) <= MOST_CHARTS else [groups]
 
 
 def _several(description: str, options: dict[str, str], chosen: list[str], width: str) -> Any:
