@@ -71,6 +71,7 @@ def test_large_unrelated_files_are_judged_by_their_start():
     files = [in_memory("run/trace.csv", (COACH_HEADER + COACH_ROWS).encode())]
     files += [huge("a/server.log", b"GET / 200 OK\n"), huge("b/data.csv", b"x,y,z\n")]
     files += [huge("c/result.json", b"[1, 2, 3]\n"), huge("d/disk.img", bytes(512))]
+    files += [huge("e/progress.csv", b"x,y,z\n")]
     experiments = read_experiments(Listing("project", "project", files), cached=False)
     assert experiments.trials["trial"].tolist() == ["run"] and experiments.problems.empty
 

@@ -9,7 +9,7 @@ from functools import cache
 
 from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.common.privacy.keys import SECRET, kind_of
-from analysis_helpers.experiments.formats.events import _fields
+from analysis_helpers.experiments.formats.events import fields
 
 _HEAD, _TAIL = 12, 4  # A record's length with its checksum; and the event's checksum.
 _TUNE_TAG = b"ray/tune/"
@@ -70,7 +70,7 @@ def _texts(message: bytes, depth: int) -> Iterator[str]:
         yield message.decode()
     if depth:
         with suppress(ValueError, IndexError):
-            for _, value in _fields(message):
+            for _, value in fields(message):
                 if isinstance(value, bytes):
                     yield from _texts(value, depth - 1)
 

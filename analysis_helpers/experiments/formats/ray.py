@@ -77,11 +77,12 @@ def _complete(found: Found, files: list[File]) -> None:
 
 def _last_resort(folder: str, files: list[File]) -> list[Found]:
     """A progress.csv that has lost its header, or Tune's event files alone."""
+    beside_settings = any(file.name == "params.json" for file in files)
     progress = [file for file in files if file.name == "progress.csv"]
+    if not beside_settings:  # Then a large one with an unknown header is another program's.
+        progress = [file for file in progress if file.size <= LARGE_FILE_BYTES]
     events = next((file for file in files if file.name.startswith(EVENTS)), None)
-    from_tune = events and (
-        any(file.name == "params.json" for file in files) or TAG.encode() in first_bytes(events)
-    )
+    from_tune = events and (beside_settings or TAG.encode() in first_bytes(events))
     return [Found("ray", folder, "", progress)] if progress or from_tune else []
 
 

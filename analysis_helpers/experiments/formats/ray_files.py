@@ -195,13 +195,6 @@ def _python_dict(text: str) -> Record | None:
         return None
 
 
-def column_text(values: list[Any]) -> list[str]:
-    """`cell_text` of each value, but several times faster for plain numbers."""
-    if set(map(type, values)) <= {float, int} and "NaN" not in (text := _dumps(values)):
-        return text[1:-1].split(",")
-    return list(map(cell_text, values))
-
-
 def cell_text(value: Any) -> str:
     """A record's value as progress.csv would hold it."""
     if isinstance(value, list):
