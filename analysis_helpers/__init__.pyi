@@ -9,7 +9,6 @@ from .experiments.curves.compare import curve_bands as curve_bands
 from .experiments.curves.groups import group_trials as group_trials
 from .experiments.curves.plots import plot_curves as plot_curves
 from .experiments.curves.widgets import TrialChoice as TrialChoice
-from .experiments.regression.baselines import check_traces as check_traces
 from .experiments.regression.plots import plot_divergence as plot_divergence
 from .experiments.regression.widgets import pick_divergence as pick_divergence
 from .experiments.regression.widgets import trace_summary as trace_summary
@@ -17,6 +16,7 @@ from .experiments.signal_log import SignalLogger as SignalLogger
 from .load import find_runs as find_runs
 from .load import load_run as load_run
 from .load import load_runs as load_runs
+from .load_trials import check_traces as check_traces
 from .load_trials import load_experiments as load_experiments
 from .run.motion import motion as motion
 from .run.run import Run as Run

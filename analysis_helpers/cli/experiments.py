@@ -66,8 +66,8 @@ def check(
     BASELINE and NEW are each a CSV file, a folder or an s3:// prefix. Names and columns may hold
     the wildcards * and ?. Exits with 1 if anything differs or a trace has no baseline.
     """
+    from analysis_helpers.demo.experiments import resolve_demo
     from analysis_helpers.experiments.regression import checking
-    from analysis_helpers.experiments.regression.baselines import locate_traces
     from analysis_helpers.experiments.regression.junit import junit_folder, write_junit
     from analysis_helpers.experiments.regression.pairing import chosen, pair_traces
     from analysis_helpers.experiments.regression.store import Baselines
@@ -80,7 +80,7 @@ def check(
     rules = checking.Rules(_tolerances(tolerances), list(ignore), update)
     if junit:
         junit_folder(junit).check([junit.name])
-    baselines = Baselines(locate_traces(baseline, "golden"), profile, endpoint_url)
+    baselines = Baselines(str(resolve_demo(baseline, "golden")), profile, endpoint_url)
     try:
         if not update:
             baselines.require()
@@ -99,7 +99,7 @@ def check(
         jobs = jobs or os.cpu_count() or 1
         results = checking.check_commands(baselines, wanted, Path(new).expanduser(), jobs, rules)
     else:
-        pairs = pair_traces(baselines, locate_traces(new, "new"))
+        pairs = pair_traces(baselines, resolve_demo(new, "new"))
         names = chosen((pair.name for pair in pairs), select, exclude)
         results = checking.check_pairs(baselines, [p for p in pairs if p.name in names], rules)
     outcomes = []

@@ -1,6 +1,6 @@
 """Check new traces against their baselines, or make them the baselines."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -8,50 +8,18 @@ from analysis_helpers.common.errors import PitwallError, UnreadableError
 from analysis_helpers.common.wording import counted
 from analysis_helpers.common.writing import RefusedError
 from analysis_helpers.experiments.formats.cells import csv_bytes
-from analysis_helpers.experiments.formats.settings import as_names
 from analysis_helpers.experiments.regression.compare import (
     Tolerance,
     TraceCheck,
     compare_traces,
-    parse_tolerances,
 )
-from analysis_helpers.experiments.regression.pairing import Pair, pair_traces
+from analysis_helpers.experiments.regression.pairing import Pair
 from analysis_helpers.experiments.regression.store import Baselines
 from analysis_helpers.experiments.regression.traces import Trace, read_trace
-from analysis_helpers.sources.files import File, Source
+from analysis_helpers.sources.files import File
 from analysis_helpers.sources.listing import read_all
 
 _BASELINE, _NEW = "Baseline", "New trace"
-
-
-def check_traces(
-    baseline: Source,
-    new: Source,
-    *,
-    tolerances: Mapping[str, float | str] | None = None,
-    ignore: str | Iterable[str] | None = None,
-    profile: str | None = None,
-    endpoint_url: str | None = None,
-) -> list[TraceCheck]:
-    """Compare a trace, or a folder of them, with golden ones. Writes nothing.
-
-    `tolerances` maps column patterns to 0.01 (absolute) or "1%"; `ignore` lists column patterns.
-    """
-    baselines = Baselines(locate_traces(baseline, "golden"), profile, endpoint_url)
-    baselines.require()
-    pairs = pair_traces(baselines, locate_traces(new, "new"))
-    return list(compare_pairs(pairs, parse_tolerances(tolerances), as_names(ignore)))
-
-
-def locate_traces(source: Source, which: str) -> str:
-    """The source as it is, or the simulated traces ("golden" or "new") in place of "demo"."""
-    if not str(source).strip():
-        raise PitwallError(f"Name a file, a folder or an s3:// prefix for the {which} traces.")
-    if source != "demo":
-        return str(source)
-    from analysis_helpers.demo.experiments import experiments_folder
-
-    return str(experiments_folder() / "simulated-traces" / which)
 
 
 def compare_pairs(

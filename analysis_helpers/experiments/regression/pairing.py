@@ -40,6 +40,8 @@ class Pair:
 
 def pair_traces(baselines: Baselines, new: Source) -> list[Pair]:
     """Of several dated runs the newest counts, unless the baseline has several too."""
+    if not str(new).strip():
+        raise PitwallError("Name a file, a folder or an s3:// prefix for the new traces.")
     golden_listing = baselines.listing()
     new_listing = list_experiments(new, baselines.profile, baselines.endpoint_url)
     _leave_out(golden_listing.location, new_listing)

@@ -19,6 +19,10 @@ class Baselines:
     profile: str | None = None
     endpoint_url: str | None = None
 
+    def __post_init__(self) -> None:
+        if not self.location.strip():
+            raise PitwallError("Name a file, a folder or an s3:// prefix for the golden traces.")
+
     @property
     def is_file(self) -> bool:
         if self.location.lower().endswith(".csv"):

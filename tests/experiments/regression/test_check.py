@@ -114,6 +114,12 @@ def test_a_mistyped_baseline_is_named(tmp_path):
         ah.check_traces(tmp_path / "goldne", new)
 
 
+@pytest.mark.parametrize(("words", "which"), [(("", "demo"), "golden"), (("demo", " "), "new")])
+def test_an_empty_name_is_not_taken_for_this_folder(words, which):
+    with pytest.raises(ah.PitwallError, match=f"for the {which} traces"):
+        ah.check_traces(*words)
+
+
 def test_junit_replaces_only_an_earlier_result(check, tmp_path):
     path = write(tmp_path / "pom.xml", "<project/>")
     run = check(TRACE, "--junit", path)
