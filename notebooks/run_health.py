@@ -49,7 +49,8 @@ choice.show(ah.plot_launch)
 
 # %% [markdown]
 # ## Did the simulator keep up?
-# It should take a step every 67 ms. In a *stall*, over 200 ms, the car drives on without steering.
+# It should take a step every 67 ms. In a *stall*, a wait of over three usual steps, the car drives
+# on without steering.
 # A wide spread or many stalls means an overloaded machine: use fewer workers, or slow the
 # simulator down.
 
