@@ -65,6 +65,8 @@ def test_the_gap_is_found_in_the_corner_where_time_was_lost(tmp_path):
     assert after["best"].sum() == pytest.approx(slow.episodes["time"][0])
     assert after["ideal"].sum() == pytest.approx(line.lap_time, abs=0.002)
     assert after["standing_start"].sum() == 1
+    total = slow.episodes["time"][0] - line.lap_time
+    assert after["gap"].sum() == pytest.approx(total, abs=0.002)
 
 
 @pytest.mark.parametrize(("clockwise", "sign"), [(False, 1), (True, -1)])
