@@ -48,9 +48,20 @@ def test_the_advice_follows_the_end_that_is_used(laps, parts, finishes, verdict,
     assert [part for part in words if part not in finding.text] == []
 
 
+def test_the_most_favoured_limit_is_judged_against_chance(laps):
+    run = using(laps, [3, 2, 2, 2, 1])
+    # Two of six actions have the top speed, so its 30% of steps is less than chance.
+    listed = [*run.settings.action_space, {"steering_angle": 5, "speed": 3}]
+    run = replace(run, settings=replace(run.settings, action_space=listed))
+    run.steps.loc[run.steps.index[::20], ["action", "steering", "throttle"]] = 5, 5.0, 3.0
+    assert "favoured limit, top speed" not in actions_finding(run).text
+    assert "favoured limit" in actions_finding(run).text
+
+
 def test_the_chart_of_limits(laps):
     ax = ah.plot_action_limits(using(laps, [5, 2, 1, 1, 1]))
     assert [bar.get_width() for bar in ax.containers[0]] == pytest.approx([50, 20, 10], abs=1)
+    assert ax.get_ylim() == (2.5, -0.5)
     assert list(drawn(ax, "if all").get_xdata()) == pytest.approx([20, 20, 20])
 
 

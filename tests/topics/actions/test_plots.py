@@ -36,6 +36,7 @@ def test_bubbles_put_left_on_the_left_and_size_by_use(run):
     assert ax.get_xlim()[0] > 20 and ax.get_xlim()[1] < -20 and ax.get_ylim()[0] < 1
     right, left = bubbles.get_sizes()
     assert 100 * right / (left + right) == pytest.approx(OVERALL, abs=1)
+    assert all(text.xyann[1] < 0 for text in ax.texts)  # Each is under its bubble.
     assert drawn(ax, "idle").get_xydata().tolist() == [[-20, 3]]
     assert [float(text[:-1]) for text in labels(ax.texts)] == pytest.approx(
         [100 - OVERALL, OVERALL], abs=1
@@ -49,12 +50,14 @@ def test_use_by_angle_and_speed_tells_early_from_late(run):
     for ax in steering, speed:
         early, late = ax.containers
         assert early.get_label().startswith("first") and early[0].get_x() < late[0].get_x()
+        assert late[0].get_x() == pytest.approx(0)  # The pair is centred on its tick.
         assert [early[1].get_height(), late[1].get_height()] == pytest.approx([EARLY, LATE], abs=1)
 
 
 def test_the_shift_of_each_action(run):
     ax = ah.plot_action_shift(run)
     assert labels(ax.get_xticklabels()) == [LEFT, RIGHT]
+    assert ax.get_xticklabels()[0].get_rotation() == 0
     shares = [drawn(ax, name).get_ydata()[1] for name in ("first", "last", "even", "idle")]
     assert shares == pytest.approx([EARLY, LATE, 50, 10], abs=1)
 
@@ -74,6 +77,9 @@ def test_the_maps_show_where_each_action_is_taken(run):
     assert [text.partition(" (")[0] for text in labels(ax.texts)] == [LEFT, RIGHT]
     first, second = ax.images
     assert second.get_extent()[0] == pytest.approx(first.get_extent()[1])
+    left, right, bottom, top = first.get_extent()
+    assert ax.get_xlim() == pytest.approx((left, left + 3 * (right - left)))  # Three to a row.
+    assert ax.get_ylim()[0] == pytest.approx(bottom) and ax.get_ylim()[1] > top
     along = places(second, second.get_extent()[0] - first.get_extent()[0])
     assert [along.min(), along.max()] == pytest.approx([12.26, 14.16], abs=0.3)
 

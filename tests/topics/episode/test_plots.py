@@ -24,6 +24,9 @@ def test_the_strips_show_what_the_fastest_lap_did_along_the_way(tmp_path):
     assert at(steering, "left is positive", 8, 12) == [20, -5]
     assert at(reward, "per step", 5) == pytest.approx([5], abs=0.01)
     assert speed.get_xlim() == pytest.approx((0, LENGTH))
+    assert 1 > speed.get_position().y0 > steering.get_position().y1 > reward.get_position().y1 > 0
+    assert drawn(speed, "measured").zorder > drawn(speed, "commanded").zorder
+    assert speed.get_ylim()[0] < 2 - 0.12 * 1.5  # The corners' names lie under the lines.
     ticks = [int(label.get_text()) for label in reward.get_xticklabels()]
     assert len(ticks) == 7 and ticks[3] == pytest.approx(75, abs=1)
 
@@ -50,4 +53,5 @@ def test_the_car_points_where_it_is_heading():
     ax = Figure().subplots()
     car = add_car(ax, "red")
     move_car(car, 1, 2, heading=90)
-    assert car.get_xy()[0] == pytest.approx([1, 2.1])
+    nose_then_left_side = [[1, 2.1], [0.91, 1.98], [0.91, 1.76], [1.09, 1.76], [1.09, 1.98]]
+    assert car.get_xy()[:5] == pytest.approx(np.array(nose_then_left_side))

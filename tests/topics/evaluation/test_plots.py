@@ -53,6 +53,7 @@ def test_lap_bars_tell_clean_laps_from_the_others(run):
     notes = [text.get_text().partition(", ")[2] for text in ax.texts]
     assert notes == ["", "", "1 reset", "ended at 25%", "ended at 50%"]
     assert ax.yaxis_inverted() and ax.get_yticklabels()[0].get_text().endswith("lap 1")
+    assert ax.get_ylim()[1] < bars[0].get_y() and bars[-1].get_y() + 0.75 < ax.get_ylim()[0]
     assert "the last" not in ax.get_title("left")
 
 
@@ -61,6 +62,10 @@ def test_each_lap_has_a_map_on_one_scale(run):
     results = [ax.get_title("left").partition("\n")[2] for ax in maps]
     assert results[1] == f"episode 1: {FAST:.2f} s"
     assert results[2].endswith(" s, 1 reset") and results[3] == "episode 3: off track at 25%"
+    assert max(ax.get_position().y1 for ax in maps) < bar.get_position().y0 < 1
+    assert (
+        bar.figure.texts[0].get_text() == "Each lap" and bar.figure.texts[0].get_position()[1] < 1
+    )
     assert bar.get_xlim() == pytest.approx((2, 4), abs=0.1)
 
 

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.quiver import Quiver
 
 import analysis_helpers as ah
 from analysis_helpers.run.measures import MEASURES
+from analysis_helpers.topics.maps.plots import charts
 from analysis_helpers.topics.maps.plots.drawing import add_scale, scale
 from tests.planted import Plan, between, drawn, legend, planted_run
 from tests.steady import TRACK, Drive, steady_run
@@ -32,6 +34,8 @@ def test_heatmaps_are_to_scale_and_name_their_unit(run, value):
     ax = ah.plot_heatmap(run, value, ax=given)
     assert ax is given
     assert ax.get_aspect() == 1
+    left, right, bottom, top = ax.images[0].get_extent()
+    assert ((left, bottom) < TRACK.outer).all() and (TRACK.outer < (right, top)).all()
     assert MEASURES[value].unit in ax.child_axes[0].get_ylabel()
     assert {"T1", "T6"} <= {text.get_text() for text in ax.texts}
 
@@ -105,6 +109,7 @@ def test_a_faster_stretch_of_a_path_is_brighter(tmp_path):
     ax = ah.plot_paths(planted_run(tmp_path, [Plan(between(9, 16, 2.0, 1.0))]))
     lines = next(one for one in ax.collections if list(one.get_linewidth()) == [3])
     brightest = lines.get_paths()[lines.get_colors()[:, :3].sum(axis=1).argmax()].vertices
+    assert lines.get_colors()[-1] == pytest.approx(colormaps["viridis"](1.0))
     along = TRACK.project(*brightest[np.isfinite(brightest[:, 0])].T).distance
     assert 9 < along.min() < along.max() < 16
 
@@ -139,3 +144,20 @@ def test_a_path_does_not_begin_where_the_previous_episode_ended(tmp_path):
     lines = next(one for one in ax.collections if list(one.get_linewidth()) == [3])
     moves = np.concatenate([np.diff(path.vertices, axis=0) for path in lines.get_paths()])
     assert np.nanmax(np.hypot(*moves.T)) < 0.2
+
+
+def test_the_colours_of_paths_are_fitted_without_the_standing_start(tmp_path):
+    run = planted_run(tmp_path, [Plan(between(0, 0.4, 0.5, 2.0))])
+    assert ah.plot_paths(run).child_axes[0].get_ylim()[0] > 1.5
+
+
+def test_a_value_that_hardly_varies_lies_mid_scale():
+    assert scale(np.array([*[4.0] * 99, 5])).get_clim() == (2, 6)
+    assert scale(np.array([-3.0] * 9 + [1.0] * 9), signed=True).get_clim() == (-3, 3)
+
+
+def test_a_title_says_when_only_some_are_drawn(run, monkeypatch):
+    monkeypatch.setattr(charts, "MAX_PATHS", 2)
+    monkeypatch.setattr(charts, "MAX_EXITS", 0)
+    assert ah.plot_paths(run).get_title("left").startswith("Paths: 2 of 3 episodes")
+    assert ah.plot_exit_points(run).get_title("left").startswith("0 of 1 exit points")
