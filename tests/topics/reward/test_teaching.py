@@ -104,7 +104,8 @@ def test_safety_counts_the_exits_that_paid_more_than_driving_on(exits, tempting,
     # At 1 a step and a discount of 0.5, driving on is worth 2. Wilson's lower bound is 18% for
     # 7 of 20, and 22% for 8.
     rewards = logged_reward(exits).astype(float)
-    rewards[exits.steps["episode"] >= 2] = 0  # Steps just before an exit are not driving on.
+    short = exits.episodes["episode"][~exits.episodes["complete"]]
+    rewards[exits.steps["episode"].isin(short)] = 0  # Steps just before an exit do not count.
     rows = exits.steps.index[exits.steps["status"] == "off_track"]
     rewards[rows], rewards[rows[:tempting]] = 1.9, 2.1
     check = safety_check(exits, rewards, 0.5)
