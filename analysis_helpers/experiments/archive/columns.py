@@ -4,7 +4,6 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 
 import orjson
@@ -45,11 +44,11 @@ class Results:
 
 def results_table(records: list[Record], dropped: list[str], cleaner: Cleaner) -> Results:
     """The records without machine identifiers, and without the columns that fit `dropped`."""
-    numbers = ray.metrics(records, [])
+    logged = {valid_text(key): values for key, values in ray.columns_of(records).items()}
+    numbers = ray.metrics_among(logged, [])
     results = Results(pa.table({}), {}, [], [])
-    keys = {valid_text(key): key for key in ray.column_names(records)}
     columns = {}
-    for place, (name, key) in enumerate(keys.items(), 1):
+    for place, (name, values) in enumerate(logged.items(), 1):
         shown = name if name.isdecimal() else cleaner.text(name)
         if ray.is_identifier(name):
             results.identifiers.append(shown)
@@ -58,7 +57,6 @@ def results_table(records: list[Record], dropped: list[str], cleaner: Cleaner) -
         else:
             if shown in columns:  # Two names that differed only in what was hidden.
                 shown = f"{shown} (column {place})"
-            values = list(map(dict.get, records, repeat(key)))
             columns[shown] = _as_text(values)
             if name in numbers:
                 results.numbers[shown] = numbers[name]
@@ -71,8 +69,12 @@ def results_table(records: list[Record], dropped: list[str], cleaner: Cleaner) -
 
 
 def _as_text(values: Sequence[Any]) -> pa.Array:
-    """`cell_text` of each value. Plain numbers go through JSON at once, which is faster."""
-    if set(map(type, values)) <= {float, int}:
+    """`cell_text` of each value. Whole columns of text or numbers take a quicker way."""
+    kinds = set(map(type, values))
+    if kinds == {str}:
+        with suppress(UnicodeEncodeError):
+            return pa.array(values, pa.string())
+    if kinds <= {float, int}:
         with suppress(orjson.JSONEncodeError):  # An integer of over 64 bits.
             text = orjson.dumps(values).decode()
             if "null" not in text:  # Which NaN and infinity would have become.

@@ -9,10 +9,9 @@ from functools import cache
 
 from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.common.privacy.keys import SECRET, kind_of
-from analysis_helpers.experiments.formats.events import fields
+from analysis_helpers.experiments.formats import events
 
-_HEAD, _TAIL = 12, 4  # A record's length with its checksum; and the event's checksum.
-_TUNE_TAG = b"ray/tune/"
+_TUNE_TAG = events.TAG.encode()
 _TAG_WITHIN = 48  # Only an event's time, its step and three lengths come before its first tag.
 _SCALAR, _IMAGE, _HISTOGRAM = b"\x15", b"\x22", b"\x2a"  # How those fields of a summary begin.
 _SCALAR_BYTES = 5
@@ -29,9 +28,9 @@ def without_private_records(data: bytes, cleaner: Cleaner) -> tuple[bytes, int]:
         return cleaner.text(decoded) != decoded
 
     kept, start = [], 0
-    for at, end, whole in _records(data):
-        event = data[at + _HEAD : end - _TAIL]
-        if not whole:
+    for at, end in events.records(data):
+        event = data[at + events.BEFORE_EVENT : end - events.AFTER_EVENT]
+        if end > len(data):  # Cut off, so its fields cannot be told apart.
             private = is_private(data[at:end])
         elif tag := _tag_of_numbers(event):
             private = is_private(tag)
@@ -42,15 +41,6 @@ def without_private_records(data: bytes, cleaner: Cleaner) -> tuple[bytes, int]:
             kept.append(data[start:at])
             start = end
     return b"".join([*kept, data[start:]]), len(kept)
-
-
-def _records(data: bytes) -> Iterator[tuple[int, int, bool]]:
-    """Where each starts and ends, and whether it is whole. A killed run cuts the last."""
-    at = 0
-    while at < len(data):
-        end = at + _HEAD + int.from_bytes(data[at : at + 8], "little") + _TAIL
-        yield at, min(end, len(data)), end <= len(data)
-        at = end
 
 
 def _tag_of_numbers(event: bytes) -> bytes:
@@ -70,7 +60,7 @@ def _texts(message: bytes, depth: int) -> Iterator[str]:
         yield message.decode()
     if depth:
         with suppress(ValueError, IndexError):
-            for _, value in fields(message):
+            for _, value in events.fields(message):
                 if isinstance(value, bytes):
                     yield from _texts(value, depth - 1)
 
