@@ -152,7 +152,8 @@ def replacing(path: Path) -> Iterator[Path]:
 
     It asks no questions, so use it alone only where no file is the user's, as in the cache.
     """
-    scratch = _beside(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
     try:
         yield scratch
         scratch.replace(path)
@@ -165,24 +166,3 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def _checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
-@contextmanager
-def filling(folder: Path) -> Iterator[Path]:
-    """Yield a scratch folder that becomes `folder`, or whose files replace those in it."""
-    scratch = _beside(folder)
-    scratch.mkdir()
-    try:
-        yield scratch
-        if folder.exists():
-            for path in list(scratch.iterdir()):
-                path.replace(folder / path.name)
-        else:
-            scratch.rename(folder)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _beside(path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")

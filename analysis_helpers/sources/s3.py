@@ -127,7 +127,6 @@ def list_s3(
     url: str,
     profile: str | None,
     endpoint_url: str | None,
-    within: str = "",
     without: Collection[str] = (),
 ) -> Listing:
     """List the objects below a prefix but for the paths in `without`, or the one object named."""
@@ -137,8 +136,8 @@ def list_s3(
     listing = Listing(prefix.rpartition("/")[2] or "model", location)
     folder = prefix and f"{prefix}/"  # The slash keeps "model" from matching "model-2".
     with explained(url):
-        found = list(_objects(client, bucket, folder + within, {folder + path for path in without}))
-        if not found and (within or without):
+        found = list(_objects(client, bucket, folder, {folder + path for path in without}))
+        if not found and without:
             return listing
         if not found:
             folder = prefix[: prefix.rfind("/") + 1]

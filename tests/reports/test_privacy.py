@@ -44,8 +44,8 @@ def test_an_error_line_and_paths_in_an_archive_give_nothing_away(tmp_path):
 
 
 def test_secret_settings_stay_out_of_the_experiments_page(tmp_path):
-    for number, key in enumerate(["k3y-one", "k3y-two"]):
-        config = {"api_key": key, "db": {"password": f"hunter{number}"}, "lr": 0.125 * (number + 1)}
+    for number, key in enumerate(["k3y-one", "k3y-" + "long" * 15]):
+        config = {"api_key": key, "db": {"password": f"pw{number}"}, "lr": 0.125 * (number + 1)}
         rows = [
             {"training_iteration": n, "timesteps_total": n * 9, "episode_reward_mean": n + number}
             for n in range(1, 5)
@@ -55,7 +55,7 @@ def test_secret_settings_stay_out_of_the_experiments_page(tmp_path):
     assert pitwall("report", tmp_path / "sweep", "-o", tmp_path / "out").exit_code == 0
     page = words_of(tmp_path / "out")["experiments.html"]
     assert "0.125" in page
-    assert not re.findall("k3y-|hunter", page)
+    assert not re.findall("k3y-|pw[01]", page)
 
 
 def test_charts_look_the_same_whatever_the_private_names_are(tmp_path):

@@ -118,6 +118,13 @@ def test_a_trace_that_a_new_job_overwrote_is_set_aside(bucket, sync, copy):
     assert [p.read_text() for p in copy.glob(f".pitwall-replaced/*/{TRACE}")] == ["the first job"]
 
 
+def test_a_model_named_like_a_checkpoint_is_copied_whole(bucket, sync, copy):
+    files = model_files(drive())
+    upload(bucket, "v1.ckpt-clone", files | {"model/1_Step-9.ckpt.index": "x"})
+    sync(f"s3://{bucket.name}")
+    assert held(copy / "v1.ckpt-clone") == files
+
+
 def test_a_restart_loads_from_the_copy_as_from_s3(bucket, sync, copy, s3_endpoint, monkeypatch):
     def list_with_the_first_job_a_day_older(*arguments, real=s3.list_s3, **options):
         listing = real(*arguments, **options)
