@@ -12,8 +12,8 @@ from tests.writers import write
 
 @pytest.fixture
 def club(tmp_path, asked):
-    for name in "ab":
-        write_trace(tmp_path / "club" / name, [[Drive(share=0.1)]])
+    for name, share in [("a", 0.1), ("b", 0.2)]:
+        write_trace(tmp_path / "club" / name, [[Drive(share=share)]])
     return tmp_path / "club"
 
 

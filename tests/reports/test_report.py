@@ -56,8 +56,8 @@ def test_a_report_from_a_bucket_is_whole_private_and_safe(tmp_path, bucket, s3_e
 
 
 def test_several_models_get_folders_and_a_comparison(tmp_path, asked):
-    for name in ("Fast Car", "fast-car", "con", "d", "e"):
-        write_trace(tmp_path / "club" / name, [[Drive(share=0.1)]])
+    for number, name in enumerate(["Fast Car", "fast-car", "con", "d", "e"], 1):
+        write_trace(tmp_path / "club" / name, [[Drive(share=number / 10)]])
     result = pitwall("report", tmp_path / "club", "-o", tmp_path / "out")
     assert "first 4 of 5 models" in result.output
     assert len(list((tmp_path / "out").glob("*/index.html"))) == 4
