@@ -56,6 +56,9 @@ class Output:
 
     def check(self, names: Iterable[str]) -> None:
         """Raise RefusedError unless all may be written. Call it before long work, too."""
+        for path in (self.folder, *self.folder.parents):
+            if path.is_file():
+                raise RefusedError(f"{path} is a file and not a folder, so nothing was written.")
         if taken := [name for name in names if not self.may_write(name)]:
             why = ", which Pitwall did not write or you have changed" * (self.replace == "own")
             raise RefusedError(

@@ -35,6 +35,8 @@ def test_links_and_folders_are_never_replaced(tmp_path):
     (tmp_path / "file").touch()
     output = Output(tmp_path, "test", recognise=lambda path: True)
     assert not any(map(output.may_write, ["link", "folder", "file/below"]))
+    with pytest.raises(RefusedError, match="file is a file and not a folder"):
+        Output(tmp_path / "file").write({"x": b"1"})
 
 
 def test_an_older_file_is_recognised_only_until_it_is_in_the_record(tmp_path):
