@@ -1,6 +1,7 @@
 """Where golden traces are kept: a file or folder, on disk or in S3."""
 
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from analysis_helpers.common.errors import PitwallError
@@ -49,14 +50,11 @@ class Baselines:
         """Raise if nothing is there, as after a typing slip."""
         if self._exists():
             return
-        try:
-            list_experiments(self.location, self.profile, self.endpoint_url)
-            nearby = ""
-        except PitwallError as error:
-            nearby = f" {error}"
-        raise PitwallError(
-            f"No baseline: BASELINE {self.location} does not exist. Check its spelling.{nearby}"
-        )
+        message = f"No baseline: {self.location} does not exist. Check the spelling of BASELINE."
+        beside = [path.name for path in self._path.parent.glob("*")]
+        if alike := get_close_matches(self._path.name, beside, n=1):
+            message += f" Did you mean {alike[0]}?"
+        raise PitwallError(message)
 
     def _exists(self) -> bool:
         if not s3.is_s3(self.location):

@@ -109,7 +109,7 @@ def test_a_mistyped_baseline_is_named(tmp_path):
     new = write(tmp_path / "new.csv", TRACE)
     run = pitwall("check", tmp_path / "goldne", new)
     assert run.exit_code == 2 and "goldne does not exist" in run.output
-    assert "holds golden" in run.output and "--update" not in run.output
+    assert "Did you mean golden?" in run.output and "--update" not in run.output
     with pytest.raises(ah.PitwallError, match="goldne does not exist"):
         ah.check_traces(tmp_path / "goldne", new)
 
