@@ -146,7 +146,8 @@ def _load_index(key: str) -> dict[str, _Entry]:
 
 
 def _store_index(key: str, index: dict[str, _Entry]) -> None:
-    with suppress(UnicodeEncodeError):  # A log can spell half a character. It is then read anew.
+    # A file can spell half a character, or nest without end. It is then read anew each time.
+    with suppress(UnicodeEncodeError, RecursionError):
         cache.store(key, None, {"index": np.frombuffer(msgspec.msgpack.encode(index), "u1")})
 
 

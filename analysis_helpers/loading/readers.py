@@ -34,6 +34,7 @@ READERS: list[Callable[[bytes], Iterator[Found]]] = [
     documents.read_json,
     documents.read_yaml,
     log.read_plain_log,
+    documents.read_reward_function,
 ]
 
 

@@ -35,6 +35,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
 
     kind: str | None = None
     prefix: str | None = None  # The model's name or id in its bucket.
+    full_prefix: str | None = None
     metrics_name: str | None = None  # The name of the job's metrics file, which holds its id.
     worker: int | None = None
     parameters: dict[str, Any] | None = None  # The simulator's, which it prints once per launch.
@@ -44,12 +45,17 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     sensors: list[str] | None = None
     network: str | None = None
     algorithm: str | None = None
+    model_metadata: dict[str, Any] | None = None
+    reward_code: str | None = None
     parent: str | None = None
+    best_model_metric: str | None = None
     first_checkpoint: int | None = None
     loaded_checkpoint: int | None = None
     best_checkpoint: int | None = None
     last_checkpoint: int | None = None
     saves: list[Save] | None = None
+    saved_checkpoints: list[int] | None = None  # As the trainer logged them.
+    deleted_checkpoints: list[int] | None = None
     private_names: list[str] | None = None  # Buckets, accounts and racers.
 
 
@@ -77,6 +83,8 @@ class TraceSummary(Struct):
     track_length: float
     looks_like: str  # "training" or "evaluation", by how the car starts and is penalised.
     surely: bool  # Whether only that kind of job drives so.
+    off_track_penalty: float | None = None  # Seconds, where the car served one.
+    collision_penalty: float | None = None
 
 
 class RowRange(NamedTuple):
@@ -97,6 +105,7 @@ class Metrics(Struct):
     progress: list[float]
     reward: list[float]
     resets: list[float]
+    crashes: list[float]
     phase: list[str]
     outcome: list[str]
     traced: list[bool]  # False for the evaluations between iterations, which no trace holds.

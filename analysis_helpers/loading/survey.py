@@ -12,7 +12,9 @@ from analysis_helpers.loading.parsed import ParsedFiles
 from analysis_helpers.loading.records import Clues, Record
 
 _METRICS = re.compile(r"(^TrainingMetrics(_\d+)?|Metrics-\d{14}|^evaluation-\d{14})\.json$")
-_SETTINGS = re.compile(r"(^(hyperparameters|model_metadata|deepracer_checkpoints)\.json|\.yaml)$")
+_SETTINGS = re.compile(
+    r"(^(hyperparameters|model_metadata|deepracer_checkpoints)\.json|\.yaml|\.py)$"
+)
 _LOG = re.compile(r"-(robomaker|sagemaker|simulation|training)\.\w+$")
 
 

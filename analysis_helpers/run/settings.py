@@ -24,7 +24,15 @@ class Settings:
     parameters: dict[str, Any] = field(default_factory=dict)
     worker_parameters: dict[int, dict[str, Any]] = field(default_factory=dict)  # Where they differ.
     first_checkpoint: int | None = None  # The checkpoint that drove iteration 0.
-    parent: str | None = None  # The model this one was cloned from.
+    platform: str | None = None  # "drfc" (for Cloud), "droa" (on AWS) or "console".
+    prefix: str | None = None  # DeepRacer-for-Cloud's model prefix.
+    model_id: str | None = None  # What its bucket calls the model: a uuid, an id or a name.
+    parent: str | None = None  # The `model_id` of the model that this one was cloned from.
+    # Seconds. A training job has those of its model's latest race or evaluation.
+    off_track_penalty: float | None = None
+    collision_penalty: float | None = None
+    model_metadata: dict[str, Any] = field(default_factory=dict, repr=False)  # The whole file.
+    reward_code: str | None = field(default=None, repr=False)  # reward_function.py, as text.
     # The simulator's generation: 2019, 2020 (status), 2021 (simulated clock) or 2026 (two clocks).
     era: int | None = None
     # The buckets, accounts and racers that the model's files mention, for a report to hide.

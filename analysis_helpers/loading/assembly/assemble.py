@@ -10,6 +10,7 @@ from analysis_helpers.common.errors import Problem
 from analysis_helpers.common.text import to_utf8
 from analysis_helpers.loading.assembly import trainer
 from analysis_helpers.loading.assembly.boundaries import size_by_files
+from analysis_helpers.loading.assembly.checkpoints import checkpoints_table, first_checkpoint
 from analysis_helpers.loading.assembly.episodes import (
     Tables,
     episodes_frame,
@@ -48,11 +49,15 @@ def assemble(
     settings = gather_settings(
         job,
         jobs,
-        first_checkpoint=trainer.first_checkpoint(job, on_disk, episodes, metrics),
+        first_checkpoint=first_checkpoint(job, on_disk, episodes, metrics),
         continuous=bool(tables.steps["action"][0] < 0) if len(steps) else None,
         era=_era(tables) if len(steps) else None,
         private_names=parsed.private_names() - {job.model},
     )
+    last_iteration = max(
+        table["iteration"].to_numpy().max(initial=0) for table in (episodes, metrics)
+    )
+    last_driven = (settings.first_checkpoint or 0) + last_iteration
     updates, trainer_episodes = trainer.trainer_tables(job)
     return Run(
         model=job.model,
@@ -65,7 +70,7 @@ def assemble(
         updates=updates,
         trainer_episodes=trainer_episodes,
         events=trainer.events_table(job),
-        checkpoints=trainer.checkpoints_table(job, on_disk),
+        checkpoints=checkpoints_table(job, jobs, on_disk, last_driven),
         load_problems=[*_file_problems(job, jobs, parsed), *job.problems, *tables.problems],
         track_files=track_files,
         prints=_prints(job, parsed.folder, episodes),

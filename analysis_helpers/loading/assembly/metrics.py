@@ -10,7 +10,7 @@ from analysis_helpers.loading.records import Metrics
 _COLUMNS = {
     **{"worker": int, "iteration": int, "phase": object, "logged_episode": int, "trial": float},
     **dict.fromkeys(["start", "time", "progress", "reward"], float),
-    **{"outcome": object, "complete": bool, "resets": float},
+    **{"outcome": object, "complete": bool, "resets": float, "crashes": float},
 }
 
 
@@ -49,6 +49,7 @@ def _columns(metrics: Metrics, worker: int) -> dict[str, np.ndarray]:
         "outcome": np.array(metrics.outcome, object),
         "complete": progress >= 100,
         "resets": np.array(metrics.resets, float),
+        "crashes": np.array(metrics.crashes, float),
     }
 
 

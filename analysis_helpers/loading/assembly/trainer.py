@@ -1,4 +1,4 @@
-"""The trainer's side of a job: policy updates, its episode lines, checkpoints and events."""
+"""The trainer's side of a job: policy updates, its episode lines and events."""
 
 from typing import Any
 
@@ -7,13 +7,11 @@ import pandas as pd
 from msgspec.structs import asdict, astuple
 
 from analysis_helpers.loading.grouping.outputs import Job, Output
-from analysis_helpers.loading.records import EpisodeLine, Save, UpdateLine
+from analysis_helpers.loading.records import EpisodeLine, UpdateLine
 
 _EVENT = ["side", "worker", "event", "file", "line", "time", "message"]
 _COUNTERS = ("episode", "total_steps", "iteration", "epoch")
 _LARGEST_COUNT = 1e15  # A float is exact up to here. A line with more is garbled.
-_CHOICE_SECONDS = 1  # A checkpoint is chosen at once when its evaluation ends.
-_NEAR_SHARE = 0.25  # Of an iteration's steps: the trainer counts a few rows fewer than the trace.
 
 
 def _logs(job: Job) -> list[Output]:
@@ -70,42 +68,3 @@ def events_table(job: Job) -> pd.DataFrame:
         | {"worker": pd.array(columns["worker"], "Int64"), "line": np.array(columns["line"], int)}
         | {"time": np.array(columns["time"], float)}
     )
-
-
-def checkpoints_table(job: Job, on_disk: dict[int, int]) -> pd.DataFrame:
-    """The checkpoints that the source names."""
-    facts = job.latest_facts()
-    best, last = facts.best_checkpoint, facts.last_checkpoint
-    numbers = np.array(sorted({n for n in (*on_disk, best, last) if n is not None}), int)
-    present = [number in on_disk if on_disk else None for number in numbers]
-    return pd.DataFrame(
-        {"checkpoint": numbers, "on_disk": pd.array(present, "boolean")}
-        | {"best": numbers == best, "last": numbers == last}
-    )
-
-
-def first_checkpoint(
-    job: Job, on_disk: dict[int, int], episodes: pd.DataFrame, metrics: pd.DataFrame
-) -> int | None:
-    """The checkpoint that drove iteration 0. A clone's is its parent's plus one."""
-    facts = job.facts()
-    if job.kind != "training":
-        return facts.loaded_checkpoint
-    if facts.first_checkpoint is not None:
-        return facts.first_checkpoint
-    saves = [*(facts.saves or []), *(Save(n, steps, np.nan) for n, steps in on_disk.items())]
-    if not saves:
-        return None
-    tested = metrics[metrics["phase"] == "evaluation"]
-    for save in saves:
-        if save.steps == 0:
-            return save.number
-        since = (save.chosen_at - tested["start"] - tested["time"]).abs()
-        if (since < _CHOICE_SECONDS).any():
-            return save.number - int(tested.loc[since.idxmin(), "iteration"])
-    driven = episodes.groupby("iteration")["steps"].sum().cumsum()
-    for save in saves:
-        error = (driven - save.steps).abs()
-        if len(driven) and error.min() < _NEAR_SHARE * driven.iloc[-1] / len(driven):
-            return max(save.number - int(error.idxmin()) - 1, 0)
-    return None

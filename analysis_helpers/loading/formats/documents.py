@@ -1,4 +1,4 @@
-"""The small JSON and YAML files of a job: metrics, settings and checkpoints."""
+"""The small files of a job: metrics, settings, checkpoints and the reward function."""
 
 import math
 import re
@@ -13,6 +13,7 @@ from analysis_helpers.common.errors import UnreadableError
 from analysis_helpers.loading.records import Facts, Found, Metrics, Record, Save
 
 MAX_YAML_BYTES = 100_000
+MAX_CODE_BYTES = 2_000_000  # DeepRacer on AWS takes 140,000 characters.
 _LARGEST_VALUE = 1e9  # Of an entry's episode, progress or milliseconds: more is damage.
 
 # Only these parameters are kept, so that no account, bucket or person can reach a report.
@@ -24,7 +25,17 @@ _RACING = re.compile(
 _PRIVATE = re.compile(r"s3|bucket|prefix|aws|arn$|account|key$|secret|token|url", re.IGNORECASE)
 _NAMES_SOMEONE = re.compile(r"(bucket(_name)?|account_id|racer_name|display_name)$", re.IGNORECASE)
 # The platforms' defaults name nobody, and hiding them would garble ordinary sentences.
-_DEFAULT_NAMES = {"", "bucket", "default", "none", "null", "racer", "deepracer", "not-defined"}
+_DEFAULT_NAMES = {
+    "",
+    "bucket",
+    "default",
+    "none",
+    "null",
+    "racer",
+    "deepracer",
+    "dummy",
+    "not-defined",
+}
 _RACE_METRICS = re.compile(r"^leaderboard/|deepracerindy-submission-")
 _JSON_START = re.compile(rb'\s*(\{\s*"|\[\s*\{[^}]*"completion_percentage")', re.IGNORECASE)
 _NOT_FINITE = re.compile(r":\s*(NaN|-?Infinity)\b")  # Python writes these, though JSON has none.
@@ -36,6 +47,7 @@ _METRICS_KEYS = {
     "progress": "completion_percentage",
     "reward": "reward_score",
     "resets": "reset_count",
+    "crashes": "crash_count",
 }
 
 
@@ -49,6 +61,12 @@ def read_yaml(data: bytes) -> Iterator[Found]:
         raise UnreadableError(f"It is not valid YAML ({type(error).__name__}).") from None
     if isinstance(raw, dict):
         yield Found([Record("settings", job_facts(raw))])
+
+
+def read_reward_function(data: bytes) -> Iterator[Found]:
+    """Kept as text. It is never run."""
+    if len(data) < MAX_CODE_BYTES and re.search(rb"(?m)^(def +)?reward_function\b", data):
+        yield Found([Record("settings", Facts(reward_code=data.decode(errors="replace")))])
 
 
 def read_json(data: bytes) -> Iterator[Found]:
@@ -66,14 +84,14 @@ def read_json(data: bytes) -> Iterator[Found]:
         raise UnreadableError(f"It is cut or is not valid JSON ({error}).") from None
     raw = {"metrics": raw} if isinstance(raw, list) else _lower_keys(raw)
     if isinstance(raw.get("metrics"), list):
-        yield _read_metrics(raw["metrics"])
+        yield _read_metrics(raw["metrics"], _text(raw.get("best_model_metric")) or None)
     elif facts := _json_settings(raw):
         yield Found([Record("settings", facts)])
 
 
 def _json_settings(raw: dict[str, Any]) -> Facts | None:
     if "action_space" in raw:
-        return model_facts(raw)
+        return replace(model_facts(raw), model_metadata=raw)
     if "discount_factor" in raw or "num_episodes_between_training" in raw:
         parent = raw.get("pretrained_s3_prefix")
         return Facts(
@@ -97,7 +115,7 @@ def _lower_keys(raw: Any) -> dict[str, Any]:
     return {str(k).strip().lower(): v for k, v in raw.items()} if isinstance(raw, dict) else {}
 
 
-def _read_metrics(entries: list[Any]) -> Found:
+def _read_metrics(entries: list[Any], best_model_metric: str | None) -> Found:
     if not all(isinstance(entry, dict) and "completion_percentage" in entry for entry in entries):
         entries = [_lower_keys(entry) for entry in entries]
     kind = "training" if any("reward_score" in entry for entry in entries) else "evaluation"
@@ -119,8 +137,8 @@ def _read_metrics(entries: list[Any]) -> Found:
             columns[name] = [value for at, value in enumerate(values) if at not in faults]
     if kind == "evaluation":
         columns["episode"] = columns["trial"]
-    record = Record("metrics", Facts(kind=kind if entries else None), Metrics(**columns))
-    return Found([record], doubts=doubts)
+    facts = Facts(kind=kind if entries else None, best_model_metric=best_model_metric)
+    return Found([Record("metrics", facts, Metrics(**columns))], doubts=doubts)
 
 
 def _faulty_entries(columns: dict[str, list[Any]], kind: str) -> dict[int, str]:
@@ -179,12 +197,16 @@ def job_facts(raw: dict[str, Any]) -> Facts:
     parameters = {key: typed(value) for key, value in raw.items() if _RACING.fullmatch(key)}
     if "WORLD_NAME" in parameters:
         parameters["WORLD_NAME"] = _text(raw["WORLD_NAME"])
+    if "OBJECT_POSITIONS" in parameters:  # Always a list of "fraction,lane", even of one.
+        pairs = re.findall(r"([\d.]{1,20}) ?, ?(-?\d)", str(raw["OBJECT_POSITIONS"]))
+        parameters["OBJECT_POSITIONS"] = [",".join(pair) for pair in pairs]
     metrics_key = _text(raw.get("METRICS_S3_OBJECT_KEY"))
     prefix = _text(raw.get("SAGEMAKER_SHARED_S3_PREFIX") or raw.get("MODEL_S3_PREFIX"))
     facts = Facts(
         parameters=parameters or None,
         metrics_name=metrics_key.rpartition("/")[2] or None,
         prefix=model_of(prefix) or None,
+        full_prefix=prefix.strip("/") or None,
         private_names=private_names(raw),
     )
     if (kind := _text(raw.get("JOB_TYPE")).lower()) not in ("training", "evaluation"):

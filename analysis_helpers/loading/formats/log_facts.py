@@ -6,6 +6,8 @@ import re
 from itertools import islice
 from typing import Any
 
+from msgspec.structs import replace
+
 from analysis_helpers.common.screen_lines import COLOUR, screen_lines
 from analysis_helpers.loading.formats import documents
 from analysis_helpers.loading.records import EpisodeLine, Facts, UpdateLine, first_stated
@@ -14,6 +16,7 @@ from analysis_helpers.loading.records import EpisodeLine, Facts, UpdateLine, fir
 PREFIX = re.compile(r"^ ?(\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)? ?)?(\[[\w.-]+-\d+\] ?)*")
 _LONGEST_LINE = 100_000
 _START_UP_BYTES = 2_000_000  # The first episode has begun by then.
+_QUOTED_VALUE = rb"""(?:": ?"|=')([^"'\n]+)"""  # In JSON, or among a script's arguments.
 _CHOICE = rb"Best checkpoint number: (\d{1,9}), Last checkpoint number: (\d{1,9})"
 # Buckets and accounts. Each pattern opens with fixed text, which keeps the search quick.
 _BUCKET = rb"""\\?['"]?([\w.-]{2,62}\w)(?![\w-]|\.\.)"""  # ROS cuts long values short with dots.
@@ -24,6 +27,12 @@ _ADDRESSES = [
     re.compile(rb"""_BUCKET(?:['"]: ?\[?|=|: )""" + _BUCKET),
     re.compile(rb"arn:aws[\w-]*:[\w-]+:[\w-]*:(\d{12})"),
 ]
+_METADATA_WORDS = {
+    "neural_network": "network",
+    "training_algorithm": "algorithm",
+    "action_space_type": "action_space_type",
+    "version": "simapp_version",
+}
 _UPDATE_KEYS = ["training epoch", "Surrogate loss", "KL divergence", "Entropy", "learning_rate"]
 _EPISODE_KEYS = ["Episode", "Total reward", "Steps", "Training iteration"]
 
@@ -32,12 +41,15 @@ def read_facts(text: bytes) -> Facts:
     """What a log says of its job."""
     parameters = _parameters(text)
     worker = _first(text, rb"Starting as worker (\d{1,3})", rb"--rollout_idx (\d{1,3})")
-    parent = _first(text, rb'"pretrained_s3_prefix": ?"([^"\n]+)"')
-    prefix = _first(text, rb'"s3_prefix": ?"([^"\n]+)"')
+    parent = _first(text, rb"pretrained_s3_prefix" + _QUOTED_VALUE)
+    if b"pretrained_s3_bucket=None" in text:  # No clone. The prefix beside it is only a default.
+        parent = None
+    prefix = _first(text, rb"s3_prefix(?<!_s3_prefix)" + _QUOTED_VALUE)
     launch = _first(text, rb"environment (evaluation|\w*training)\.launch", rb"(Training)>")
     printed = Facts(
         kind=launch and ("evaluation" if launch == "evaluation" else "training"),
         prefix=prefix and documents.model_of(prefix),
+        full_prefix=prefix and prefix.strip("/"),
         parent=parent and documents.model_of(parent),
         worker=int(worker) if worker else None,
         hyperparameters=documents.hyperparameters(_hyperparameters(text)) or None,
@@ -104,15 +116,21 @@ def _parameters(text: bytes) -> dict[str, Any]:
 
 
 def _model(text: bytes) -> Facts:
-    metadata = {}
+    """The simulator prints model_metadata.json in two lines."""
+    metadata: dict[str, Any] = {}
     for line in _lines_from(text, b"ction space from file:"):
         metadata["action_space"] = _literal(line.partition("file:")[2])
     for line in _lines_from(text, b"Sensor list "):
         metadata["sensor"] = re.findall(r"'(\w+)'", line.partition("]")[0])
-        for key, word in {"neural_network": "network", "training_algorithm": "algorithm"}.items():
+        for key, word in _METADATA_WORDS.items():
             if match := re.search(rf"{word} (\w+)", line):
                 metadata[key] = match[1]
-    return documents.model_facts(metadata)
+        if lidar := re.findall(r"'(\w+)': ([\d.]+)", line.partition("lidar_config")[2]):
+            metadata["lidar_config"] = {key: documents.typed(value) for key, value in lidar}
+    facts = documents.model_facts(metadata)
+    if not facts.action_space:
+        return facts
+    return replace(facts, model_metadata=metadata | {"action_space": facts.action_space})
 
 
 def _hyperparameters(text: bytes) -> dict[str, Any]:
@@ -127,10 +145,12 @@ def _hyperparameters(text: bytes) -> dict[str, Any]:
 
 
 def _checkpoints(text: bytes) -> Facts:
-    saving = rb"Saving in path[^\n]{0,200}?(\d{1,9})_Step-0\."
-    loading = rb"(?:Restoring from path|Loading checkpoint)[=: ]+\./checkpoint[^\n]{0,200}?"
-    first = _first(text, saving, rb"/(\d{1,9})_Step-0\.ckpt")
-    loaded = _first(text[:_START_UP_BYTES], loading + rb"(\d{1,9})_Step-")
+    saving = rb"Saving in path[^\n]{0,200}?(\d{1,9})_Step-"
+    loading = rb"(?:Restoring from path|Loading checkpoint)[=: ]+(?:\S{1,4}\[0m)?\./checkpoint"
+    first = _first(text, saving + rb"0\.", rb"/(\d{1,9})_Step-0\.ckpt")
+    loaded = _first(text[:_START_UP_BYTES], loading + rb"[^\n]{0,200}?(\d{1,9})_Step-")
+    deletions = re.findall(rb"Deleting the frozen models in s3 for the iterations: (.*)", text)
+    deleted = re.findall(rb"'(\d{1,9})'", b" ".join(deletions))
     best = last = None
     if choices := re.findall(_CHOICE, text):
         best, last = map(int, choices[-1])
@@ -141,6 +161,8 @@ def _checkpoints(text: bytes) -> Facts:
         loaded_checkpoint=int(loaded) if loaded else None,
         best_checkpoint=best,
         last_checkpoint=last,
+        saved_checkpoints=list(map(int, re.findall(saving, text))) or None,
+        deleted_checkpoints=list(map(int, deleted)) or None,
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis_helpers.loading.formats import trace
 from analysis_helpers.loading.records import TraceSummary
-from analysis_helpers.run.steps import CODE, is_unix_time
+from analysis_helpers.run.steps import CODE, STEP_SECONDS, is_unix_time
 from analysis_helpers.sources.cache import Columns
 
 # An evaluation is a few laps from the start line. Training starts at 20 places by default.
@@ -43,13 +43,34 @@ def summarise(rows: Columns, stops: list[int]) -> Iterator[TraceSummary | None]:
             yield None
             continue
         looks_like, surely = _kind(per_episode["episode"][a], starts[a:b], any(raced[a:b]))
+        own = slice(first[a], last[b - 1] + 1)
+        penalties = _penalties(rows["status"][own], rows["time"][own]) if any(raced[a:b]) else {}
         yield TraceSummary(
             **{name: values[a:b] for name, values in per_episode.items()},
             wall_clock=clocks[a] if is_unix_time(clocks[a]) else None,
             track_length=round(lengths[a], 2),
             looks_like=looks_like,
             surely=surely,
+            off_track_penalty=penalties.get(CODE["off_track"]),
+            collision_penalty=penalties.get(CODE["crashed"]),
         )
+
+
+def _penalties(status: np.ndarray, time: np.ndarray) -> dict[int, float]:
+    """Seconds of pause after each kind of incident, by its status.
+
+    The last pause row comes up to a step after the penalty is served, or later if the clock stalls.
+    """
+    change = np.diff((status == CODE["pause"]).astype(int))
+    incidents, ends = np.flatnonzero(change > 0), np.flatnonzero(change < 0)
+    if status[0] == CODE["pause"]:
+        ends = ends[1:]
+    shortest: dict[int, float] = {}
+    for incident, end in zip(incidents, ends, strict=False):  # The file may end in a pause.
+        seconds = round(float(time[end] - time[incident]) - STEP_SECONDS / 2, 1)
+        cause = int(status[incident])
+        shortest[cause] = min(seconds, shortest.get(cause, seconds))
+    return shortest
 
 
 def _kind(first_episode: int, starts: list[int], raced: bool) -> tuple[str, bool]:

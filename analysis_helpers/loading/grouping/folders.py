@@ -31,6 +31,7 @@ _STANDARD = re.compile(
 )
 _ONLY_IN_A_MODEL = {"ip", "metrics", "sim-trace"}
 _DOWNLOAD_ENDING = re.compile(r"-(training|evaluation|leaderboard)_job_.*|[-_ ]training[-_ ]logs$")
+_REWARD = "reward_function.py"  # At the top only: one in custom_files/ is for the next job.
 _CHECKPOINT = re.compile(r"(\d{1,9})_Step-(\d{1,12})\.ckpt")
 
 
@@ -69,10 +70,10 @@ def split_folders(listing: Listing) -> list[Folder]:
         folder = folders[labels[root]]
         folder.roots.add(root)
         for file in files:
-            if file.path.endswith((".npy", ".py")):
+            inner_path = file.path[len(root) + 1 :] if root else above + file.path
+            if file.path.endswith((".npy", ".py")) and inner_path.removeprefix(above) != _REWARD:
                 continue
             if is_needed(file.path) or len(listing.files) == 1:
-                inner_path = file.path[len(root) + 1 :] if root else above + file.path
                 folder.files[file.path] = Member(file, inner_path)
             elif saved := _CHECKPOINT.match(file.name):
                 folder.checkpoints[int(saved[1])] = int(saved[2])

@@ -33,7 +33,7 @@ def console_job(kind, seed, uuid=None):
 
 
 def job_log(driven, kind, model, **parameters):
-    prefix = f"data/models/{model}/sagemaker-artifacts/"
+    prefix = f"data/models/{model}/sagemaker-{'robomaker-' if model in UUIDS else ''}artifacts/"
     return log_text(driven, JOB_TYPE=kind.upper(), MODEL_S3_PREFIX=prefix, **parameters)
 
 
