@@ -37,7 +37,15 @@ class Run:
     track_files: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
     # The reward function's prints by step, for one episode. Read from the log on demand.
     prints: Callable[[int], dict[int, str]] = lambda episode: {}
+    simulated: bool = False  # The demo or a preview made it, and not DeepRacer's simulator.
     memo: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def label(self) -> str:
+        """What charts, tables and findings call it: the model, the job, and if it is simulated."""
+        job = self.name.removeprefix(f"{self.model}/")
+        names = self.model if job == self.model else f"{self.model}, {job}"
+        return f"{names} (simulated)" if self.simulated else names
 
     @cached_property
     def placement(self) -> DrivenTracks:
