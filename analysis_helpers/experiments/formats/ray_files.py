@@ -22,6 +22,7 @@ MAX_DICT_CHARACTERS = 200_000  # Python's parser is slow and deep; a real config
 
 Record = dict[str, Any]
 
+_CONFIG = '"config": '
 _RETURNS = (
     "episode_reward_mean",
     "env_runners/episode_return_mean",
@@ -75,13 +76,14 @@ def read_json_lines(data: bytes) -> Results:
             continue
         try:
             # The config is most of each line and seldom changes, so it is parsed once.
-            before, same, after = line.partition(known) if known else (line, "", "")
-            record = _loads(f'{before}"config": null{after}' if same else line)
+            at = line.find(_CONFIG)
+            same = bool(known) and at >= 0 and line.startswith(known, at)
+            record = _loads(f"{line[:at]}{_CONFIG}null{line[at + len(known) :]}" if same else line)
             if not isinstance(record, dict):
                 raise ValueError("not an object")
             if isinstance(record.get("config"), dict):
                 config = record.pop("config")
-                known = f'"config": {json.dumps(config)}'
+                known = _CONFIG + json.dumps(config)
                 _add_config(results, plain(config))
             elif same and record.pop("config", "") is not None:
                 record = json.loads(line)  # That text belonged to a nested key.
