@@ -76,12 +76,12 @@ def measure(folder: Path, trials: int, iterations: int, episodes: int) -> dict[s
         times[f"Tabulate the {name}"] = seconds(lambda c=choice: (c.table(), c.chances()))
     results = ah.check_traces(log, changed)
     times["Draw the divergence"] = seconds(lambda: ah.pick_divergence(results))
-    archive = "archive", "--experiment-dir", sweep, "--output-dir", folder / "archive"
+    archive = "archive", "--experiment-dir", sweep, "--output-dir"
     for name, words in {
         "pitwall check --update": ("check", folder / "golden", log, "--update"),
         "pitwall check": ("check", folder / "golden", changed),
-        "pitwall archive": archive,
-        "pitwall archive, 30 KB": (*archive, "--results-max-size", 30),
+        "pitwall archive": (*archive, folder / "whole"),
+        "pitwall archive, 30 KB": (*archive, folder / "thinned", "--results-max-size", 30),
     }.items():
         times[name] = seconds(lambda w=words: pitwall(*w))
     return times
