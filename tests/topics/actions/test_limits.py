@@ -76,6 +76,15 @@ def test_the_end_of_a_continuous_range_is_its_last_twentieth(laps):
     assert table["even"].tolist() == pytest.approx([5, 5, 5])
 
 
+def test_a_shares_interval_is_students_over_the_episodes(laps):
+    run = using(laps, [1, 1, 1, 1, 1])
+    run.steps["throttle"] = np.where(run.steps["episode"] < 4, 2.0, 3.0)
+    top = ah.action_limits(run).iloc[0]
+    # Four episodes at 100% and four at 0%. The 97.5% point of t with 7 degrees of freedom is 2.365.
+    reach = 2.365 * np.std([100, 0] * 4, ddof=1) / np.sqrt(8)
+    assert [top["low"], top["high"]] == pytest.approx([50 - reach, 50 + reach], abs=0.05)
+
+
 def test_a_few_episodes_are_not_judged(tmp_path):
     with pytest.raises(ah.NoDataError, match="in 2 episodes are too few"):
         actions_finding(planted_run(tmp_path, [Plan(0.5)] * 2))

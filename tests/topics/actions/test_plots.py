@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import analysis_helpers as ah
+from analysis_helpers.topics.actions.plots.places import _percent
 from tests.planted import Plan, between, drawn, planted_run
 from tests.steady import LENGTH, TRACK
 
@@ -41,6 +44,13 @@ def test_bubbles_put_left_on_the_left_and_size_by_use(run):
     assert [float(text[:-1]) for text in labels(ax.texts)] == pytest.approx(
         [100 - OVERALL, OVERALL], abs=1
     )
+
+
+def test_a_share_is_not_written_over_another(run):
+    steps = run.steps.assign(action=np.resize([0, 0, 0, 1, 1, 2, 3], len(run.steps)))
+    steps = steps.assign(steering=np.array([0, 0.1, 30, -30])[steps["action"]], throttle=1.0)
+    ax = ah.plot_actions(replace(run, steps=steps))
+    assert sorted(text.xy[0] for text in ax.texts) == [-30, 0, 30]
 
 
 def test_use_by_angle_and_speed_tells_early_from_late(run):
@@ -89,10 +99,23 @@ def test_the_maps_show_where_each_action_is_taken(run):
     assert [min(always), max(always)] == pytest.approx([82, 93], abs=1)
 
 
+def test_a_cell_with_very_few_steps_shows_no_share():
+    shares = _percent(np.array([1, 10, 30]), np.array([1, 20, 40]))
+    assert shares == pytest.approx([np.nan, 50, 75], nan_ok=True)
+
+
+def test_more_maps_go_on_a_lower_row_and_stay_in_view(run):
+    ax = ah.plot_action_maps(replace(run, steps=run.steps.assign(action=run.steps.index % 4)))
+    first, *_, fourth = (image.get_extent() for image in ax.images)
+    assert ax.get_ylim()[0] == pytest.approx(fourth[2])
+    assert first[2] - fourth[2] == pytest.approx(first[3] - first[2] + 0.7, abs=0.1)
+
+
 def test_actions_by_corner(run):
     ax = ah.plot_corner_actions(run, iteration=(1, 4))
     assert labels(ax.get_xticklabels()) == [LEFT, RIGHT]
     shares = dict(zip(labels(ax.get_yticklabels()), ax.images[0].get_array().tolist(), strict=True))
     assert shares["T4 right (82-93)"] == [0, 100] and shares["T2 left (50-61)"] == [100, 0]
+    assert {text.get_color() for text in ax.texts if text.get_text() == "100"} == {"white"}
     written = {text.get_position(): text.get_text() for text in ax.texts}
     assert written[1, 7] == "100" and (0, 7) not in written

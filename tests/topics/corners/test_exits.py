@@ -38,13 +38,28 @@ def test_the_planted_corner_is_found_with_its_warning_signs(run):
     assert finding.text.endswith("try rewarding a slower entry and a line further left.")
 
 
+def test_signs_compare_only_the_passes_that_could_still_be_saved(tmp_path):
+    failed = [Plan(end=9.6, offset=-0.15), Plan(end=9.6, offset=-0.25)] * 3
+    already_leaving, off_in_t3 = Plan(end=8.9, offset=0.3), Plan(end=10.6)
+    run = planted_run(tmp_path, [*failed, already_leaving, *[off_in_t3] * 6])
+    offset = ah.exit_signs(run, "T2").set_index("sign").loc["offset"]
+    reach = 4.032 * 0.05 / np.sqrt(5)  # The 99.5% point of t with 5 degrees of freedom.
+    assert offset.tolist() == pytest.approx([-0.2, 0, -0.2, -0.2 - reach, -0.2 + reach], abs=0.005)
+
+
+def test_exits_with_no_known_place_are_counted_apart(tmp_path):
+    run = planted_run(tmp_path, [Plan(end=IN_T2), Plan()])
+    run.episodes["resets"] = [0, 2]
+    assert "and 2 times where the track is unknown" in exits_finding(run).text
+
+
 def test_the_chart_shows_each_rate_and_its_counts(run):
     ax, table = ah.plot_exit_rates(run), ah.exit_table(run)
     assert [bar.get_height() for bar in ax.containers[0]] == [0, 0, 0, 50, *[0] * 8]
     assert [text.get_text().strip() for text in ax.texts] == ["8/16"]
     assert {text.get_rotation() for text in (*ax.texts, *ax.get_xticklabels())} == {0}
     assert ax.get_xlim() == pytest.approx((-0.6, 11.6))
-    assert 50 < max(ax.get_yticks()) <= 100
+    assert ax.get_yticks()[0] == 0 and 50 < max(ax.get_yticks()) <= 100
     assert ax.collections[0].get_segments()[3][:, 1].tolist() == table.loc[3, "low":"high"].tolist()
 
 
@@ -67,6 +82,7 @@ def test_an_exit_just_after_a_corner_is_the_corners(tmp_path):
     run = planted_run(tmp_path, [Plan(end=5.6 + 0.4), Plan(end=5.6 + 0.8), Plan(end=3.4)])
     table = ah.exit_table(run)
     assert table.loc[table["exits"] > 0, "section"].tolist() == ["S1", "T1", "S2"]
+    assert table["exits"].sum() == 3
     assert table["rate"].isna().tolist() == [False] * 3 + [True] * 9
     finding = exits_finding(run)
     assert finding.verdict == "unclear" and "left the track 3 times" in finding.text
@@ -77,7 +93,10 @@ def test_an_exit_just_after_a_corner_is_the_corners(tmp_path):
     ("ends", "words"),
     [
         (np.linspace(4, 22, 24), "No one place stands out among its 24 exits"),
-        (np.linspace(0.7, 5, 12).repeat(2), "It went off in 2 of the lap's 12 sections"),
+        (
+            np.linspace(0.7, 5, 12).repeat(2),
+            "in iterations 0-24, after 16% of a lap on average. Get it round",
+        ),
     ],
 )
 def test_exits_all_round_the_lap_are_spread(tmp_path, ends, words):
@@ -118,6 +137,8 @@ def test_exits_that_come_in_bunches_get_a_wider_interval():
         ({"exits": 30, "kind": "straight"}, {}, True),
         ({"exits": 1200, "passes": 10_000}, {"exits": 1000, "passes": 10_000}, False),
         ({"exits": 3, "passes": 4}, {"exits": 0, "passes": 1}, True),
+        ({"exits": 9, "passes": 9}, {"exits": 0, "passes": 1}, True),
+        ({"exits": 2, "passes": 2}, {"exits": 0, "passes": 1}, False),
         ({"exits": 3, "passes": 8}, {"exits": 0, "passes": 1}, False),
     ],
 )
@@ -125,6 +146,12 @@ def test_a_section_stands_out_only_if_clearly_and_much_worse(first, others, expe
     usual = {"kind": "corner", "length": 2, "passes": 100, "exits": 5, "design_effect": 1}
     table = pd.DataFrame([usual | first, *[usual | others] * 4]).eval("rate = 100 * exits / passes")
     assert stands_out(table, table.iloc[0]) is expected
+
+
+def test_a_corner_is_held_against_corners_and_not_against_easy_straights():
+    table = pd.DataFrame({"kind": ["corner"] * 2 + ["straight"] * 6, "exits": [20, 20] + [0] * 6})
+    table = table.assign(passes=100, rate=table["exits"], length=2, design_effect=1)
+    assert not stands_out(table, table.iloc[0])
 
 
 @pytest.mark.parametrize(

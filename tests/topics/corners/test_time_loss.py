@@ -82,6 +82,21 @@ def test_passes_on_different_lines_are_not_joined(tmp_path):
     assert "No passes that join up beat its fastest recent lap, 8.1" in lap_words(run)
 
 
+def test_a_gain_of_under_a_step_is_not_claimed_and_a_start_costs_time(tmp_path):
+    def speed(slow_from):  # Each lap loses 0.03 s in its own place, and 0.5 s at the start.
+        start, dip = between(0, 0.3, 0.5, 3.0), between(slow_from, slow_from + 1, 0.92, 1)
+        return lambda along: start(along) * dip(along)
+
+    words = lap_words(planted_run(tmp_path, [Plan(speed(6)), Plan(speed(16))]))
+    assert "No passes that join up beat" in words
+    assert "or 8.1" in words and "lap takes 7.5" in words
+
+
+def test_half_a_lap_makes_no_best_lap(tmp_path):
+    with pytest.raises(ah.NoDataError, match="Only 4 of the lap's 9 pieces"):
+        ah.best_lap(planted_run(tmp_path, [Plan(end=12)]))
+
+
 def passes_with(spreads, path_follows_time=False, pace=1.0):
     """200 passes of each corner, taking 1 s and up to its spread more."""
     rng, names = np.random.default_rng(0), [f"T{n + 1}" for n in range(len(spreads))]
@@ -101,6 +116,7 @@ def test_only_a_corner_that_clearly_loses_more_stands_out():
     assert table["loss"][2] == pytest.approx(0.4 * 0.3, rel=0.25)  # From 10% to 50% of the spread.
     assert 0.5 * table["loss"][2] < table["low"][2] < table["loss"][2] < table["high"][2]
     assert table["entry_offset"].isna().all() and (table["entry_speed"] > 0).all()
+    assert passes_with([0.1, 0.2])["stands_out"].tolist() == [False, True]  # An odds ratio of 2.
     assert not passes_with([0.1] * 5)["stands_out"].any()
 
 

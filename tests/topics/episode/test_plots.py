@@ -26,7 +26,8 @@ def test_the_strips_show_what_the_fastest_lap_did_along_the_way(tmp_path):
     assert speed.get_xlim() == pytest.approx((0, LENGTH))
     assert 1 > speed.get_position().y0 > steering.get_position().y1 > reward.get_position().y1 > 0
     assert drawn(speed, "measured").zorder > drawn(speed, "commanded").zorder
-    assert speed.get_ylim()[0] < 2 - 0.12 * 1.5  # The corners' names lie under the lines.
+    lowest = np.nanmin(drawn(speed, "measured").get_ydata())
+    assert 0.1 < (lowest - speed.get_ylim()[0]) / np.ptp(speed.get_ylim()) < 0.2  # For the names.
     ticks = [int(label.get_text()) for label in reward.get_xticklabels()]
     assert len(ticks) == 7 and ticks[3] == pytest.approx(75, abs=1)
 
@@ -38,6 +39,7 @@ def test_corners_are_shaded_from_the_laps_own_start(tmp_path):
     assert np.array([spans[0], spans[-1]]) == pytest.approx(
         np.array([[0, 1.21], [LENGTH - 0.49, LENGTH]]), abs=0.02
     )
+    assert len(ah.plot_episode(steady_run(tmp_path / "b", [Drive(start=7.6)])).axes[1].texts) == 6
     assert [text.get_text() for text in speed.texts][:6] == ["T2", "T3", "T4", "T5", "T6", "T1"]
 
 

@@ -57,6 +57,11 @@ def test_lap_bars_tell_clean_laps_from_the_others(run):
     assert "the last" not in ax.get_title("left")
 
 
+def test_the_title_says_when_only_the_last_laps_have_bars(run, monkeypatch):
+    monkeypatch.setattr("analysis_helpers.topics.evaluation.plots.laps.MAX_BARS", 2)
+    assert "Lap times: the last 2 of 5" in ah.plot_lap_times(run).get_title("left")
+
+
 def test_each_lap_has_a_map_on_one_scale(run):
     *maps, _, bar = ah.plot_laps(run).axes
     results = [ax.get_title("left").partition("\n")[2] for ax in maps]
@@ -66,6 +71,7 @@ def test_each_lap_has_a_map_on_one_scale(run):
     assert (
         bar.figure.texts[0].get_text() == "Each lap" and bar.figure.texts[0].get_position()[1] < 1
     )
+    assert maps[0].get_subplotspec().get_geometry()[:2] == (2, 3)
     assert bar.get_xlim() == pytest.approx((2, 4), abs=0.1)
 
 

@@ -50,6 +50,7 @@ def test_a_heatmap_follows_its_selection(run):
 def test_heatmaps_put_faster_and_further_left_where_they_were(tmp_path):
     run = planted_run(tmp_path, [Plan(between(9, 16, 2.0, 1.0), offset=0.1)])
     speed = ah.plot_heatmap(run, "speed")
+    assert speed.child_axes[0].get_ylabel() == "Measured speed (m/s), in 15 cm cells"
     assert [near(speed, 6.5), near(speed, 15)] == pytest.approx([1, 2], abs=0.05)
     assert near(ah.plot_heatmap(run, "offset"), 6.5) == pytest.approx(0.1, abs=0.01)
     sideways = ah.plot_heatmap(run, "lateral_acceleration")
@@ -128,6 +129,12 @@ def test_the_track_tells_left_corners_from_right_ones(run):
     assert len(bands[keys["left corner"]].get_segments()) == 5
     (t4,) = bands[keys["right corner"]].get_segments()
     assert t4[[0, -1]] == pytest.approx(TRACK.point_at(np.array([12.26, 14.16])), abs=0.01)
+
+
+def test_waypoint_numbers_do_not_overlap(run):
+    numbers = [text for text in ah.plot_track(run).texts if text.get_text().isdigit()]
+    assert [int(text.get_text()) for text in numbers] == list(range(0, 150, 5))
+    assert numbers[4].get_position() == pytest.approx(TRACK.center[20])
 
 
 def test_own_sectors_replace_the_corners(run):
