@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from analysis_helpers.common.errors import Problem
-from analysis_helpers.loading.grouping.outputs import Job, Output
+from analysis_helpers.loading.grouping.outputs import Job, ProcessOutput
 from analysis_helpers.loading.records import EpisodeLine
 from analysis_helpers.sources.cache import Columns
 
@@ -56,7 +56,7 @@ def _usual(values: list[int]) -> int | None:
     return Counter(values).most_common(1)[0][0] if values else None
 
 
-def _size_by_uploads(output: Output) -> int | None:
+def _size_by_uploads(output: ProcessOutput) -> int | None:
     """Each iteration is uploaded as a file, which may since have been renamed."""
     if output.type == "csv" and len(output.traces) > 1:
         return _usual([len(trace.episode) for trace in output.traces])
@@ -75,7 +75,7 @@ def _size_by_settings(job: Job, worker: int, workers_seen: int) -> int | None:
     return None
 
 
-def _total_by_trainer(trainer: Output | None) -> int | None:
+def _total_by_trainer(trainer: ProcessOutput | None) -> int | None:
     lines = trainer.trainer_lines if trainer else []
     sizes = Counter(line.iteration for line in lines if isinstance(line, EpisodeLine))
     return _usual(list(sizes.values())[:-1])  # The last may be unfinished.
@@ -90,7 +90,7 @@ def _size_by_metrics(job: Job) -> int | None:
     return None
 
 
-def _size_by_pauses(output: Output) -> int | None:
+def _size_by_pauses(output: ProcessOutput) -> int | None:
     """The car waits while the trainer learns, so long pauses come at a fixed period."""
     episodes = output.episodes
     after = np.array([number for number in episodes if number - 1 in episodes])

@@ -12,7 +12,7 @@ import pyarrow as pa
 from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.assembly import boundaries
 from analysis_helpers.loading.formats import tidy, trace
-from analysis_helpers.loading.grouping.outputs import Job, Output
+from analysis_helpers.loading.grouping.outputs import Job, ProcessOutput
 from analysis_helpers.loading.records import Record
 from analysis_helpers.sources.cache import Columns
 from analysis_helpers.sources.threads import in_threads
@@ -53,12 +53,14 @@ def merge(job: Job, tables: dict[str, Columns], skipped: set[Record]) -> Merged:
     return Merged(_gather(finder.tables, episodes), episodes, finder.problems)
 
 
-def _with_one_log_per_worker(outputs: list[Output]) -> list[Output]:
+def _with_one_log_per_worker(outputs: list[ProcessOutput]) -> list[ProcessOutput]:
     """One worker's log can come in overlapping parts."""
-    logs: dict[int | None, Output] = {}
+    logs: dict[int | None, ProcessOutput] = {}
     for output in outputs:
         if output.type == "log":
-            logs.setdefault(output.worker, Output([], output.worker)).records += output.records
+            logs.setdefault(
+                output.worker, ProcessOutput([], output.worker)
+            ).records += output.records
     return [*(output for output in outputs if output.type == "csv"), *logs.values()]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.loading.grouping.evidence import SAME_END_SECONDS, Results, entries_fit
-from analysis_helpers.loading.grouping.outputs import Output
+from analysis_helpers.loading.grouping.outputs import ProcessOutput
 from analysis_helpers.loading.records import Metrics
 
 _COLUMNS = {
@@ -14,7 +14,7 @@ _COLUMNS = {
 }
 
 
-def metrics_table(files: list[Output]) -> pd.DataFrame:
+def metrics_table(files: list[ProcessOutput]) -> pd.DataFrame:
     """A row per entry. Of two copies for one worker, the longer is the later."""
     copies = [(file.worker or 0, file.metrics) for file in files if file.metrics]
     by_worker = dict(sorted(copies, key=lambda copy: len(copy[1].time)))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import asdict, astuple
 
-from analysis_helpers.loading.grouping.outputs import Job, Output
+from analysis_helpers.loading.grouping.outputs import Job, ProcessOutput
 from analysis_helpers.loading.records import EpisodeLine, UpdateLine
 
 _EVENT = ["side", "worker", "event", "file", "line", "time", "message"]
@@ -14,7 +14,7 @@ _COUNTERS = ("episode", "total_steps", "iteration", "epoch")
 _LARGEST_COUNT = 1e15  # A float is exact up to here. A line with more is garbled.
 
 
-def _logs(job: Job) -> list[Output]:
+def _logs(job: Job) -> list[ProcessOutput]:
     return [output for output in job.everything() if output.type == "log"]
 
 

@@ -2,7 +2,7 @@
 
 layout     what one path suggests: the job, the worker and the iteration
 folders    a source's files are split into folders that look like models
-outputs    the types: an Output is what one process wrote, and a Job is its outputs
+outputs    the types: a ProcessOutput is what one process wrote, and a Job is its outputs
 chains     a folder's records are put in order as outputs
 evidence   whether two outputs are of the same car, and whether metrics describe one
 jobs       the rules that put each output into a job

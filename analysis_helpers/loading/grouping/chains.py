@@ -5,13 +5,13 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from analysis_helpers.loading.grouping.evidence import describing_metrics
-from analysis_helpers.loading.grouping.outputs import Output
+from analysis_helpers.loading.grouping.outputs import ProcessOutput
 from analysis_helpers.loading.records import Record, TraceSummary
 
 _ROLLED = re.compile(r"\.(\d{1,3})$")  # As in robomaker.log.2
 
 
-def chain_records(records: list[Record], metrics: list[Output]) -> list[Output]:
+def chain_records(records: list[Record], metrics: list[ProcessOutput]) -> list[ProcessOutput]:
     """The outputs that say most about their job come first, so that the rest can join them."""
     csvs = [record for record in records if record.type == "csv"]
     outputs = [
@@ -24,21 +24,25 @@ def chain_records(records: list[Record], metrics: list[Output]) -> list[Output]:
     return outputs
 
 
-def _trace_folders(csvs: list[Record]) -> list[Output]:
+def _trace_folders(csvs: list[Record]) -> list[ProcessOutput]:
     """A `training-simtrace` or `evaluation-simtrace` folder holds one car's iterations."""
     folders = defaultdict(list)
     for record in sorted(csvs, key=lambda record: record.path):
         folders[record.path.rpartition("/")[0], record.car or 0].append(record)
-    return [Output(sorted(own, key=lambda r: r.clues.iteration or 0)) for own in folders.values()]
+    return [
+        ProcessOutput(sorted(own, key=lambda r: r.clues.iteration or 0)) for own in folders.values()
+    ]
 
 
-def _container_logs(logs: list[Record]) -> list[Output]:
+def _container_logs(logs: list[Record]) -> list[ProcessOutput]:
     """A container's log may lie in many files, and may hold several launches."""
     containers = defaultdict(list)
     for record in logs:
         file = "" if record.container else _ROLLED.sub("", record.path)
         containers[record.container, file].append(record)
-    launches = [Output(part) for own in containers.values() for part in _launches(_by_age(own))]
+    launches = [
+        ProcessOutput(part) for own in containers.values() for part in _launches(_by_age(own))
+    ]
     return sorted(launches, key=lambda launch: launch.facts.parameters is None)
 
 
@@ -81,13 +85,15 @@ class _Gap(NamedTuple):
     seconds: float
 
 
-def _loose_csvs(csvs: list[Record], metrics: list[Output]) -> list[Output]:
+def _loose_csvs(csvs: list[Record], metrics: list[ProcessOutput]) -> list[ProcessOutput]:
     """Renamed or moved CSVs, each after the one whose episodes and clock it best continues."""
     by_first_episode = defaultdict(list)
     for record in csvs:
         by_first_episode[_trace(record).episode[0]].append(record)
     # Workers' clocks run close together, but each has a metrics file of its own.
-    described = {r: describing_metrics(Output([r]), metrics) for r in csvs if len(metrics) > 1}
+    described = {
+        r: describing_metrics(ProcessOutput([r]), metrics) for r in csvs if len(metrics) > 1
+    }
     chains: list[list[Record]] = []
     for _, waiting in sorted(by_first_episode.items()):
         links = [
@@ -102,7 +108,7 @@ def _loose_csvs(csvs: list[Record], metrics: list[Output]) -> list[Output]:
                 chain.append(record)
                 waiting.remove(record)
         chains += [[record] for record in waiting]
-    return [Output(chain) for chain in chains]
+    return [ProcessOutput(chain) for chain in chains]
 
 
 def _gap(before: Record, after: Record) -> _Gap | None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis_helpers.loading.grouping.outputs import Episode, Output
+from analysis_helpers.loading.grouping.outputs import Episode, ProcessOutput
 from analysis_helpers.loading.records import Metrics
 from analysis_helpers.run.steps import is_unix_time
 
@@ -23,7 +23,7 @@ SAME_END_SECONDS, _SAME_DURATION_SECONDS = 0.2, 1.0
 _MOST_ENTRIES = 0.5
 
 
-def same_car(a: Output, b: Output) -> bool | None:
+def same_car(a: ProcessOutput, b: ProcessOutput) -> bool | None:
     """Whether most episodes with the same number are the same. None if none can be compared."""
     shared = sorted(a.episodes.keys() & b.episodes.keys())[:_EPISODES_COMPARED]
     verdicts = [_same_episode(a.episodes[number], b.episodes[number]) for number in shared]
@@ -42,21 +42,21 @@ def _same_episode(a: Episode, b: Episode) -> bool | None:
     return None
 
 
-def differ(a: Output, b: Output) -> bool:
+def differ(a: ProcessOutput, b: ProcessOutput) -> bool:
     """Whether two outputs cannot be one worker's: each has a start-up, or their episodes differ."""
     return bool(a.facts.parameters and b.facts.parameters) or same_car(a, b) is False
 
 
-def same_track(a: Output, b: Output) -> bool:
+def same_track(a: ProcessOutput, b: ProcessOutput) -> bool:
     """True also if either has no trace."""
     return len({output.traces[0].track_length for output in (a, b) if output.traces}) < 2
 
 
-def begins_job(output: Output) -> bool:
+def begins_job(output: ProcessOutput) -> bool:
     return bool(output.facts.parameters) or min(output.episodes, default=0) == 0
 
 
-def continues(a: Output, b: Output) -> bool:
+def continues(a: ProcessOutput, b: ProcessOutput) -> bool:
     """Whether `b` takes up the episodes and the clock where `a` stops."""
     if not (a.episodes and b.episodes and same_track(a, b)):
         return False
@@ -65,7 +65,7 @@ def continues(a: Output, b: Output) -> bool:
     return first > 0 and first - last in (0, 1) and 0 <= pause < _LONGEST_PAUSE_SECONDS
 
 
-def clocks_in_step(a: Output, b: Output) -> bool:
+def clocks_in_step(a: ProcessOutput, b: ProcessOutput) -> bool:
     """Whether two cars' CSVs end at about the same times, file after file, as workers' do."""
     if min(len(a.traces), len(b.traces)) < 2 or abs(len(a.traces) - len(b.traces)) > 1:
         return False
@@ -101,13 +101,13 @@ def entries_fit(official: Results, traced: Results) -> np.ndarray:
     return same_progress & np.where(one_clock, same_end, same_time)
 
 
-def shared_entries(metrics: Metrics, output: Output) -> list[int]:
+def shared_entries(metrics: Metrics, output: ProcessOutput) -> list[int]:
     """The places of the first entries whose episode numbers the output also has."""
     shared = np.isin(np.array(metrics.episode, int) - 1, list(output.episodes))
     return np.flatnonzero(shared & np.array(metrics.traced, bool))[:_EPISODES_COMPARED].tolist()
 
 
-def agreement(metrics: Metrics | None, output: Output) -> float:
+def agreement(metrics: Metrics | None, output: ProcessOutput) -> float:
     """From 0 to 1, how well metrics fit an output's episodes. 0 unless they describe most."""
     if not (metrics and output.episodes and (shared := shared_entries(metrics, output))):
         return 0
@@ -127,7 +127,7 @@ def agreement(metrics: Metrics | None, output: Output) -> float:
     return float(score) if error < limit and score > _MOST_ENTRIES else 0
 
 
-def describing_metrics(output: Output, files: list[Output]) -> Output | None:
+def describing_metrics(output: ProcessOutput, files: list[ProcessOutput]) -> ProcessOutput | None:
     """The metrics file that best describes an output's first episodes, if any does."""
     scores = {file: agreement(file.metrics, output.opening) for file in files}
     return max(scores, key=scores.__getitem__) if any(scores.values()) else None

@@ -10,7 +10,7 @@ from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.grouping import evidence
 from analysis_helpers.loading.grouping.chains import chain_records
 from analysis_helpers.loading.grouping.evidence import differ, same_car, same_track
-from analysis_helpers.loading.grouping.outputs import KINDS, Job, Output
+from analysis_helpers.loading.grouping.outputs import KINDS, Job, ProcessOutput
 from analysis_helpers.loading.records import EpisodeLine, Record
 
 _LONGEST_EVALUATION = 100  # Laps. The console allows 5, and races not many more.
@@ -19,7 +19,7 @@ _CONTAINER_NAME = re.compile(r"robomaker|sagemaker|deepracer[^/]*\.log", re.IGNO
 
 def group_jobs(records: list[Record]) -> list[Job]:
     """The jobs, training first."""
-    metrics = [Output([r], r.clues.worker) for r in records if r.type == "metrics"]
+    metrics = [ProcessOutput([r], r.clues.worker) for r in records if r.type == "metrics"]
     outputs = [output for output in chain_records(records, metrics) if _is_deepracer(output)]
     trainers = [output for output in outputs if output.is_trainer]
     iteration_size = _episodes_per_iteration(records)
@@ -38,7 +38,7 @@ def group_jobs(records: list[Record]) -> list[Job]:
     return jobs
 
 
-def _is_deepracer(output: Output) -> bool:
+def _is_deepracer(output: ProcessOutput) -> bool:
     """Any program's log can hold a traceback or "Loading checkpoint". That makes no job."""
     facts = output.facts
     if output.type != "log" or output.traces or output.trainer_lines:
@@ -56,7 +56,7 @@ def _episodes_per_iteration(records: list[Record]) -> int | None:
     return size if isinstance(size, int) else None
 
 
-def _may_belong(output: Output, job: Job, kind: str | None) -> bool:
+def _may_belong(output: ProcessOutput, job: Job, kind: str | None) -> bool:
     """False if their kinds, their job ids or their models' prefixes are known to differ."""
     if kind and (kind == "training") != (job.kind == "training"):
         return False
@@ -73,7 +73,7 @@ def _free_worker(job: Job) -> int:
 # 1. The simulator's CSVs and logs
 
 
-def _kind(output: Output, metrics: list[Output]) -> str:
+def _kind(output: ProcessOutput, metrics: list[ProcessOutput]) -> str:
     """The kind of job that wrote an output, by the first of these that tells."""
     if output.kind and (output.facts.kind or output.clues.in_trace_folder or output.job_id):
         return output.kind
@@ -87,7 +87,7 @@ def _kind(output: Output, metrics: list[Output]) -> str:
     return "evaluation" if few_laps and len(output.episodes) <= _LONGEST_EVALUATION else "training"
 
 
-def _place_simulator(output: Output, jobs: list[Job], kind: str, size: int | None) -> None:
+def _place_simulator(output: ProcessOutput, jobs: list[Job], kind: str, size: int | None) -> None:
     """It repeats a car of some job, or else adds to a job, or else is a new job."""
     job = _job_with_same_car(output, jobs) or _job_that_it_adds_to(output, jobs, kind, size)
     if job is None:
@@ -95,7 +95,7 @@ def _place_simulator(output: Output, jobs: list[Job], kind: str, size: int | Non
     job.add(output)
 
 
-def _job_with_same_car(output: Output, jobs: list[Job]) -> Job | None:
+def _job_with_same_car(output: ProcessOutput, jobs: list[Job]) -> Job | None:
     """The same rows are the same worker of the same job, whatever the files are called."""
     for job in jobs:
         for other in job.outputs:
@@ -109,7 +109,7 @@ def _job_with_same_car(output: Output, jobs: list[Job]) -> Job | None:
 
 
 def _job_that_it_adds_to(
-    output: Output, jobs: list[Job], kind: str, size: int | None
+    output: ProcessOutput, jobs: list[Job], kind: str, size: int | None
 ) -> Job | None:
     """The first job of which it is another part or worker. One with its prefix is tried first."""
     possible = [job for job in jobs if _may_belong(output, job, kind)]
@@ -117,7 +117,7 @@ def _job_that_it_adds_to(
     return next((job for job in possible if _adds_to(output, job, size)), None)
 
 
-def _adds_to(output: Output, job: Job, iteration_size: int | None) -> bool:
+def _adds_to(output: ProcessOutput, job: Job, iteration_size: int | None) -> bool:
     """The first rule that applies decides."""
     same_worker = [other for other in job.outputs if other.worker == output.worker]
     if job.id and job.id == output.job_id:  # It has the job's id, unless it is a second launch.
@@ -135,13 +135,13 @@ def _adds_to(output: Output, job: Job, iteration_size: int | None) -> bool:
     return all(same_track(output, other) for other in job.outputs)
 
 
-def _mixes_layouts(output: Output, job: Job) -> bool:
+def _mixes_layouts(output: ProcessOutput, job: Job) -> bool:
     """A lone worker writes to `training-simtrace`, and the first of several to `0/`: two jobs."""
     folders = [each for each in [output, *job.outputs] if each.clues.in_trace_folder]
     return {None, 0} <= {folder.worker for folder in folders}
 
 
-def _take_as_later_part(log: Output, job: Job) -> bool:
+def _take_as_later_part(log: ProcessOutput, job: Job) -> bool:
     """Give a log that starts mid-job to the worker that it continues, or the first that it may."""
     possible = [o for o in job.outputs if same_track(log, o) and not differ(log, o)]
     if possible:
@@ -150,7 +150,7 @@ def _take_as_later_part(log: Output, job: Job) -> bool:
     return bool(possible)
 
 
-def _are_workers(a: Output, b: Output, iteration_size: int | None) -> bool:
+def _are_workers(a: ProcessOutput, b: ProcessOutput, iteration_size: int | None) -> bool:
     """Whether two different cars drove side by side in one job, and not in two."""
     if a.records[0].container and b.records[0].container:  # One collector logged both.
         if a.facts.parameters:
@@ -170,7 +170,7 @@ def _are_workers(a: Output, b: Output, iteration_size: int | None) -> bool:
 # 2. Metrics files
 
 
-def _place_metrics(file: Output, jobs: list[Job]) -> None:
+def _place_metrics(file: ProcessOutput, jobs: list[Job]) -> None:
     """It joins the job that it describes, repeats or names, or the only training job.
 
     Otherwise it is a job of its own, with no trace.
@@ -197,7 +197,7 @@ def _place_metrics(file: Output, jobs: list[Job]) -> None:
         jobs[-1].add(file)
 
 
-def _job_described(file: Output, jobs: list[Job]) -> Job | None:
+def _job_described(file: ProcessOutput, jobs: list[Job]) -> Job | None:
     """The job with the car whose episodes it fits best. The file becomes that worker's."""
     fits = [
         (score, output.worker == file.worker, job, output)
@@ -212,7 +212,7 @@ def _job_described(file: Output, jobs: list[Job]) -> Job | None:
     return job
 
 
-def _job_with_same_metrics(file: Output, jobs: list[Job]) -> Job | None:
+def _job_with_same_metrics(file: ProcessOutput, jobs: list[Job]) -> Job | None:
     for job in jobs:
         for other in job.metrics:
             if evidence.same_entries(file.metrics, other.metrics):
@@ -221,14 +221,14 @@ def _job_with_same_metrics(file: Output, jobs: list[Job]) -> Job | None:
     return None
 
 
-def _contradicts_trace(file: Output, job: Job) -> bool:
+def _contradicts_trace(file: ProcessOutput, job: Job) -> bool:
     """Whether its worker drove episodes with its numbers, which it was found not to describe."""
     own = [output for output in job.outputs if (output.worker or 0) == (file.worker or 0)]
     metrics = file.metrics
     return bool(metrics and any(evidence.shared_entries(metrics, o.opening) for o in own))
 
 
-def _has_other_metrics(job: Job, file: Output) -> bool:
+def _has_other_metrics(job: Job, file: ProcessOutput) -> bool:
     """A worker writes one metrics file, so a second and different one is another job's."""
     own = [other for other in job.metrics if (other.worker or 0) == (file.worker or 0)]
     return any(other.metrics and other.metrics.time for other in own)
@@ -237,7 +237,7 @@ def _has_other_metrics(job: Job, file: Output) -> bool:
 # 3. The trainer's logs, longest first
 
 
-def _place_trainer(log: Output, jobs: list[Job]) -> None:
+def _place_trainer(log: ProcessOutput, jobs: list[Job]) -> None:
     """It joins the training job with its id, or else its first episode, or else no trainer yet."""
     possible = [job for job in jobs if _may_belong(log, job, "training")]
     if not possible:
@@ -256,7 +256,7 @@ def _place_trainer(log: Output, jobs: list[Job]) -> None:
         job.problems.append(Problem(log.path, "Skipped. This job has another, longer trainer log."))
 
 
-def _begin_alike(log: Output, job: Job) -> bool:
+def _begin_alike(log: ProcessOutput, job: Job) -> bool:
     """Whether the trainer's first episode is as long as a worker's, give or take the first row."""
     lines = (line for line in log.trainer_lines if isinstance(line, EpisodeLine))
     first = next((line for line in lines if line.episode == 1), None)
@@ -282,7 +282,7 @@ def _number_workers(job: Job) -> None:
 def _give_settings(job: Job, files: list[Record]) -> None:
     """Every job gets the model's files. It gets the simulator's parameters if they may be its."""
     for record in files:
-        file = Output([record])
+        file = ProcessOutput([record])
         if not record.facts.parameters:
             job.settings.append(record)
         elif not _may_belong(file, job, file.kind):

@@ -34,7 +34,7 @@ class Episode(NamedTuple):
 
 
 @dataclass(eq=False)
-class Output:
+class ProcessOutput:
     """What one process wrote in one launch: a car's CSVs, a container's log, or a metrics file.
 
     Its properties are None or empty where neither content nor path tells.
@@ -86,9 +86,9 @@ class Output:
         return episodes
 
     @cached_property
-    def opening(self) -> "Output":
+    def opening(self) -> "ProcessOutput":
         """Its first few files with a trace."""
-        return Output([record for record in self.records if record.trace][:_OPENING_FILES])
+        return ProcessOutput([record for record in self.records if record.trace][:_OPENING_FILES])
 
     @cached_property
     def is_trainer(self) -> bool:
@@ -124,9 +124,9 @@ class Job:
     stamp: str | None = None
     model: str = ""
     name: str = ""
-    outputs: list[Output] = field(default_factory=list)  # The simulator's CSVs and logs.
-    trainer: Output | None = None
-    metrics: list[Output] = field(default_factory=list)
+    outputs: list[ProcessOutput] = field(default_factory=list)  # The simulator's CSVs and logs.
+    trainer: ProcessOutput | None = None
+    metrics: list[ProcessOutput] = field(default_factory=list)
     settings: list[Record] = field(default_factory=list)  # Its own first, then its model's.
     problems: list[Problem] = field(default_factory=list)
 
@@ -136,7 +136,7 @@ class Job:
         return next(filter(None, (output.facts.prefix for output in self.outputs)), None)
 
     @property
-    def first(self) -> Output:
+    def first(self) -> ProcessOutput:
         """The output that stands for the job, in its name and in messages."""
         return self.everything()[0]
 
@@ -151,13 +151,13 @@ class Job:
         records = [*self.settings, *(record for log in logs for record in reversed(log.records))]
         return first_stated(record.facts for record in records)
 
-    def everything(self) -> list[Output]:
+    def everything(self) -> list[ProcessOutput]:
         return [*self.outputs, *self.metrics, *([self.trainer] if self.trainer else [])]
 
     def records(self) -> list[Record]:
         return [record for output in self.everything() for record in output.records]
 
-    def add(self, output: Output) -> None:
+    def add(self, output: ProcessOutput) -> None:
         """Add a simulator's output or a metrics file, and take what it knows of the job."""
         (self.metrics if output.type == "metrics" else self.outputs).append(output)
         self.id, self.stamp = self.id or output.job_id, self.stamp or output.stamp

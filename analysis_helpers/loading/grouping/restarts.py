@@ -9,7 +9,7 @@ import numpy as np
 
 from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.grouping.evidence import agreement, same_car
-from analysis_helpers.loading.grouping.outputs import Job, Output
+from analysis_helpers.loading.grouping.outputs import Job, ProcessOutput
 from analysis_helpers.loading.records import Metrics, Record, TraceSummary
 
 # A restart shows only if it got less far than the job before, so many breaks mean something else.
@@ -40,7 +40,7 @@ def leftovers(job: Job) -> tuple[set[Record], list[Problem]]:
     return skipped, problems
 
 
-def _of_surplus_workers(folders: list[Output], job: Job) -> set[Record]:
+def _of_surplus_workers(folders: list[ProcessOutput], job: Job) -> set[Record]:
     """The older files of workers beyond NUM_WORKERS, which the earlier job had more of."""
     workers = (job.facts().parameters or {}).get("NUM_WORKERS")
     if not isinstance(workers, int):
@@ -50,7 +50,7 @@ def _of_surplus_workers(folders: list[Output], job: Job) -> set[Record]:
     return set(surplus) if _all_older(surplus, own) else set()
 
 
-def _first_leftover(folder: Output, job: Job) -> int | None:
+def _first_leftover(folder: ProcessOutput, job: Job) -> int | None:
     """The iteration of the first file that the trace, metrics, ages or a log show to be old."""
     breaks = [at for at, pair in enumerate(pairwise(folder.traces), 1) if _is_break(*pair)]
     if len(breaks) > _MOST_RESTARTS or len(folder.records) < 2:
@@ -85,10 +85,10 @@ def _is_break(a: TraceSummary, b: TraceSummary) -> bool:
 
 
 def _described(csv: Record, metrics: Metrics) -> bool:
-    return agreement(metrics, Output([csv])) > 0
+    return agreement(metrics, ProcessOutput([csv])) > 0
 
 
-def _first_unlisted(folder: Output, metrics: Metrics) -> int | None:
+def _first_unlisted(folder: ProcessOutput, metrics: Metrics) -> int | None:
     """The metrics are rewritten whole, so they describe the new job alone."""
     files, listed = folder.records, max(metrics.episode, default=0)
     reach = described = sum(trace.episode[0] < listed for trace in folder.traces)
@@ -106,18 +106,18 @@ def _first_unlisted(folder: Output, metrics: Metrics) -> int | None:
     return reach if restarted else None
 
 
-def _first_older_after_leap(folder: Output) -> int | None:
+def _first_older_after_leap(folder: ProcessOutput) -> int | None:
     """Age alone will not do, since a file that was edited or copied again is newer too."""
     at = _first_older(folder.records) if len(folder.records) >= _FILES_FOR_A_LEAP else None
     return at if at and _clock_leaps(folder, at) else None
 
 
-def _first_unlogged(folder: Output, log: Output) -> int | None:
+def _first_unlogged(folder: ProcessOutput, log: ProcessOutput) -> int | None:
     """The new job's log can reach into an iteration whose file it has not yet overwritten."""
     last = max(log.episodes, default=-1)
     reach = sum(trace.episode[0] <= last for trace in folder.traces)
     for at in range(reach, 0, -1):
-        logged = same_car(Output([folder.records[at - 1]]), log)
+        logged = same_car(ProcessOutput([folder.records[at - 1]]), log)
         if logged is not False:
             return at if logged and at < reach else None
     return None
@@ -136,7 +136,7 @@ def _first_older(files: list[Record]) -> int | None:
     return int(places[0]) + 1 if len(places) else None
 
 
-def _clock_leaps(folder: Output, at: int) -> bool:
+def _clock_leaps(folder: ProcessOutput, at: int) -> bool:
     """Whether the pause before a file is over twice as long as any other."""
     pauses = [b.start[0] - a.end[-1] for a, b in pairwise(folder.traces)]
     pause = pauses.pop(at - 1)
