@@ -198,3 +198,17 @@ def test_a_load_killed_at_50_random_moments_leaves_a_sound_cache(model):
             os.kill(child, 9)
             assert loader.stdout.readline() == "killed\n"
             pd.testing.assert_frame_equal(ah.load_run(model).steps, expected)
+
+
+def test_an_evaluation_added_beside_a_model_in_a_bucket_is_seen(bucket, s3_endpoint):
+    def kinds():
+        runs = ah.load_runs(f"s3://{bucket.name}/league", model="b", endpoint_url=s3_endpoint)
+        return [run.kind for run in runs]
+
+    for seed, model in enumerate("ab", 1):
+        for key, text in under(f"league/{model}", console_job("training", seed)).items():
+            bucket.put_object(Key=key, Body=text)
+    assert kinds() == kinds() == ["training"]
+    archive = tarred(under(UUIDS[1], console_job("evaluation", 3)))
+    bucket.put_object(Key="league/b-evaluation-logs.tar.gz", Body=archive)
+    assert kinds() == kinds() == ["training", "evaluation"]

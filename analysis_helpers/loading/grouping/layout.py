@@ -7,12 +7,14 @@ from analysis_helpers.loading.records import Clues
 
 TRACE_FOLDER = r"(?:training|evaluation)[-_]simtrace"
 WORKER_FOLDER = r"(?:worker[-_]?)?(?P<folder>\d\d?)"
-_NEVER_READ = re.compile(
-    r"\.(mp4|avi|mkv|mov|gif|png|jpe?g|svg|pdf|pb|pkl|onnx|tflite|bin|xml|so|pyc|ipynb|html|md|sh"
-    r"|env|css|js|pitwall)$|\.ckpt($|\.(index|meta|data-))|tfevents|_job_status\.json$"
-    r"|^((model|output)\.tar\.gz|findings\.json|league\.csv|worker_\d+\..*graph.*|ip\.json|done"
-    r"|checkpoint|LICENSE)$",
-    re.IGNORECASE,
+_NEVER_READ_ENDINGS = (
+    *(".mp4", ".avi", ".mkv", ".mov", ".gif", ".png", ".jpg", ".jpeg", ".svg", ".pdf"),
+    *(".ckpt", ".pb", ".pkl", ".onnx", ".tflite", ".bin", ".xml", ".so", ".pyc", ".pitwall"),
+    *(".ipynb", ".html", ".md", ".sh", ".env", ".css", ".js", "_job_status.json"),
+)
+_NEVER_READ_NAMES = re.compile(
+    r".*\.ckpt\.(index|meta|data-.*)|.*tfevents.*|(model|output)\.tar\.gz|worker_\d+\..*graph.*"
+    r"|findings\.json|league\.csv|ip\.json|done|checkpoint|license"
 )
 _KIND_WORDS = {
     "leaderboard": "leaderboard",
@@ -36,7 +38,10 @@ _ITERATION = re.compile(r"(\d{1,7})-iteration", re.IGNORECASE)
 
 def is_needed(path: str) -> bool:
     """False for checkpoints, videos and the other files that no analysis reads."""
-    return path.endswith("-iteration.csv") or not _NEVER_READ.search(path.rpartition("/")[2])
+    if path.endswith("-iteration.csv"):  # Nearly every file, so it is worth asking first.
+        return True
+    name = path.rpartition("/")[2].lower()
+    return not (name.endswith(_NEVER_READ_ENDINGS) or _NEVER_READ_NAMES.fullmatch(name))
 
 
 def clues(path: str) -> Clues:

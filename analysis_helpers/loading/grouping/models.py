@@ -37,6 +37,9 @@ class Holder:
     def uuids(self) -> set[str]:
         return set(filter(UUID.fullmatch, map(basename, self.folder.roots)))
 
+    def first_size(self, job: Job) -> int:
+        return self.folder.files[job.first.path].file.size
+
     def prefixes(self, job: Job) -> set[str]:
         """What the bucket calls a job's model: its folder's uuid, or what its smallest log says."""
         if self.uuids or job.prefix:
@@ -133,10 +136,10 @@ def _copies(trained: list[Holder]) -> dict[Holder, Holder]:
 
 def _may_begin_alike(trained: list[Holder]) -> set[Holder]:
     """The folders worth reading. Copies in a platform's layout have first files of one size."""
-    firsts = [(holder, job.first) for holder in trained for job in holder.training]
-    if len(trained) > 1 and not all(f.clues.in_trace_folder or f.job_id for _, f in firsts):
+    jobs = [(holder, job) for holder in trained for job in holder.training]
+    if len(trained) > 1 and not all(job.first.clues.in_trace_folder or job.id for _, job in jobs):
         return set(trained)
-    sizes = [(holder, holder.folder.files[first.path].file.size) for holder, first in firsts]
+    sizes = [(holder, holder.first_size(job)) for holder, job in jobs]
     count = Counter(size for _, size in sizes)
     return {holder for holder, size in sizes if count[size] > 1}
 
@@ -165,8 +168,8 @@ def _beginnings(holder: Holder) -> tuple[list[Hashable], list[Hashable]]:
 
 def _model_of(job: Job, holder: Holder, others: list[Holder]) -> Holder | None:
     """The first rule that points to exactly one folder decides."""
-    if same_job := [other for other in others if job.id and job.id in {j.id for j in other.jobs}]:
-        return same_job[0]
+    if same_job := next((other for other in others if _has_job(other, job, holder)), None):
+        return same_job
     prefixes = holder.prefixes(job) if others else set()
     ids = set(filter(_MODEL_ID.fullmatch, prefixes))
     if same_id := next((other for other in others if _is_called(other, ids)), None):
@@ -183,6 +186,15 @@ def _model_of(job: Job, holder: Holder, others: list[Holder]) -> Holder | None:
         if len(found) == 1:
             return found[0]
     return None
+
+
+def _has_job(other: Holder, job: Job, holder: Holder) -> bool:
+    """DeepRacer-for-Cloud's id is only the time, which two models' evaluations can share."""
+    return any(
+        job.id != job.stamp or other.first_size(its) == holder.first_size(job)
+        for its in other.jobs
+        if job.id and its.id == job.id
+    )
 
 
 def _is_called(holder: Holder, prefixes: set[str]) -> bool:

@@ -110,6 +110,14 @@ def test_an_evaluation_that_nothing_ties_to_one_model_is_given_to_none(tmp_path,
     assert models(tmp_path) == {"a": TRAINED, "b": TRAINED, folder: [("evaluation", 3)]}
 
 
+def test_evaluations_of_the_same_second_are_one_job_only_if_their_files_are(tmp_path):
+    path = "evaluation-20240101000000/evaluation-simtrace/0-iteration.csv"
+    write(tmp_path / "oval", model_files(drive()))
+    for folder, seed in {"oval": 1, "copy": 1, "rival": 2}.items():
+        write(tmp_path / folder, {path: csv_text(drive(3, seed=seed))})
+    assert models(tmp_path) == {"oval": EVALUATED, "rival": [("evaluation", 3)]}
+
+
 @pytest.mark.parametrize("source", ["oval", "oval/training/logs"])
 def test_a_model_keeps_its_name_above_training_and_logs(tmp_path, source):
     write(tmp_path / "oval/training/logs", console_job("training", 1))
