@@ -6,8 +6,8 @@ import pandas as pd
 from analysis_helpers.run.settings import Settings
 
 WORLD_PREFIX = "Simulated_"  # Of every track that the demo drives. No real world has it.
-# A trace file names no world, but it logs the lap's length in full, and no real track has this one.
-CIRCUIT_LENGTH = 22.6209817
+# A trace file names no world, but it logs the length to 0.1 mm, and no real track has this one.
+CIRCUIT_LENGTH = 22.621
 
 
 def made_by_demo(settings: Settings, episodes: pd.DataFrame) -> bool:
