@@ -47,7 +47,7 @@ def redrawing(task: str, source: str) -> Work:
         picker = choice.show(ah.plot_paths, "iteration", value="speed")
     else:
         picker = ah.inspect_episode(choice)
-    picker._repr_mimebundle_()
+    picker.screen.result.bundle()
     numbers = np.random.default_rng(0).permutation(choice.run.episodes[unit].unique()).tolist()
 
     def move(times: int) -> None:

@@ -17,7 +17,7 @@ from analysis_helpers.display.picker import (
     row,
     set_options,
 )
-from analysis_helpers.display.source import SourceBar, source_of
+from analysis_helpers.display.source import NOTHING, SourceBar, source_of
 from analysis_helpers.load import find_runs, load_runs
 from analysis_helpers.run.actions_taken import action_list, action_rows
 from analysis_helpers.run.laps import job_name
@@ -31,7 +31,6 @@ KINDS = {
     "evaluation": ("evaluation", "leaderboard"),
     None: ("training", "evaluation", "leaderboard"),
 }
-NOTHING = "Nothing is loaded: see the message under the source."
 SOUGHT = {"training": "training job", "evaluation": "evaluation or race", None: "job"}
 ELSEWHERE = {"training": "evaluation_analysis", "evaluation": "training_analysis"}
 
@@ -71,11 +70,10 @@ class Choice:
         self.jobs = Control([])
         self._bars = row().layout  # Shared by the pickers' controls, to hide them all at once.
         self._absent = NOTHING
-
-        self._open()
-        self._load(self._find("" if run is None else str(run)))
         self._given = _whole(iteration, "ITERATION"), _whole(episode, "EPISODE")
-        self._turn(*self._given)
+        self._named = "" if run is None else str(run)
+        self.source = self.bar.source
+        self.bar.start(self._first_load)
         self.bar.add({self.model_box: self._other_model, self.job_box: self._turn})
 
     @property
@@ -102,13 +100,17 @@ class Choice:
         """A picker of `draw(run, **controls)`. `shared` adds "iteration" or "episode" to them."""
         place = {name: getattr(self.place, name) for name in shared}
         return self._picker(
-            lambda _, **values: draw(self.run, **values), _=self.current, **place, **controls
+            lambda _, **values: draw(self.run, **values),
+            lambda: self.run.label,
+            {"_": self.current, **place, **controls},
         )
 
     def show_all(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
         """A picker of `draw(runs, **controls)`, for all the model's jobs of this kind."""
         return self._picker(
-            lambda _, **values: draw(self.runs or [self.run], **values), _=self.jobs, **controls
+            lambda _, **values: draw(self.runs or [self.run], **values),
+            lambda: self.run.model + " (simulated)" * self.run.simulated,
+            {"_": self.jobs, **controls},
         )
 
     def dropdown(self, description: str, options: Callable[[Run], Any]) -> widgets.Dropdown:
@@ -142,10 +144,11 @@ class Choice:
 
     def filter(self, first: Any = "all") -> widgets.Dropdown:
         """A control for `episodes`. It opens on `first`: a filter's name, or an episode."""
-        name, opening = first if isinstance(first, str) else f"episode {first}", self.current.value
+        name = first if isinstance(first, str) else f"episode {first}"
+        opening = self.current.value and self.run.label
 
         def options(run: Run) -> dict[str, Any]:
-            lead = {name: first} if isinstance(first, str) or run is opening else {}
+            lead = {name: first} if isinstance(first, str) or run.label == opening else {}
             return lead | {name: name for name in filters(run)}
 
         return self.dropdown("Episodes", options)
@@ -171,10 +174,23 @@ class Choice:
             follow(self.run)
         self.current.observe(lambda change: follow(change.new) if change.new else None, "value")
 
-    def _picker(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
-        picker = Picker(draw, **controls)
+    def _picker(
+        self, draw: Callable[..., Any], subject: Callable[[], str], controls: dict[str, Any]
+    ) -> Picker:
+        picker = Picker(draw, lambda: subject() if self.current.value else "", **controls)
         picker.bar.layout = self._bars
         return picker
+
+    def _first_load(self) -> None:
+        """Open on the model and job chosen last time, unless RUN has been edited since."""
+        last = self.bar.memory.recalled
+        self._open()
+        if last.get("named") == self._named:
+            self._find(last["model"])
+            self._load(last["job"])
+        else:
+            self._load(self._find(self._named))
+        self._turn(*self._given)
 
     def _open(self) -> None:
         """List the source's models, and choose the first that has a job of this kind."""
@@ -226,8 +242,10 @@ class Choice:
         if run is None:  # Every model has a job, so this one's are of the other kind.
             words = f"{self._absent} Open it in the {ELSEWHERE[str(self.kind)]} notebook."
         else:
-            words = overview(run, self.source)
-        self.bar.say(words)
+            words = overview(run)
+        self.bar.loaded(
+            words, named=self._named, model=self.model_box.value, job=self.job_box.value
+        )
 
     def _other_model(self) -> None:
         self._load(None)
@@ -250,8 +268,8 @@ class Choice:
         self.place.follow(None)
         self.job_box.layout.display = self._bars.display = "none"
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        return self.bar._repr_mimebundle_(**options)
+    def _ipython_display_(self) -> None:
+        self.bar.screen.display()
 
 
 def _whole(value: Any, name: str) -> int | None:

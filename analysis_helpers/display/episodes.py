@@ -124,12 +124,14 @@ class IterationRange(Control):
     def __init__(self) -> None:
         super().__init__(None, slider("Iterations", widgets.IntRangeSlider))
         self.view.observe(self._read, "value")
+        self._job = ""
 
     def fit(self, run: Run) -> None:
-        """Span the whole of this run."""
+        """Span this run. A chosen range is kept if it is the same job, read again."""
+        kept, self._job = self.value if run.label == self._job else None, run.label
         numbers = run.episodes["iteration"].to_numpy() if len(run.episodes) else np.zeros(1)
         set_range(self.view, numbers)
-        self.view.value, self.value = (self.view.min, self.view.max), None
+        self.view.value, self.value = kept or (self.view.min, self.view.max), kept
         self.view.layout.display = None if np.ptp(numbers) else "none"
 
     def _read(self, change: Any) -> None:

@@ -45,6 +45,11 @@ def sentence(words: object, *, fault: bool = False) -> Html:
     return Html(f'<p{kind} style="{look}">{text(words)}</p>')
 
 
+def caption(words: str) -> Html:
+    """A small line that says what a result is about."""
+    return Html(f'<p style="margin:2px 0;font-size:12px;color:gray">{text(words)}</p>')
+
+
 def table(frame: pd.DataFrame, caption: str = "") -> Html:
     """The first MAX_ROWS rows. The index is shown only if it has a name."""
     if any(frame.index.names):

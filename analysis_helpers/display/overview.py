@@ -10,11 +10,12 @@ from analysis_helpers.run.laps import job_name
 from analysis_helpers.run.run import Run
 
 
-def overview(run: Run, source: str) -> str:
-    """A sentence on a run's size and track."""
+def overview(run: Run) -> str:
+    """A sentence on a run's size and track, and one on any damaged file."""
     laps = int(run.episodes["complete"].sum())
+    damage = _damage(run)
     if run.episodes.empty:
-        size = "no steps are logged"
+        size = "no steps could be read" if damage else "no steps are logged"
     elif run.kind == "training":
         size = (
             f"{counted(len(run.episodes), 'episode')}"
@@ -29,10 +30,16 @@ def overview(run: Run, source: str) -> str:
     else:
         name = "rebuilt from the logs" if run.track.rebuilt else run.track.name
         track = f" The track is {name} ({run.track.length:.1f} m)."
-    simulated = "Simulated data. " * (source == "demo")
+    simulated = "Simulated data. " * run.simulated
     job = job_name(run)  # A lone log's model is named after the file, and so after the job.
     title = job if run.kind != "training" and run.model.startswith(job) else f"{run.model}, {job}"
-    return f"{simulated}{title}: {size}.{track}"
+    return f"{simulated}{title}: {size}.{track}{damage}"
+
+
+def _damage(run: Run) -> str:
+    """A damaged archive can take any part of a run with it, so that is said at once."""
+    cut = [problem for problem in run.load_problems if "cut or damaged" in problem.reason]
+    return "".join(f"\nPart of it may be missing. {file}: {reason}" for file, reason, _ in cut)
 
 
 def interest(run: Run) -> tuple[bool, bool, float]:

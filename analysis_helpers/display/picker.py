@@ -1,34 +1,36 @@
 """Controls, and a chart or table that follows them, in JupyterLab and on static pages alike."""
 
-import base64
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import ipywidgets as widgets
-import numpy as np
-import pandas as pd
 import traitlets
-from IPython import get_ipython
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from analysis_helpers.common.errors import NoDataError, PitwallError
-from analysis_helpers.display import markup, style
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.display import cells, markup
+from analysis_helpers.display.render import Result, render
+from analysis_helpers.display.screen import Screen, out_of_date
+
+STALE = "Out of date: a cell that this one follows was run again. Run this one too."
 
 _waiting: list[dict["Picker", None]] = []  # While `together` is open: those to redraw, in order.
-_by_cell: dict[str, tuple[int, list["Picker"]]] = {}
 
 
 class Control(traitlets.HasTraits):
-    """A value that pickers follow. `view` is the widget that sets it, if it has one."""
+    """A value that pickers follow. `view` is the widget that sets it, if it has one.
+
+    It is `retired` once the cell that made it runs again, since that makes another in its place.
+    """
 
     value = traitlets.Any()
+    retired = traitlets.Bool(False)
 
     def __init__(self, value: Any = None, view: widgets.Widget | None = None) -> None:
         super().__init__(value=value)
         self.view = view
+        cells.when_run_again(lambda: self.set_trait("retired", True))
 
 
 @contextmanager
@@ -82,25 +84,37 @@ class Picker:
     """Shows `draw(**values)`, and draws it again whenever a control changes.
 
     A control is a widget or a Control; a list or dict becomes a dropdown; anything else is passed
-    as it is. `draw` returns an Axes, Figure, RGB array, GIF bytes, DataFrame, sentence or Html, or
-    a list of these with at most one picture. NoDataError is shown as a sentence.
+    as it is. `draw` plots with pyplot, or returns an Axes, Figure, RGB array, GIF bytes, table,
+    sentence or Html, or a list of these. NoDataError is shown as a sentence. `subject` gives the
+    name of what is drawn.
     """
 
-    def __init__(self, draw: Callable[..., Any], /, **controls: Any) -> None:
-        self.draw = draw
+    def __init__(
+        self, draw: Callable[..., Any], subject: Callable[[], str] = str, /, **controls: Any
+    ) -> None:
+        self.draw, self._subject = draw, subject
         self.controls = {name: _as_control(name, given) for name, given in controls.items()}
-        self.image = widgets.Image(layout={"max_width": "100%", "align_self": "flex-start"})
-        self.above, self.below = widgets.HTML(), widgets.HTML()
         views = [getattr(control, "view", control) for control in self.controls.values()]
         self.bar = row(*dict.fromkeys(view for view in views if view is not None))
-        self.widget = widgets.VBox([self.bar, self.above, self.image, self.below])
+        self.screen = Screen(self.bar if self.bar.children else None)
         self._drawn = self._values()
-        self._show(self._parts())  # Unguarded, so that a fault fails a headless run.
+        self.screen.show(self._render())  # Unguarded, so that a fault fails a headless run.
         for control in self.controls.values():
-            control.observe(self.update, "value")
-        _replace_earlier_run_of_cell(self)
+            control.observe(self._changed, ["value", "retired"])
+        cells.when_run_again(self.close)
+        self.update()  # The user may have chosen something else while it was drawn.
 
-    def update(self, _change: Any = None) -> None:
+    @property
+    def picture(self) -> bytes:
+        """The first picture on show, if any."""
+        return self.screen.result.picture
+
+    @property
+    def text(self) -> str:
+        """The words and tables on show, as HTML."""
+        return self.screen.result.text
+
+    def update(self) -> None:
         """Redraw if a value has changed. A fault takes the place of the stale chart."""
         if _waiting:
             _waiting[0][self] = None
@@ -110,54 +124,36 @@ class Picker:
             return
         self._drawn = values
         try:
-            self._show(self._parts())
+            self.screen.show(self._render())
         except Exception as error:  # A callback has no cell in which to raise.
-            self._show([explain(error)])
+            self.screen.show(Result([explain(error)]))
 
     def close(self) -> None:
         """Stop following the controls, and free the picture."""
+        self._let_go()
+        self.screen.close()
+
+    def _changed(self, change: Any) -> None:
+        if change.name == "value":
+            self.update()
+        else:
+            self._let_go()
+            self.screen.show(Result([out_of_date(STALE)]))
+
+    def _let_go(self) -> None:
+        self.bar.children = ()
         for control in self.controls.values():
-            control.unobserve(self.update, "value")
-        self.image.value = b""
-        for widget in (self.widget, *self.widget.children):
-            widget.close()
+            control.unobserve(self._changed, ["value", "retired"])
+        self.controls, self._drawn = {}, {}
 
     def _values(self) -> dict[str, Any]:
         return {name: control.value for name, control in self.controls.items()}
 
-    def _parts(self) -> list[bytes | markup.Html]:
-        with style.offscreen():
-            try:
-                result = self.draw(**self._drawn)
-            except NoDataError as error:
-                result = str(error)
-        results = result if isinstance(result, list | tuple) else [result]
-        return [_render(part) for part in results if part is not None]
+    def _render(self) -> Result:
+        return render(lambda: self.draw(**self._drawn), self._subject())
 
-    def _show(self, parts: list[bytes | markup.Html]) -> None:
-        picture, words = b"", ["", ""]
-        for part in parts:
-            if isinstance(part, bytes):
-                picture = part
-            else:
-                words[bool(picture)] += part.markup
-        with self.image.hold_sync():
-            self.image.format = "gif" if picture.startswith(b"GIF") else "png"
-            self.image.value = picture
-        self.above.value, self.below.value = words
-        for widget in (self.above, self.image, self.below):
-            widget.layout.display = None if len(widget.value) else "none"
-
-    def _repr_mimebundle_(self, **_options: Any) -> dict[str, Any]:
-        """The live widget, and the same content for pages on which no widget can run."""
-        bundle = {**self.widget._repr_mimebundle_(), "text/plain": "<Pitwall picker>"}
-        picture, kind = "", f"image/{self.image.format}"
-        if len(self.image.value):
-            bundle[kind] = base64.b64encode(self.image.value).decode()
-            picture = f'<img alt="Chart" src="data:{kind};base64,{bundle[kind]}">'
-        if self.above.value or self.below.value or kind != "image/png":
-            bundle["text/html"] = self.above.value + picture + self.below.value
-        return bundle
+    def _ipython_display_(self) -> None:
+        self.screen.display()
 
 
 def explain(error: Exception) -> markup.Html:
@@ -174,28 +170,3 @@ def _as_control(name: str, given: Any) -> Any:
     if isinstance(given, list | dict):
         return dropdown(name.replace("_", " ").capitalize(), given)
     return Control(given)
-
-
-def _render(part: Any) -> bytes | markup.Html:
-    if isinstance(part, Axes):
-        part = part.figure
-    if isinstance(part, Figure):
-        part = style.to_pixels(part)
-    if isinstance(part, np.ndarray):
-        return style.to_png(part)
-    if isinstance(part, pd.DataFrame):
-        return markup.table(part.dropna(axis=1, how="all") if len(part) else part)
-    return part if isinstance(part, bytes | markup.Html) else markup.sentence(part)
-
-
-def _replace_earlier_run_of_cell(picker: Picker) -> None:
-    """Without this, every re-run of a cell would leave a hidden picker that still redraws."""
-    shell = get_ipython()
-    cell = getattr(shell, "parent_header", {}).get("metadata", {}).get("cellId")
-    if shell is None or cell is None:
-        return
-    count, pickers = _by_cell.get(cell, (None, []))
-    if count != shell.execution_count:
-        while pickers:
-            pickers.pop().close()
-    _by_cell[cell] = (shell.execution_count, [*pickers, picker])

@@ -3,15 +3,22 @@
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.display import markup, uploads
+from analysis_helpers.display import cells, markup, uploads
+from analysis_helpers.display.memory import Memory
 from analysis_helpers.display.picker import explain, row, together
+from analysis_helpers.display.render import Result
+from analysis_helpers.display.screen import Screen, out_of_date
 from analysis_helpers.sources.files import Source
+
+NOTHING = "Nothing is loaded: see the message under the source."
+ALONE = "No cell below follows this box yet, so any results there are out of date."
+RECALLED = "This is your last choice in this notebook. It holds until you edit the parameter."
 
 
 def source_of(source: Source | None, bucket: Any = None, prefix: Any = None) -> str:
@@ -40,7 +47,7 @@ class SourceBar:
     """A box to type a source in, buttons to upload one or read it again, and what came of it.
 
     `load` reads `source`. If it fails, `clear` takes down what was loaded before, so that no old
-    chart is taken for the new source's.
+    chart is taken for the new source's. The box opens on what was last chosen in this notebook.
     """
 
     def __init__(
@@ -49,6 +56,7 @@ class SourceBar:
         *,
         load: Callable[[], None],
         clear: Callable[[], None],
+        name: str = "Source",
         profile: str | None = None,
         endpoint_url: str | None = None,
     ) -> None:
@@ -56,8 +64,9 @@ class SourceBar:
             "profile": profile or None,
             "endpoint_url": endpoint_url or None,
         }
+        self.memory = Memory(name, source)
         self.box = widgets.Text(
-            source, description="Source", continuous_update=False,
+            self.memory.recalled.get("source", source), description=name, continuous_update=False,
             placeholder="A folder, an archive, s3://bucket/prefix or demo",
             style={"description_width": "initial"},
             layout={"flex": "1 1 360px", "max_width": "640px"},
@@ -67,26 +76,37 @@ class SourceBar:
         )
         self.upload = widgets.FileUpload(multiple=True, tooltip="An archive, or several logs")
         # The kernel never hears of an upload that is too large, so it can only say so beforehand.
-        limit = widgets.Label(
+        limit = (
             f"Upload takes up to {uploads.megabytes():,} MB. For more, drag the file into "
-            "the file browser and type its path as the source.",
-            style={"font_size": "12px", "text_color": "var(--jp-ui-font-color2)"},
+            "the file browser and type its path."
         )
-        self.status, self._progress = widgets.HTML(), widgets.Output()
-        self._controls = widgets.VBox()
-        top = row(self.box, self.refresh, self.upload, limit)
-        self.widget = widgets.VBox([top, self._controls, self.status, self._progress])
+        hint = markup.caption(f"{RECALLED} {limit}" if self.memory.recalled else limit)
+        self._progress, self._controls = widgets.Output(), widgets.VBox()
+        top = row(self.box, self.refresh, self.upload)
+        # The source stays in the widget and out of saved pages, as it may name a bucket.
+        self.screen = Screen(
+            widgets.VBox([top, widgets.HTML(hint.markup), self._controls, self._progress])
+        )
         self._uploads: tempfile.TemporaryDirectory[str] | None = None
-        self._clear, self._busy = clear, False
-        self.box.observe(lambda _: self._guarded(load), "value")
-        self.refresh.on_click(lambda _: self._guarded(load))
-        self.upload.observe(
-            lambda change: self._guarded(self._keep_upload) if change.new else None, "value"
-        )
+        self._load, self._clear, self._busy = load, clear, False
+        self._status, self._chosen = markup.sentence(""), dict[str, Any]()
+        self.box.observe(partial(self._picked, load), "value")
+        self.refresh.on_click(lambda _: self._change(load))
+        self.upload.observe(self._uploaded, "value")
 
     @property
     def source(self) -> str:
         return typed_path(self.box.value)
+
+    @property
+    def text(self) -> str:
+        """What came of the last load, as HTML."""
+        return self.screen.result.text
+
+    def start(self, load: Callable[[], None]) -> None:
+        """The first load. A fault fails a headless run, but leaves a person a box to type in."""
+        self._attempt(load, (PitwallError, OSError) if cells.cell_id() else ())
+        self.screen.show(Result([self._status]))
 
     def add(self, controls: Mapping[widgets.Widget, Callable[[], None]]) -> None:
         """Show controls under the box, each with what to do when the user, not a load, moves it."""
@@ -94,37 +114,47 @@ class SourceBar:
         for control, change in controls.items():
             control.observe(partial(self._picked, change), "value")
 
-    def say(self, words: str) -> None:
-        self.status.value = markup.sentence(words).markup
+    def loaded(self, words: str, **chosen: Any) -> None:
+        """Say what is now loaded. `chosen` comes back next time, in `memory.recalled`."""
+        self._status, self._chosen = markup.sentence(words), chosen
 
     def _picked(self, change: Callable[[], None], _event: Any) -> None:
         if not self._busy:
-            self._guarded(change)
+            self._change(change)
 
-    def _guarded(self, change: Callable[[], None]) -> None:
-        self.say("Loading…")
+    def _change(self, change: Callable[[], None]) -> None:
+        """Carry out what the user asked. The new name appears once every picker has followed."""
+        self.screen.show(Result([markup.sentence("Loading…")]))
         self._progress.outputs = ()
         with self._progress, together():  # Progress bars land under the source, not in the log.
-            busy, self._busy = self._busy, True
-            try:
-                change()
-            except Exception as error:  # A callback has no cell in which to raise.
-                self._clear()
-                self.status.value = explain(error).markup
-            finally:
-                self._busy = busy
+            if self._attempt(change, (Exception,)):  # A callback has no cell in which to raise.
+                self.memory.keep({"source": self.box.value, **self._chosen})
+        self.screen.show(Result([self._status, *[out_of_date(ALONE)] * self.screen.last]))
+        if self.screen.lost:
+            self.screen.notice.value = self._status.markup + self.screen.notice.value
 
-    def _repr_mimebundle_(self, **_options: Any) -> dict[str, Any]:
-        # Static pages get no source, which may name a bucket.
-        static = {"text/plain": "<Pitwall source>", "text/html": self.status.value}
-        return {**self.widget._repr_mimebundle_(), **static}
+    def _attempt(self, change: Callable[[], None], shown: tuple[type[Exception], ...]) -> bool:
+        busy, self._busy = self._busy, True
+        try:
+            change()
+        except shown as error:
+            self._clear()
+            self._status = explain(error)
+            return False
+        finally:
+            self._busy = busy
+        return True
 
-    def _keep_upload(self) -> None:
-        files, self.upload.value = self.upload.value, ()
-        self._uploads = self._uploads or tempfile.TemporaryDirectory(prefix="pitwall-")
-        folder = Path(tempfile.mkdtemp(dir=self._uploads.name), "upload")
-        folder.mkdir()
-        for file in files:
-            path = folder / (PureWindowsPath(file["name"]).name.lstrip(".") or "file")
-            path.write_bytes(file["content"])
-        self.box.value = str(path if len(files) == 1 else folder)
+    def _uploaded(self, event: Any) -> None:
+        def keep() -> None:
+            self.upload.value = ()
+            folder = self.memory.folder()
+            if folder is None:
+                self._uploads = self._uploads or tempfile.TemporaryDirectory(prefix="pitwall-")
+                folder = Path(self._uploads.name)
+            path = uploads.store([(file["name"], file["content"]) for file in event.new], folder)
+            self.box.value = str(path)
+            self._load()
+
+        if event.new:
+            self._change(keep)

@@ -111,7 +111,7 @@ def _summarise(request: Request, model: str, runs: list[Run]) -> ModelReport:
     cleaner = request.cleaner()
     return ModelReport(
         name=cleaner.text(model),
-        overview=cleaner.html(markup.sentence(overview(main, request.source)).markup),
+        overview=cleaner.html(markup.sentence(overview(main)).markup),
         summary=cleaner.html(answers),
         findings=rows,
         hidden=cleaner.hidden,

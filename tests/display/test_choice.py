@@ -1,6 +1,6 @@
-import datetime
+import io
 import re
-import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -81,9 +81,9 @@ def test_a_model_with_no_evaluation_gives_sentences(source):
         ah.inspect_episode(choice),
         ah.pick_two_laps(choice),
     ):
-        assert "has no evaluation or race" in shown.above.value
+        assert "has no evaluation or race" in shown.text
         assert shown.bar.layout.display == "none"
-    assert "training_analysis notebook" in choice.bar.status.value
+    assert "training_analysis notebook" in choice.bar.text
 
 
 def test_a_path_may_start_at_the_folder_that_make_lab_shows(source, tmp_path, monkeypatch):
@@ -100,12 +100,12 @@ def test_a_mistyped_source_clears_the_charts_until_it_is_put_right(source):
     choice = ah.Choice(source)
     shown = choice.show(ah.top_episodes)
     choice.bar.box.value = str(source / "othr")
-    assert "othr" in choice.bar.status.value
+    assert "othr" in choice.bar.text
     assert not choice.model_box.options
-    assert "<table" not in shown.above.value
+    assert "<table" not in shown.text
     choice.bar.box.value = f' "{source / "other"}" '
     assert choice.run.model == "other"
-    assert "<table" in shown.above.value
+    assert "<table" in shown.text
 
 
 def test_refresh_follows_a_growing_run_and_keeps_the_place(source):
@@ -115,19 +115,33 @@ def test_refresh_follows_a_growing_run_and_keeps_the_place(source):
     write_trace(source / "other", [[SHORT], [LONG, LONG]])
     choice.bar.refresh.click()
     assert (choice.run.model, choice.episode, choice.place.episode_slider.max) == ("other", 0, 2)
-    assert ">3<" in shown.above.value
+    assert ">3<" in shown.text
     counted["iteration"].view.value = (1, 1)
-    assert ">2<" in shown.above.value
+    assert ">2<" in shown.text
+    write_trace(source / "other", [[SHORT], [LONG, LONG, LONG], [SHORT]])
+    choice.bar.refresh.click()
+    assert (counted["iteration"].view.value, counted["iteration"].view.max) == ((1, 1), 2)
+    assert ">3<" in shown.text
 
 
-def test_an_upload_becomes_the_source(source, tmp_path):
-    choice = ah.Choice(source)
-    archive = Path(shutil.make_archive(tmp_path / "packed", "gztar", source, "other"))
-    content, now = memoryview(archive.read_bytes()), datetime.datetime.now(datetime.timezone.utc)
-    file = {"name": "../../up.tar.gz", "type": "", "size": 1, "last_modified": now}
-    choice.bar.upload.value = [{**file, "content": content}]
-    assert len(choice.run.episodes) == 1
-    assert Path(choice.source).parts[-2:] == ("upload", "up.tar.gz")
+def test_a_cut_archive_is_not_taken_for_a_job_that_never_drove(tmp_path):
+    model = write_model(Scenario(iterations=2, evaluations=1), tmp_path)
+    whole = io.BytesIO()
+    with tarfile.open(fileobj=whole, mode="w") as archive:
+        for path in [*model.rglob("*.json"), *model.rglob("*.csv")]:
+            archive.add(path, path.relative_to(tmp_path))
+    end = whole.getvalue().index(b"episode,steps") + 20  # Within the first trace's header.
+    (tmp_path / "cut.tar").write_bytes(whole.getvalue()[:end])
+    words = ah.Choice(tmp_path / "cut.tar").bar.text
+    assert "no steps could be read" in words
+    assert "cut.tar: The archive is cut or damaged" in words
+
+
+def test_every_result_names_its_model(source):
+    choice = ah.Choice(source, "other")
+    assert "other, training" in choice.show(lambda run: run.steps.head()).text
+    choice.run.simulated = True
+    assert "(simulated)" in choice.show(lambda run: "Words.").text
 
 
 def test_a_bucket_lists_its_models(source, bucket, s3_endpoint):
@@ -136,22 +150,22 @@ def test_a_bucket_lists_its_models(source, bucket, s3_endpoint):
     choice = ah.Choice(bucket=bucket.name, prefix="club", endpoint_url=s3_endpoint)
     choice.model_box.value = "other"
     assert len(choice.run.episodes) == 1
-    assert bucket.name not in str(choice._repr_mimebundle_())
+    assert bucket.name not in choice.bar.text
 
 
 def test_the_inspector_shows_the_step_and_its_prints(source):
     choice = ah.Choice(source, episode=1)
     choice.run.prints = lambda episode: {7: f"<b>episode {episode}"}
     shown = ah.inspect_episode(choice)
-    before, slider = shown.image.value, shown.controls["step"].view.children[1]
+    before, slider = shown.picture, shown.controls["step"].view.children[1]
     assert slider.max == LONG.steps + 1
     slider.value = 7
-    assert shown.image.value != before
-    assert re.search(r"▶</td>\s*<td[^>]*>7<", shown.below.value)
-    assert "&lt;b&gt;episode 1" in shown.below.value
+    assert shown.picture != before
+    assert re.search(r"▶</td>\s*<td[^>]*>7<", shown.text)
+    assert "&lt;b&gt;episode 1" in shown.text
     choice.place.episode_slider.value = 0
     assert (slider.value, slider.max) == (2, SHORT.steps + 1)
-    assert re.search(r"▶</td>\s*<td[^>]*>2<", shown.below.value)
+    assert re.search(r"▶</td>\s*<td[^>]*>2<", shown.text)
 
 
 def test_the_replay_button_races_another_model(source):
@@ -159,11 +173,11 @@ def test_the_replay_button_races_another_model(source):
     shown = ah.pick_replay(choice)
     _, ghost, _, button = shown.controls["order"].view.children
     ghost.label = "the best lap of other"
-    assert not shown.image.value
+    assert not shown.picture
     button.click()
-    assert shown.image.value[:3] == b"GIF"
+    assert shown.picture[:3] == b"GIF"
     choice.model_box.value = "other"
-    assert not shown.image.value
+    assert not shown.picture
 
 
 def test_two_laps_open_on_the_best_and_the_next(tmp_path):
@@ -172,4 +186,4 @@ def test_two_laps_open_on_the_best_and_the_next(tmp_path):
     shown = ah.pick_two_laps(choice)
     times = [shown.controls[name].value.row["time"] for name in ("first", "second")]
     assert times == sorted(time for run in choice.runs for time in run.metrics["time"])[:2]
-    assert shown.image.value
+    assert shown.picture

@@ -167,6 +167,6 @@ def test_30_kb_keeps_ends_peaks_and_shape(real, tmp_path, name):
 @pytest.mark.parametrize("name", RAY + OTHERS)
 def test_the_notebooks_views_draw(real, name):
     choice = ah.TrialChoice(ah.load_experiments(real / name))
-    assert bytes(choice.curves().image.value).startswith(b"\x89PNG")
-    assert choice.table().above.value.count("<tr>") == len(choice.experiments.trials) + 1
-    assert choice.chances().above.value
+    assert choice.curves().picture.startswith(b"\x89PNG")
+    assert choice.table().text.count("<tr>") == len(choice.experiments.trials) + 1
+    assert choice.chances().text

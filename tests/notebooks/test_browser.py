@@ -1,129 +1,140 @@
-"""The pickers in real JupyterLab, in Chromium."""
+"""The notebooks in real JupyterLab, in Chromium."""
 
 import json
 import os
 import shutil
-import socket
-import subprocess
-import sys
-import time
-from contextlib import suppress
 
+import papermill
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from analysis_helpers.reports.notebooks import PACKAGE, hand_out
+from analysis_helpers.reports.notebooks import OwnKernel
 from tests.steady import Drive, write_trace
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-QUIET = [
-    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-    "--disable-component-update", "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]  # fmt: skip
-SETTINGS = {
-    "apputils-extension/notification": {"fetchNews": "false"},
-    "notebook-extension/tracker": {"windowingMode": "none"},  # Keeps every cell in the page.
-}
-PATIENCE = 120_000
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+SOURCE, BEST, PATHS = "ah.Choice", "ah.top_episodes", "ah.plot_paths"
+LAPS = {"alder": Drive(3.0), "birch": Drive(4.0), "cedar": Drive(5.0)}
 
 
 @pytest.fixture
-def lab(tmp_path):
-    """The address of a JupyterLab that serves the notebooks."""
-    hand_out(tmp_path / "work")
-    for name, values in SETTINGS.items():
-        path = tmp_path / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
-        path.parent.mkdir(parents=True)
-        path.write_text(json.dumps(values))
-    # An editable install leaves this out.
-    (tmp_path / "config" / "jupyter_server_config.d").mkdir(parents=True)
-    shutil.copy(
-        PACKAGE / "display/pitwall-uploads.json", tmp_path / "config/jupyter_server_config.d"
-    )
-    folders = {
-        "JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
-        "JUPYTER_CONFIG_DIR": "config", "JUPYTER_DATA_DIR": "data", "IPYTHONDIR": "ipython",
-    }  # fmt: skip
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [
-        sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1",
-        f"--port={port}", "--IdentityProvider.token=T", "--LabApp.expose_app_in_browser=True",
-        "--LabApp.news_url=None", "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]  # fmt: skip
-    environment = os.environ | {name: str(tmp_path / part) for name, part in folders.items()}
-    with subprocess.Popen(command, cwd=tmp_path / "work", env=environment) as server:
-        try:
-            for _ in range(600):
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
+def models(tmp_path):
+    """Each has a lap time of its own. One is in a folder alone, and two are in a club's."""
+    for place, lap in zip(["alder", "club/birch", "club/cedar"], LAPS.values(), strict=True):
+        write_trace(tmp_path / place, [[Drive(share=0.2), lap], [Drive(share=0.3)]])
+    return tmp_path
 
 
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        page = browser.new_page(viewport={"width": 1400, "height": 1100})
-        page.set_default_timeout(PATIENCE)
-        yield page
-        browser.close()
+def facts(model):
+    return f"{model}, training", f"{LAPS[model].time:.2f}"
 
 
-def run_all(page, lab, name):
-    page.goto(f"{lab}/lab/tree/{name}.ipynb?token=T&reset")
-    page.wait_for_function(
-        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
-    )
-    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+def assert_shows(notebook, model):
+    """The Source box names a model last, once every other output has followed."""
+    name, time = facts(model)
+    expect(notebook.output(SOURCE)).to_contain_text(f"{name}: 3 episodes")
+    expect(notebook.output(BEST)).to_contain_text(name)
+    expect(notebook.output(BEST)).to_contain_text(time)
 
 
-def type_over(slider, number):
-    readout = slider.locator(".widget-readout")
+def assert_holds_only(page, model):
+    name, time = facts(model)
+    assert name in page
+    assert f">{time}<" in page
+    assert not [other for other in LAPS if other != model and facts(other)[0] in page]
+
+
+def outputs(stored):
+    return json.dumps([cell.get("outputs") for cell in stored.cells])
+
+
+def test_what_is_on_screen_is_saved_exported_reloaded_restarted_and_reopened(notebook, models):
+    page = notebook.page
+    notebook.copy("training_analysis", [BEST, PATHS], SOURCE=str(models / "alder"))
+    notebook.open()
+    notebook.run_all()
+    assert_shows(notebook, "alder")
+    chart = notebook.output(PATHS).locator("img")
+    first = chart.get_attribute("src")
+
+    notebook.type("Source", models / "club")
+    assert_shows(notebook, "birch")
+    notebook.pick("Model", "cedar")
+    assert_shows(notebook, "cedar")
+    picture = chart.get_attribute("src")
+    assert picture != first
+    for kept in (outputs(notebook.save()), notebook.export()):
+        assert_holds_only(kept, "cedar")
+        assert picture.split(",")[1] in kept
+
+    notebook.open()  # A reload, with the kernel alive.
+    assert_shows(notebook, "cedar")
+    notebook.pick("Model", "birch")
+    expect(notebook.output(SOURCE)).to_contain_text("out of date")
+    notebook.output(SOURCE).get_by_role("button", name="Run all cells").click()
+    expect(notebook.output(BEST)).to_contain_text("birch")
+    assert_shows(notebook, "birch")
+
+    notebook.run_cell(SOURCE)
+    expect(notebook.output(BEST)).to_contain_text("Out of date")
+    notebook.restart()
+    notebook.run_all()
+    assert_shows(notebook, "birch")
+
+    picture = chart.get_attribute("src")
+    notebook.save()
+    notebook.shut_down()
+    notebook.open()
+    assert_shows(notebook, "birch")
+    expect(chart).to_have_attribute("src", picture)
+    error = page.get_by_text("model not found").first
+    expect(error).to_be_attached()  # JupyterLab's, in the place of the controls.
+    expect(error).to_be_hidden()
+
+    with pytest.MonkeyPatch.context() as patch:  # As if started from the notebook itself.
+        patch.setenv("JPY_SESSION_NAME", str(notebook.path))
+        executed = papermill.execute_notebook(
+            notebook.path, None, progress_bar=False, kernel_manager_class=OwnKernel
+        )
+    assert_holds_only(outputs(executed), "alder")
+
+
+def type_over(output, label, number):
+    readout = output.locator(".widget-slider", has_text=label).locator(".widget-readout")
     readout.fill(str(number))
     readout.press("Enter")
 
 
-def test_charts_follow_the_pickers_play_and_a_large_upload(lab, page, tmp_path):
-    run_all(page, lab, "training_analysis")
-    paths = page.locator(".jp-CodeCell", has_text="ah.plot_paths")
-    episode = page.locator(".jp-CodeCell", has_text="ah.inspect_episode")
+def test_a_wrong_source_a_large_upload_the_sliders_and_a_replay(notebook, models):
+    page = notebook.page
+    keep = [BEST, PATHS, "ah.inspect_episode", "ah.pick_replay"]
+    notebook.copy("training_analysis", keep, SOURCE="nowhere")
+    notebook.open()
+    notebook.run_all()
+    paths, episode, replay = map(notebook.output, keep[1:])
+    expect(notebook.output(SOURCE).get_by_role("alert")).to_contain_text("nowhere")
 
-    def changes(cell, act):
-        picture = cell.locator("img.widget-image")
+    (models / "alder/model.pb").write_bytes(os.urandom(12_000_000))  # Over Jupyter's limit.
+    notebook.upload(shutil.make_archive(models / "alder", "tar", models, "alder"))
+    assert_shows(notebook, "alder")
+    notebook.restart()
+    notebook.run_all()
+    assert_shows(notebook, "alder")
+
+    def changes(output, act):
+        picture = output.locator("img")
         before = picture.get_attribute("src")
         act()
-        expect(picture).not_to_have_attribute("src", before, timeout=PATIENCE)
-        picture.scroll_into_view_if_needed()
-        expect(picture).to_have_js_property("naturalWidth", 1000, timeout=PATIENCE)
+        expect(picture).not_to_have_attribute("src", before)
+        expect(picture).to_have_js_property("naturalWidth", 1000)
 
-    model = page.locator(".widget-dropdown", has_text="Model").locator("select")
-    changes(episode, lambda: model.select_option(label="simulated-speed-seeker"))
-    changes(paths, lambda: type_over(paths.locator(".widget-slider", has_text="Iteration"), 3))
-    changes(episode, lambda: type_over(episode.locator(".widget-slider", has_text="Episode"), 200))
-    expect(paths.locator(".widget-readout")).not_to_have_text("3")
-    changes(episode, lambda: type_over(episode.locator(".widget-slider", has_text="Step"), 9))
+    changes(paths, lambda: type_over(paths, "Iteration", 1))
+    changes(episode, lambda: type_over(episode, "Episode", 0))
+    expect(paths.locator(".widget-readout")).to_have_text("0")
+    changes(episode, lambda: type_over(episode, "Step", 9))
 
-    write_trace(tmp_path / "mine", [[Drive()]])
-    (tmp_path / "mine" / "model.pb").write_bytes(os.urandom(12_000_000))  # Over Jupyter's limit.
-    archive = shutil.make_archive(tmp_path / "mine", "gztar", tmp_path, "mine")
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name="Upload (").click()
-    changes(episode, lambda: chooser.value.set_files(archive))
-    expect(page.get_by_text("1 episode in 1 iteration").first).to_be_attached()
-
-    replay = page.locator(".jp-CodeCell", has_text="ah.pick_replay")
-    replay.locator(".widget-dropdown", has_text="Format").locator("select").select_option("MP4")
+    notebook.pick("Format", "MP4")
+    notebook.pick("Ghost", "none")
     replay.get_by_role("button", name="Make replay").click()
-    expect(replay.locator("video")).to_have_js_property("videoWidth", 1000, timeout=PATIENCE)
+    expect(replay.locator("video")).to_have_js_property("videoWidth", 1000)
     with page.expect_download() as download:
         replay.get_by_text("Download").click()
     assert download.value.path().read_bytes()[4:8] == b"ftyp"

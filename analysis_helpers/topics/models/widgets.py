@@ -55,7 +55,10 @@ class Models:
         )
         self.a_box, self.b_box = dropdown("A", []), dropdown("B", [])
         self.chosen, self._loaded = Control([]), dict[str, Run]()
-        self._open(models)
+        self._named = models if models is None or isinstance(models, str) else [*map(str, models)]
+        last = self.bar.memory.recalled
+        same = last and last.get("named") == self._named  # Editing MODELS overrules the list.
+        self.bar.start(lambda: self._open(last["models"] if same else self._named))
         self.bar.add({self.list_box: self._load})
 
     @property
@@ -80,14 +83,21 @@ class Models:
                 raise NoDataError(NEEDS_TWO)
             return draw(_runs, **values)
 
-        return Picker(drawn, _runs=self.chosen, **controls)
+        return Picker(drawn, self._subject, _runs=self.chosen, **controls)
 
     def show_pair(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
         """A picker of `draw(a, b, **controls)`."""
         shared = {"_runs": self.chosen, "_a": self.a_box, "_b": self.b_box}
         return Picker(
-            lambda _runs, _a, _b, **values: draw(*self.pair, **values), **shared, **controls
+            lambda _runs, _a, _b, **values: draw(*self.pair, **values),
+            self._subject,
+            **shared,
+            **controls,
         )
+
+    def _subject(self) -> str:
+        """Results name the models themselves, so only this is left to say."""
+        return "Simulated data" * any(run.simulated for run in self.runs)
 
     def _open(self, models: str | Iterable[Any] | None = None) -> None:
         """List the source's training runs, and load those named."""
@@ -128,14 +138,14 @@ class Models:
             set_options(box, dict(zip(model_names(runs), names, strict=True)))
             box.value = pair[at] if pair else None
         self.chosen.value = runs
-        words = "\n".join(overview(run, self.bar.source) for run in runs) or NEEDS_TWO
-        self.bar.say(words)
+        words = "\n".join(overview(run) for run in runs) or NEEDS_TWO
+        self.bar.loaded(words, named=self._named, models=list(names))
 
     def _clear(self) -> None:
         self.chosen.value = []
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        return self.bar._repr_mimebundle_(**options)
+    def _ipython_display_(self) -> None:
+        self.bar.screen.display()
 
 
 def head_to_head(a: Run, b: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> list[Any]:

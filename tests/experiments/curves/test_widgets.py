@@ -11,30 +11,30 @@ from tests.experiments.files import ray_trial, result
 def test_every_view_follows_the_controls():
     choice = ah.TrialChoice(ah.load_experiments("demo"))
     curves, table, chances = choice.curves(), choice.table(), choice.chances()
-    pictures = {bytes(curves.image.value)}
+    pictures = {curves.picture}
     ten = choice.controls["trials"].value[:10]
     for name, value in {"signal": "evaluation_return", "x": "time", "trials": ten}.items():
         choice.controls[name].value = value
-        pictures.add(bytes(curves.image.value))
+        pictures.add(curves.picture)
     assert len(pictures) == 4 and b"" not in pictures
-    assert table.above.value.count("…000") == 10
-    assert "Evaluation return" in chances.above.value and "lr=0.001<" not in chances.above.value
+    assert table.text.count("…000") == 10
+    assert "Evaluation return" in chances.text and "lr=0.001<" not in chances.text
     choice.controls["ignore"].value = ["lr"]
-    assert "needs two groups" in chances.above.value
+    assert "needs two groups" in chances.text
     choice.controls["trials"].value = []
-    assert "Choose at least one trial" in curves.above.value
+    assert "Choose at least one trial" in curves.text
 
 
 def test_each_environment_gets_a_chart_and_names_stay_text(tmp_path):
     for name in ("<script>", "b"):
         ray_trial(tmp_path / name[-2:-1] / "t", [1.0, 2.0], env=name)
     choice = ah.TrialChoice(ah.load_experiments(tmp_path))
-    assert Image.open(io.BytesIO(choice.curves().image.value)).height > 900
-    assert "&lt;script&gt;" in choice.table().above.value
+    assert Image.open(io.BytesIO(choice.curves().picture)).height > 900
+    assert "&lt;script&gt;" in choice.table().text
 
 
 def cells(picker):
-    rows = re.findall(r"<tr>(.*?)</tr>", picker.above.value, re.DOTALL)
+    rows = re.findall(r"<tr>(.*?)</tr>", picker.text, re.DOTALL)
     return [re.findall(r"<t[hd][^>]*>(.*?)</t[hd]>", row) for row in rows]
 
 
@@ -45,11 +45,11 @@ def test_the_table_follows_the_signal_and_puts_the_best_first(tmp_path):
     table = choice.table()
     shown = [[row[0], *row[-2:]] for row in cells(table)]
     assert shown == [["trial", "highest", "final"], ["b", "2", "2"], ["a", "1", "1"]]
-    assert "Training return, highest first" in table.above.value
+    assert "Training return, highest first" in table.text
     choice.controls["signal"].value = "loss"
     shown = [[row[0], *row[-2:]] for row in cells(table)]
     assert shown == [["trial", "lowest", "final"], ["a", "3", "4"], ["b", "5", "5"]]
-    assert "loss, lowest first" in table.above.value
+    assert "loss, lowest first" in table.text
 
 
 def test_a_sweep_that_logs_only_a_loss_opens_on_it(tmp_path):
@@ -100,16 +100,16 @@ def test_steps_of_an_episode(tmp_path):
             log.step(1, signals)
             log.episode()
     picker = ah.TrialChoice(ah.load_experiments(tmp_path)).episodes()
-    assert picker.controls["signal"].value == "Q" and len(picker.image.value)
+    assert picker.controls["signal"].value == "Q" and len(picker.picture)
     picker.controls["episode"].value = (0, 1)
-    assert "Episode 1 has no values of Q" in picker.above.value
+    assert "Episode 1 has no values of Q" in picker.text
 
 
 def test_the_divergence_picker_opens_on_a_failure():
     results = ah.check_traces("demo", "demo")
     assert "2 of 3 passed" in ah.trace_summary(results).markup
     picker = ah.pick_divergence(results)
-    assert "At episode 37" in picker.below.value
+    assert "At episode 37" in picker.text
     picker.controls["trace"].value = 1
     assert picker.controls["column"].value == "Training Reward"
-    assert "No value differs" in picker.below.value
+    assert "No value differs" in picker.text

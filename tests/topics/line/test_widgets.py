@@ -18,10 +18,10 @@ def test_sliders_start_as_measured_override_and_follow_the_model(choice):
     before = lab.line.lap_time
     lab.sliders["margin"].value = 0.3
     assert lab.line.lap_time > before
-    assert f"{lab.line.lap_time:.2f} s" in track.above.value
+    assert f"{lab.line.lap_time:.2f} s" in track.text
     lab.sliders["margin"].value = 0.4
-    assert "no room" in track.above.value
-    assert not len(track.image.value)
+    assert "no room" in track.text
+    assert not len(track.picture)
 
     choice.model_box.value = "simulated-speed-seeker"
     assert lab.line.limits.grip == measure_limits(choice.run).grip
@@ -44,7 +44,7 @@ def test_files_are_written_only_on_request(choice, tmp_path, monkeypatch):
     button.click()
     lab.actions.value = 7
     button.click()
-    assert "nothing was written" in view.above.value
+    assert "nothing was written" in view.text
     assert space().keys() == {"steering_angle", "speed"}
     overwrite.value = True
     button.click()

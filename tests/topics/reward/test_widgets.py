@@ -11,7 +11,7 @@ def choice():
 
 
 def words(picker):
-    return picker.above.value + picker.below.value
+    return picker.text
 
 
 def test_every_view_follows_an_edited_file_with_one_replay(choice, tmp_path):
@@ -30,13 +30,13 @@ def test_every_view_follows_an_edited_file_with_one_replay(choice, tmp_path):
     assert "No check failed" in words(checks)
     assert "&lt;b&gt;hello" in words(checks)
     assert "The new reward better prefers fast" in words(verdict)
-    assert all(len(chart.image.value) and not words(chart) for chart in charts)
+    assert all(len(chart.picture) and not words(chart) for chart in charts)
 
     assert lab.discount.label == "the run's own"
-    before = bytes(charts[-1].image.value)
+    before = charts[-1].picture
     lab.discount.value = 0.9
     assert "discount 0.9." in words(checks)
-    assert bytes(charts[-1].image.value) != before
+    assert charts[-1].picture != before
     assert loads.read_text() == "..."  # Once for each worker.
     lab.discount.index = 0
     assert lab.discount.label == "the run's own" and "discount 0.999." in words(checks)
