@@ -1,6 +1,6 @@
 """The command line. Commands import their work when run, which keeps `--help` quick."""
 
-from analysis_helpers.cli import experiments, reports, sync
+from analysis_helpers.cli import advise, experiments, reports, sync
 from analysis_helpers.cli.app import main
 
-__all__ = ["experiments", "main", "reports", "sync"]
+__all__ = ["advise", "experiments", "main", "reports", "sync"]

@@ -19,9 +19,20 @@ MIN_GROUPS = 8  # With fewer, a t interval is too wide to be of use.
 
 
 class Finding(NamedTuple):
+    """A fact about a run: the plain answer in one sentence, and then the figures behind it.
+
+    It never says what to do with the model. That is decided once, from all the findings.
+    """
+
     verdict: str
     text: str
     number: Interval = NO_NUMBER
+
+
+def answer_and_figures(text: str) -> tuple[str, str]:
+    """The first sentence, and the rest."""
+    answer, stop, figures = text.partition(". ")
+    return answer + stop.strip(), figures
 
 
 def ask(topics: Mapping[str, Callable[..., Finding]], *runs: Run) -> pd.DataFrame:
@@ -57,12 +68,36 @@ def when(run: Run, table: pd.DataFrame) -> str:
     if run.kind != "training":
         noun = "lap" if run.episodes["complete"].all() else "trial"
         count = len(run.episodes) or len(run.metrics)
-        return f"this {noun}" if count == 1 else f"these {count} {noun}s"
+        return f"this job's {counted(count, noun)}"
     return iteration_span(table)
 
 
 def race_words(laps: int, penalty: float) -> str:
     return f"{counted(laps, 'lap')} at {penalty:g} s a penalty"
+
+
+def can_crash(run: Run) -> bool:
+    """Whether the track holds boxes or other cars."""
+    crashed = any((table["outcome"] == "crashed").any() for table in (run.episodes, run.metrics))
+    solo = run.settings.race_type in (None, "TIME_TRIAL")
+    return bool(crashed or run.episodes["crashes"].any() or not solo)
+
+
+def traffic(run: Run) -> str:
+    """What the car must avoid and the logs cannot place, or nothing."""
+    if run.settings.race_type in (None, "TIME_TRIAL"):
+        return ""
+    if run.settings.race_type != "OBJECT_AVOIDANCE":
+        return "other cars"
+    at_random = run.settings.parameters.get("RANDOMIZE_OBSTACLE_LOCATIONS")
+    return "boxes placed at random" if at_random else ""
+
+
+def exits_words(exits: float, crashes: float) -> str:
+    """Such as "went off the track 3 times and crashed once". `exits` include the `crashes`."""
+    counts = {"went off the track": exits - crashes, "crashed": crashes}
+    parts = [f"{verb} {counted(count, 'time')}" for verb, count in counts.items() if count]
+    return " and ".join(parts) or "had no exit"
 
 
 def percent_words(share: float, prefix: str = "") -> str:

@@ -58,5 +58,5 @@ def _metrics(phase, exits, lap, shape, episodes):
     return pd.DataFrame({
         "phase": phase, "iteration": np.repeat(np.arange(len(exits)), episodes), "time": time,
         "progress": 100.0, "reward": 1.0, "outcome": "lap_complete", "complete": ~np.isnan(time),
-        "resets": resets.ravel(),
+        "resets": resets.ravel(), "crashes": 0.0,
     })  # fmt: skip

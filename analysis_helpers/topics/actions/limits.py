@@ -22,8 +22,6 @@ MOST_STEPS, BEYOND_CHANCE = 50, 20
 EDGE = 0.05  # The part of a continuous range that counts as its end.
 RANGE_POINTS = 200  # Evenly spaced values that stand for a continuous range.
 ROUNDING = 0.011  # Logs round an action's angle and speed to two decimals.
-# A car often finishes if it did in this share of its last episodes, which are about 3 iterations.
-OFTEN_FINISHES, LAST_EPISODES = 0.25, 60
 
 
 class Limit(NamedTuple):
@@ -31,26 +29,12 @@ class Limit(NamedTuple):
 
     column: str
     towards: Callable[[np.ndarray], np.ndarray]  # Turns the column so that this end is highest.
-    cure_if_seldom_finishes: str
-    cure_if_often_finishes: str
 
 
 LIMITS = {
-    "top speed": Limit(
-        "throttle", np.positive, "lower the top speed until it finishes laps", "raise the top speed"
-    ),
-    "lowest speed": Limit(
-        "throttle",
-        np.negative,
-        "try lower speeds, as it seldom finishes",
-        "reward speed, or raise the lowest",
-    ),
-    "full lock": Limit(
-        "steering",
-        np.abs,
-        "reward smoother steering, and try lower speeds",
-        "reward smoother steering",
-    ),
+    "top speed": Limit("throttle", np.positive),
+    "lowest speed": Limit("throttle", np.negative),
+    "full lock": Limit("steering", np.abs),
 }
 
 
@@ -69,9 +53,8 @@ def _recent_steps(run: Run) -> pd.DataFrame:
     steps = steps_of(run, episodes)
     steps = steps[driving(steps)]
     if len(episodes) < MIN_EPISODES or len(steps) < MIN_STEPS:
-        more = "Train on." if run.kind == "training" else "Open the training run, or drive 10 laps."
         size = f"{counted(len(steps), 'step')} in {counted(len(episodes), 'episode')}"
-        raise NoDataError(f"{size} are too few to judge the action space. {more}")
+        raise NoDataError(f"{size} are too few to judge the action space.")
     return steps
 
 
@@ -123,6 +106,12 @@ def limit_name(limit: pd.Series) -> str:
     return f"{limit['limit']} ({limit['value']:.3g}{unit})"
 
 
+def saturated_limit(run: Run) -> str | None:
+    """The name of the first end of the action space that is saturated."""
+    limits = _limit_use(run)
+    return next(iter(limits["limit"][limits["saturated"]]), None)
+
+
 def actions_finding(run: Run) -> Finding:
     """The estimate is a percentage of steps: at the limit, or with the least used action."""
     check_traced(run)
@@ -136,31 +125,28 @@ def actions_finding(run: Run) -> Finding:
         used = Interval(*limit[["share", "low", "high"]])
         also = f", and {unused}" if len(idle) else ""
         text = (
-            f"The car asks for {limit_name(limit)} on {used.estimate:.0f}% of steps "
-            f"({used.low:.0f}-{used.high:.0f}) in {period}{also}. "
+            f"It asks for its {limit_name(limit)} most of the time. That is {used.estimate:.0f}% "
+            f"of steps ({used.low:.0f}-{used.high:.0f}) in {period}{also}."
         )
-        cure = LIMITS[limit["limit"]].cure_if_seldom_finishes
-        if recent(run)["complete"].tail(LAST_EPISODES).mean() >= OFTEN_FINISHES:
-            cure = LIMITS[limit["limit"]].cure_if_often_finishes
-        return Finding("saturated", f"{text}In a clone, {cure}.", used)
+        return Finding("saturated", text, used)
     least = actions.loc[actions["share"].idxmin()]
     used = Interval(*least[["share", "low", "high"]])
     if len(idle):
-        cure = "A clone must keep the number of actions, so move idle ones nearer those it uses."
-        if is_binned(run):
-            cure = "Narrow the ranges only if a whole speed or angle goes unused."
         text = (
-            f"{unused} in {period} (under {IDLE * even:.1f}% of steps): {listed(idle['label'], 4)}."
+            f"{unused}. In {period}, under {IDLE * even:.1f}% of steps went to "
+            f"{'each of ' * (len(idle) > 1)}{listed(idle['label'], 4)}."
         )
-        return Finding("idle", f"{text} {cure}", used)
+        return Finding("idle", text, used)
     most = limits.loc[(limits["share"] - limits["even"]).idxmax()]
-    text = (
-        f"No action is clearly idle or saturated in {period}: the least used, {least['label']}, "
-        f"gets {least['share']:.1f}% of steps, and the most favoured limit, {limit_name(most)}, "
-        f"gets {most['share']:.0f}% where chance would give {most['even']:.0f}%"
+    figures = (
+        f"In {period} its most favoured limit, {limit_name(most)}, gets {most['share']:.0f}% of "
+        f"steps where chance would give {most['even']:.0f}%, and the least used, "
+        f"{least['label']}, gets {least['share']:.1f}%."
     )
-    if most["even"] + BEYOND_CHANCE < most["share"] < MOST_STEPS:
-        text += ", but under half"
+    if most["share"] > most["even"] + BEYOND_CHANCE:
+        text = f"It leans on its {most['limit']}, though not clearly on most steps."
+        return Finding("unclear", f"{text} {figures}", used)
     if not recent(run)["complete"].any():
-        return Finding("unclear", f"{text}. Judge the action space once it finishes laps.", used)
-    return Finding("balanced", f"{text}. Keep the action space.", used)
+        text = "Its actions cannot be judged before it finishes laps."
+        return Finding("unclear", f"{text} {figures}", used)
+    return Finding("balanced", f"It uses the whole range of its actions. {figures}", used)

@@ -1,14 +1,17 @@
 """All the answers for a run, as one table."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import pandas as pd
 
+from analysis_helpers.common.wording import listed
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.actions.limits import actions_finding
 from analysis_helpers.topics.advice.checkpoints import checkpoint_finding
 from analysis_helpers.topics.advice.forecast import forecast_finding
-from analysis_helpers.topics.advice.race_format import LAPS, PENALTY, check_format
+from analysis_helpers.topics.advice.race_format import LAPS, PENALTY, check_format  # noqa: F401
 from analysis_helpers.topics.corners.exits_finding import exits_finding
 from analysis_helpers.topics.corners.time_loss_finding import time_loss_finding
 from analysis_helpers.topics.finding import Finding, ask
@@ -16,39 +19,82 @@ from analysis_helpers.topics.health.trust import health_finding
 from analysis_helpers.topics.reward.alignment import alignment_finding
 from analysis_helpers.topics.training.trend_findings import completion_finding, pace_finding
 
-# Every verdict, the most pressing first.
-URGENCY = (
-    *("failed", "worsening", "pays_slow", "clear", "close", "found", "improving", "flat"),
-    *("estimated", "warning", "saturated", "idle", "spread", "pays_fast", "even", "none"),
-    *("balanced", "ok", "unclear"),
-)
+
+class Topic(NamedTuple):
+    find: Callable[..., Finding]
+    question: str
+    subject: str  # As it reads after "No clear answer on".
+    training_only: bool = False
+    for_race: bool = False  # Then `find` takes the laps and the penalty too.
 
 
-def findings(run: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> pd.DataFrame:
-    """A row per topic, always all nine: `topic`, `verdict`, `estimate`, `low`, `high`, `text`.
+TOPICS = {
+    "health": Topic(health_finding, "Can I trust it?", "the job's health"),
+    "completion_trend": Topic(
+        completion_finding, "Getting safer?", "its trend in safety", training_only=True
+    ),
+    "pace_trend": Topic(pace_finding, "Getting faster?", "its trend in pace", training_only=True),
+    "checkpoint": Topic(
+        checkpoint_finding,
+        "Which checkpoint?",
+        "the best checkpoint",
+        training_only=True,
+        for_race=True,
+    ),
+    "time_loss": Topic(time_loss_finding, "Where is it slow?", "where it is slow"),
+    "exits": Topic(exits_finding, "Where does it fail?", "where it fails"),
+    "reward_alignment": Topic(
+        alignment_finding, "What is rewarded?", "what is rewarded", training_only=True
+    ),
+    "actions": Topic(actions_finding, "Do the actions fit?", "its actions"),
+    "forecast": Topic(forecast_finding, "What would it score?", "its race time", for_race=True),
+}
+# Every verdict and its tone, the most pressing first.
+VERDICTS = {
+    **dict.fromkeys(["failed", "worsening", "pays_slow"], "bad"),
+    **dict.fromkeys(["found", "warning", "saturated"], "doubtful"),
+    "improving": "good",
+    **dict.fromkeys(["flat", "clear", "close", "estimated", "spread", "idle"], "neutral"),
+    **dict.fromkeys(["pays_fast", "even", "none", "balanced", "ok"], "good"),
+    "unclear": "unclear",
+}
 
-    The race has `laps` laps, and each exit costs `penalty` seconds. Where the data cannot say,
-    the verdict is "unclear" and the text says what would settle it. docs/findings.md gives each
-    topic's verdicts, unit and method. The same run always gives the same table.
+
+def findings(run: Run, *, laps: int = LAPS, penalty: float | None = None) -> pd.DataFrame:
+    """A row for every topic: `topic`, `verdict`, `estimate`, `low`, `high` and `text`.
+
+    The race has `laps` laps. Each exit costs `penalty` seconds, or by default what the source says.
+    Where the data cannot say, the verdict is "unclear" and the text says why. Findings state
+    facts, and `next_step` says what to do. `.attrs["label"]` names the model and job.
+    docs/findings.md gives each topic's verdicts, unit and method. The table always repeats exactly.
     """
     check_format(laps, penalty)
     key = (findings, laps, penalty)
     if key not in run.memo:
-        topics: dict[str, Callable[[Run], Finding]] = {
-            "health": health_finding,
-            "completion_trend": completion_finding,
-            "pace_trend": pace_finding,
-            "checkpoint": lambda run: checkpoint_finding(run, laps, penalty),
-            "time_loss": time_loss_finding,
-            "exits": exits_finding,
-            "reward_alignment": alignment_finding,
-            "actions": actions_finding,
-            "forecast": lambda run: forecast_finding(run, laps, penalty),
+        finders = {
+            name: partial(topic.find, laps=laps, penalty=penalty) if topic.for_race else topic.find
+            for name, topic in TOPICS.items()
         }
-        run.memo[key] = ask(topics, run)
+        run.memo[key] = ask(finders, run)
+        run.memo[key].attrs["label"] = run.label
     return run.memo[key].copy()
 
 
 def by_urgency(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of `findings`, the most important first."""
-    return table.sort_values("verdict", key=lambda v: v.map(URGENCY.index), kind="stable")
+    return table.sort_values("verdict", key=lambda v: v.map(list(VERDICTS).index), kind="stable")
+
+
+def digest(run: Run, laps: int, penalty: float | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The findings that apply to this kind of job, by urgency: those that tell, and the rest."""
+    table = by_urgency(findings(run, laps=laps, penalty=penalty))
+    if run.kind != "training":
+        table = table[[not TOPICS[name].training_only for name in table["topic"]]]
+    unclear = table["verdict"] == "unclear"
+    return table[~unclear], table[unclear]
+
+
+def unclear_line(unclear: pd.DataFrame) -> str:
+    """All the unclear findings in one line, or nothing."""
+    subjects = (TOPICS[name].subject for name in unclear["topic"])
+    return f"No clear answer on {listed(subjects, len(TOPICS))}." if len(unclear) else ""

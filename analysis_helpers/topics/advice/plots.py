@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from analysis_helpers.common.wording import counted
 from analysis_helpers.display import style
 from analysis_helpers.display.style import LOW
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.checkpoints import check_raceable, checkpoint_table
 from analysis_helpers.topics.advice.forecast import race_forecast
-from analysis_helpers.topics.advice.race_format import LAPS, PENALTY
+from analysis_helpers.topics.advice.race_format import LAPS, race_format
 
 # Early checkpoints are so slow that they would flatten the ones that matter. So the axis reaches
 # this multiple of the best time, or further to show the simulator's choice.
@@ -26,7 +25,7 @@ EXIT_LOOKS = [
 
 
 def plot_checkpoints(
-    run: Run, *, laps: int = LAPS, penalty: float = PENALTY, ax: Axes | None = None
+    run: Run, *, laps: int = LAPS, penalty: float | None = None, ax: Axes | None = None
 ) -> Axes:
     """Each checkpoint's expected race time, with the advised one and the simulator's marked."""
     table = checkpoint_table(run, laps=laps, penalty=penalty)
@@ -37,7 +36,7 @@ def plot_checkpoints(
     ax.fill_between(x, table["low"], table["high"], **band)
     ax.plot(x, y, ".-" if len(table) < 100 else "-", color=style.BLUE, lw=1.2, label="expected")
     for rows, marker, size, colour, name in (
-        (table["on_disk"].fillna(False).astype(bool), "s", 8, style.INK, "on disk"),
+        (table["kept"], "s", 8, style.INK, "still exists"),
         (table["simulator_choice"], "D", 10, style.RED, "simulator's choice"),
         (table["advised"], "o", 15, style.GREEN, "advised"),
     ):
@@ -45,10 +44,10 @@ def plot_checkpoints(
             name += "" if marker == "s" else f" ({x[rows].iloc[0]})"
             ax.plot(x[rows], y[rows], marker, ms=size, mfc="none", mec=colour, mew=1.6, label=name)
     limit = np.where(table["simulator_choice"], CHOICE_SHOWN_UP_TO, SHOWN_UP_TO) * y.min()
-    shown = table[y <= limit]
+    shown = table[(y <= limit) | table["advised"]]
     low, high = table["low"].min(), shown["high"].max()
     ax.set_ylim(low - 0.12 * (high - low), high + 0.05 * (high - low))
-    title = f"Race time by checkpoint: {counted(laps, 'lap')}, {penalty:g} s a penalty"
+    title = f"Race time by checkpoint: {race_format(run, laps, penalty)}"
     style.label(
         ax,
         title,
@@ -62,7 +61,7 @@ def plot_checkpoints(
 
 
 def plot_forecast(
-    run: Run, *, laps: int = LAPS, penalty: float = PENALTY, ax: Axes | None = None
+    run: Run, *, laps: int = LAPS, penalty: float | None = None, ax: Axes | None = None
 ) -> Axes:
     """Simulated race times, by how many exits they had."""
     races = race_forecast(run, laps=laps, penalty=penalty)
@@ -77,7 +76,7 @@ def plot_forecast(
         below = top
     ax.axvspan(low, high, color=style.PALE, alpha=0.6, zorder=0, label="8 races of 10")
     ax.axvline(median, color=style.INK, lw=1.2, label=f"median {median:.1f} s")
-    title = f"Simulated races: {counted(laps, 'lap')}, {penalty:g} s a penalty"
+    title = f"Simulated races: {race_format(run, laps, penalty)}"
     style.label(ax, title, "race time (s)", "races (%)")
     style.legend(ax)
     return ax

@@ -11,7 +11,8 @@ iterations on a log scale (see statistics/levels.py), so a checkpoint borrows fr
 and one lucky evaluation does not make it the best. With no evaluations, the ratio is its prior.
 
 Assumes that exits are a Poisson process along the distance driven, that lap times are
-log-normal, and that the four factors are independent.
+log-normal, and that the four factors are independent. Crashes take the same share of the exits
+as they did in the last episodes.
 """
 
 from typing import NamedTuple
@@ -21,9 +22,11 @@ import pandas as pd
 
 from analysis_helpers.common.statistics.levels import PSEUDO_COUNT, Normal, level_draws, rate_draws
 from analysis_helpers.run.run import Run, per_run
+from analysis_helpers.topics.advice.race_format import Race
 from analysis_helpers.topics.training.pace import NOISE_PRIOR_FREEDOM, Pace
 from analysis_helpers.topics.training.performance import (
     flying_laps,
+    late_tally,
     pace_or_usual,
     performance_of,
     tally,
@@ -55,15 +58,17 @@ class RacingDraws(NamedTuple):
 
     lap: np.ndarray  # Flying, in seconds. NaN if the run has no pace.
     exits: np.ndarray  # Per lap.
+    crash_share: float  # Of the exits.
     pace: Pace
 
-    def exit_cost(self, penalty: float) -> float:
-        """Seconds lost to one exit: the penalty, and then a start from rest."""
+    def exit_cost(self, race: Race) -> float:
+        """Seconds lost to the average exit: the penalty, and then a start from rest."""
+        penalty = race.off_track + self.crash_share * (race.crash - race.off_track)
         return penalty + self.pace.start
 
-    def race_time(self, laps: int, penalty: float) -> np.ndarray:
+    def race_time(self, race: Race) -> np.ndarray:
         """The expected seconds for a race, under each draw."""
-        return self.pace.line_start + laps * (self.lap + self.exits * self.exit_cost(penalty))
+        return self.pace.line_start + race.laps * (self.lap + self.exits * self.exit_cost(race))
 
 
 @per_run
@@ -78,7 +83,9 @@ def racing_draws(run: Run) -> RacingDraws:
         lap = _racing_laps(performance, evaluations, pace, rng, count)
     else:
         exits, lap = _raced_already(performance, rng, count)
-    return RacingDraws(lap, np.minimum(exits, MAX_EXITS), pace)
+    late = late_tally(run)
+    crash_share = late["crashes"] / max(late["exits"], 1)
+    return RacingDraws(lap, np.minimum(exits, MAX_EXITS), crash_share, pace)
 
 
 @per_run

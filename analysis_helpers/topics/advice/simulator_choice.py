@@ -1,28 +1,72 @@
-"""The checkpoint that the simulator itself calls the best."""
+"""What the simulator does with checkpoints: which it calls best and last, and which it keeps."""
 
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, per_run
 
-LOG_LAG = 2  # Iterations by which a whole log's last checkpoint may trail the metrics.
 UNFINISHED_LAP = 999.999  # The seconds that the simulator counts for one.
+# It keeps its best and the three newest. The very newest has seldom driven, which leaves two.
+NEWEST_KEPT = 2
 
 
+@per_run
 def simulator_choice(run: Run) -> float:
-    """Its number, as the source names it or else by the simulator's rule. NaN if neither tells."""
-    checkpoints, first = run.checkpoints, run.settings.first_checkpoint or 0
-    named = checkpoints["checkpoint"][checkpoints["best"].astype(bool)]
-    last = checkpoints["checkpoint"][checkpoints["last"].astype(bool)].max()
-    evaluations = run.metrics[run.metrics["phase"] == "evaluation"]
-    # A log that stops early names only the best up to then.
-    if len(named) and (
-        evaluations.empty or last >= first + evaluations["iteration"].max() - LOG_LAG
-    ):
-        return named.iloc[-1]
-    means = _scores(run, evaluations).groupby(evaluations["iteration"]).mean().dropna()
-    latest_first = means[::-1]  # A tie goes to the later checkpoint.
-    return first + latest_first.idxmax() if len(means) else np.nan
+    """The number of its best checkpoint, or NaN if the source does not tell.
+
+    The log's own line lags by an evaluation or two, so the simulator's rule goes before it.
+    """
+    restored = _flagged(run, "restored")
+    # DeepRacer-for-Cloud restores the last unless told otherwise. The others restore the best.
+    if run.settings.platform in ("console", "droa") and pd.notna(restored):
+        return restored
+    named, evaluations = _flagged(run, "best"), _evaluations(run)
+    means = _scores(run, evaluations).groupby(evaluations["checkpoint"]).mean().dropna()
+    # Metrics that stop early know only the best up to then.
+    if means.empty or named > means.index.max():
+        return named
+    by_rule = means[::-1].idxmax()  # A tie goes to the later checkpoint.
+    return named if _deleted(run, by_rule) and pd.notna(named) else by_rule
+
+
+def simulator_last(run: Run) -> float:
+    """The number of the checkpoint that it calls last: the latest to be evaluated. Or NaN."""
+    return np.fmax(_evaluations(run)["checkpoint"].max(), _flagged(run, "last"))
+
+
+def evaluated_checkpoint(run: Run) -> int | None:
+    """The one that drove an evaluation or race, if the source tells it and it is not deleted."""
+    number = run.settings.first_checkpoint
+    return None if number is None or _deleted(run, number) else number
+
+
+def _deleted(run: Run, number: int) -> bool:
+    return not _on_disk(run, pd.Series([number])).fillna(True).item()
+
+
+def existence(run: Run, numbers: pd.Series) -> pd.DataFrame:
+    """For these checkpoints, `on_disk` as the source says, and `kept`, which is never missing."""
+    on_disk = _on_disk(run, numbers)
+    newest = np.fmax(numbers.max(), run.checkpoints["checkpoint"].max() - 1)
+    by_rule = (numbers > newest - NEWEST_KEPT) | (numbers == simulator_choice(run))
+    return pd.DataFrame({"on_disk": on_disk, "kept": on_disk.fillna(by_rule).astype(bool)})
+
+
+def _on_disk(run: Run, numbers: pd.Series) -> pd.Series:
+    """A source that shows any checkpoint to exist shows all that do: one that it omits is gone."""
+    files = run.checkpoints.set_index("checkpoint")["on_disk"].astype("boolean")
+    return files.reindex(numbers, fill_value=False if files.any() else pd.NA).set_axis(
+        numbers.index
+    )
+
+
+def _flagged(run: Run, column: str) -> float:
+    return run.checkpoints["checkpoint"][run.checkpoints[column].astype(bool)].max()
+
+
+def _evaluations(run: Run) -> pd.DataFrame:
+    rows = run.metrics[run.metrics["phase"] == "evaluation"]
+    return rows.assign(checkpoint=rows["iteration"] + (run.settings.first_checkpoint or 0))
 
 
 def _scores(run: Run, evaluations: pd.DataFrame) -> pd.Series:

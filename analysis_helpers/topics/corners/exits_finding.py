@@ -1,6 +1,7 @@
-"""Whether one place stands out for its exits, and what to do about it."""
+"""Whether one place stands out for its exits, and how the car fails there."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,12 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, wilson_interval
 from analysis_helpers.common.wording import counted, listed
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.corners.exits import exit_rates, exit_signs, exits_in
 from analysis_helpers.topics.corners.stints import recent_stints
-from analysis_helpers.topics.finding import Finding, place, recent, when
+from analysis_helpers.topics.finding import Finding, exits_words, place, recent, traffic, when
 from analysis_helpers.topics.training.performance import check_traced, tally
-from analysis_helpers.topics.training.trends import MANY_EXITS, exits_trend, verdict_of
+from analysis_helpers.topics.training.trends import MANY_EXITS
 
 SAFE_LAPS = 10  # Fewer laps with no exit leave room for one in every third lap.
 SPREAD_EXITS = 20  # Fewer cannot show that they are spread.
@@ -31,28 +32,51 @@ BLOCKING_EXITS = 3
 NOTABLE_SPEED, NOTABLE_OFFSET, NOTABLE_SLIP = 0.03, 0.02, 1.0
 
 
+class WeakSpot(NamedTuple):
+    section: pd.Series  # Its row of `exit_rates`.
+    manner: str  # Of most of its exits: "in a crash", "by running wide", "by cutting inside" or "".
+    signs: dict[str, float]  # As `notable_signs`.
+
+
 def exits_finding(run: Run) -> Finding:
     """The estimate is the exits per 100 passes of the most dangerous section."""
     check_traced(run)
     period = when(run, recent(run))
-    exits, laps = tally(recent(run))[["exits", "driven"]].sum()
+    exits, crashes, laps = tally(recent(run))[["exits", "crashes", "driven"]].sum()
     if not exits:
         return _no_exits(laps, period)
-    table = exit_rates(run)
-    # By the interval's lower end, so that one exit in two passes does not come first.
-    ranked = table[table["exits"] > 0].sort_values("low", ascending=False, kind="stable")
-    if ranked.empty:
-        raise NoDataError("Its exits were on another track or off the known road. Pass track=.")
+    did = f"In {period} it {exits_words(exits, crashes)}"
+    if traffic(run) and crashes > exits / 2:
+        text = f"It mostly crashes into {traffic(run)}, so no place is to blame. {did}."
+        return Finding("spread", text, _rate(_ranked(run).iloc[0]))
+    table, ranked = exit_rates(run), _ranked(run)
     worst = ranked.iloc[0]
-    if stands_out(table, worst):
+    if stands_out(table, worst) and not (traffic(run) and weak_spot(run).manner == "in a crash"):
         return Finding("found", _one_place(run, ranked, period), _rate(worst))
     if table["exits"].sum() < SPREAD_EXITS:
-        return Finding("unclear", _too_few(run, ranked, round(exits), period), _rate(worst))
+        return Finding("unclear", _too_few(ranked, round(exits), did), _rate(worst))
     if exits / laps > MANY_EXITS:
-        return Finding("spread", _everywhere(run, worst, period), _rate(worst))
-    top = ranked.head(3).sort_values("rate", ascending=False, kind="stable")
-    text = _spread(run, top, f"{exits:,.0f} exits in {period}")
-    return Finding("spread", text, _rate(top.iloc[0]))
+        return Finding("spread", _everywhere(run, worst, did), _rate(worst))
+    worst = ranked.head(3).sort_values("rate", ascending=False, kind="stable").iloc[0]
+    text = f"No one place stands out. {did}, most often at {place(worst)}: {_share(worst)}."
+    return Finding("spread", text, _rate(worst))
+
+
+def _ranked(run: Run) -> pd.DataFrame:
+    """By the interval's lower end, so that one exit in two passes does not come first."""
+    table = exit_rates(run)
+    if not table["exits"].any():
+        raise NoDataError("Its exits were on another track or off the known road. Pass track=.")
+    return table[table["exits"] > 0].sort_values("low", ascending=False, kind="stable")
+
+
+@per_run
+def weak_spot(run: Run) -> WeakSpot:
+    """The most dangerous section, whether or not it stands out."""
+    section, signs = _ranked(run).iloc[0], {}
+    with suppress(NoDataError):  # With few passes, the manner of the exits is all that is known.
+        signs = notable_signs(exit_signs(run, section["section"]))
+    return WeakSpot(section, _manner(run, section), signs)
 
 
 def stands_out(table: pd.DataFrame, section: pd.Series) -> bool:
@@ -94,100 +118,78 @@ def _share(section: pd.Series) -> str:
     return f"{section['exits']} of {counted(section['passes'], 'pass')} ({interval})"
 
 
-def _with_rates(sections: pd.DataFrame) -> str:
-    """Such as "T1 (12%) and S2 (9%)"."""
-    return listed(f"{row.section} ({row.rate:.0f}%)" for row in sections.itertuples())
-
-
 def _no_exits(laps: float, period: str) -> Finding:
-    text = f"The car never left the track in {period}"
     if laps < SAFE_LAPS:
-        raise NoDataError(f"{text}, which is too few to call it safe. Drive 20 laps.")
+        raise NoDataError(f"It had no exit in {period}, which is too little to call it safe.")
     _, high = wilson_interval(np.zeros(1), np.array([laps]))
-    text += f" ({laps:.0f} laps). Spend that margin on speed."
+    text = f"It stays on the track. It had no exit in {period} ({laps:.0f} laps)."
     return Finding("none", text, Interval(0, 0, 100 * high.item()))
 
 
-def _too_few(run: Run, ranked: pd.DataFrame, exits: int, period: str) -> str:
+def _too_few(ranked: pd.DataFrame, exits: int, did: str) -> str:
     where = listed((place(row) for _, row in ranked.iterrows()), 3)
     unplaced = exits - ranked["exits"].sum()  # On another track, or off the known road.
     if unplaced > 0:
         where += f", and {counted(unplaced, 'time')} where the track is unknown"
-    more = "Train on" if run.kind == "training" else "Drive 20 laps, or open the training run,"
-    return (
-        f"The car left the track {counted(exits, 'time')} in {period}, at {where}. "
-        f"{more} to tell a weak spot from chance."
-    )
+    return f"It has too few exits to tell a weak spot from chance. {did}, at {where}."
 
 
-def _everywhere(run: Run, worst: pd.Series, period: str) -> str:
-    exits, reach = exit_rates(run)["exits"], recent(run)["progress"].mean()
-    text = f"It went off in {(exits > 0).sum()} of the lap's {len(exits)} sections in {period}"
+def _everywhere(run: Run, worst: pd.Series, did: str) -> str:
+    text = f"It seldom gets far enough for one place to stand out. {did}"
     if run.kind == "training":  # A race goes on after an exit.
-        text += f", after {reach:.0f}% of a lap on average"
+        text += f", after {recent(run)['progress'].mean():.0f}% of a lap on average"
     if worst["passes"] >= MIN_PASSES:
         text += f"; {place(worst)} ended {_share(worst)}"
-    return f"{text}. Get it round before you tune a corner."
-
-
-def _spread(run: Run, top: pd.DataFrame, exits: str) -> str:
-    worst, rest = top.iloc[0], top.iloc[1:]
-    text = f"No one place stands out among its {exits}: {place(worst)} ends {_share(worst)}"
-    if len(rest):
-        text += f", then come {_with_rates(rest)}"
-    if verdict_of(exits_trend, run) == "improving":
-        return f"{text}. They are still falling, so train on before you tune a corner."
-    return f"{text}. Lower its speeds, or reward staying on the track all round the lap."
+    return f"{text}."
 
 
 def _one_place(run: Run, ranked: pd.DataFrame, period: str) -> str:
-    table, worst, runners_up = exit_rates(run), ranked.iloc[0], ranked.iloc[1:3]
-    rest, (manner, cure) = table.drop(worst.name), _manner(run, worst)
+    table, spot, runners_up = exit_rates(run), weak_spot(run), ranked.iloc[1:3]
+    rest = table.drop(spot.section.name)
     elsewhere = rest["exits"].sum() / max(rest["passes"].sum(), 1)
-    text = f"{place(worst)} ends {_share(worst)} in {period}{manner}"
-    text += f", against {elsewhere:.0%} elsewhere"
-    also = runners_up.loc[[stands_out(table, row) for _, row in runners_up.iterrows()]]
-    if len(also):
-        text += f"; next {'comes' if len(also) == 1 else 'come'} {_with_rates(also)}"
-    with suppress(NoDataError):  # With few passes, the manner of the exits is all that is known.
-        cure = advice_from_signs(exit_signs(run, worst["section"])) or cure
-    return f"{text}. {cure}"
+    manner = f", where it fails mostly {spot.manner}" if spot.manner else ""
+    text = (
+        f"{place(spot.section)} is its worst place{manner}. That ends {_share(spot.section)} in "
+        f"{period}, against {elsewhere:.0%} elsewhere"
+    )
+    also = [row["section"] for _, row in runners_up.iterrows() if stands_out(table, row)]
+    if also:
+        text += f"; next {'comes' if len(also) == 1 else 'come'} {listed(also)}"
+    if spot.signs:
+        text += f". A metre earlier, passes that fail tend to be {signs_words(spot.signs)}"
+    return f"{text}."
 
 
-def _manner(run: Run, section: pd.Series) -> tuple[str, str]:
-    """How most of the section's exits happen, and what to do about that."""
+def _manner(run: Run, section: pd.Series) -> str:
     stints = recent_stints(run)
     exits = stints.steps.iloc[exits_in(stints, section["start"], section["length"])]
     status = run.steps["status"].iloc[exits["row"]].to_numpy()
     inward = exits["offset"] * {"left": 1, "right": -1}.get(section["direction"], 0)
-    practise = "and start more episodes just before it."
-    if (status == "crashed").mean() >= MOSTLY:
-        return ", mostly in a crash", f"Reward keeping clear of what it hits there, {practise}"
-    if ((status == "off_track") & (inward < 0)).mean() >= MOSTLY:
-        return ", mostly by running wide", f"Reward an earlier or slower turn, {practise}"
-    if ((status == "off_track") & (inward > 0)).mean() >= MOSTLY:
-        return ", mostly by cutting inside", f"Reward keeping off the inside edge, {practise}"
-    return "", f"Check what the reward pays there, {practise}"
+    manners = {
+        "in a crash": status == "crashed",
+        "by running wide": (status == "off_track") & (inward < 0),
+        "by cutting inside": (status == "off_track") & (inward > 0),
+    }
+    return next((manner for manner, fits in manners.items() if fits.mean() >= MOSTLY), "")
 
 
-def advice_from_signs(signs: pd.DataFrame) -> str:
-    """What `exit_signs` suggest, or nothing if no difference is both clear and notable."""
+def notable_signs(signs: pd.DataFrame) -> dict[str, float]:
+    """The differences in `exit_signs` that are both clear and notable, by sign."""
     signs = signs.set_index("sign")
     clear = signs["difference"].where((signs["low"] > 0) | (signs["high"] < 0))
-    speed, offset, slip = clear[["speed", "offset", "slip"]]
-    ways, cures = [], []
-    if speed >= NOTABLE_SPEED:
-        ways.append(f"{speed:.2f} m/s faster")
-        cures.append("a slower entry")
-    elif speed <= -NOTABLE_SPEED:
-        ways.append(f"{-speed:.2f} m/s slower")
-    if abs(offset) >= NOTABLE_OFFSET:
-        side, other_side = ("left", "right") if offset > 0 else ("right", "left")
-        ways.append(f"{100 * abs(offset):.0f} cm further {side}")
-        cures.append(f"a line further {other_side}")
-    if slip >= NOTABLE_SLIP:
-        ways.append(f"sliding {slip:.0f}° more")
-    if not ways:
-        return ""
-    cure = f"rewarding {listed(cures)}" if cures else "starting more episodes just before it"
-    return f"A metre earlier, passes that fail tend to be {listed(ways)}: try {cure}."
+    notable = {
+        "speed": abs(clear["speed"]) >= NOTABLE_SPEED,
+        "offset": abs(clear["offset"]) >= NOTABLE_OFFSET,
+        "slip": clear["slip"] >= NOTABLE_SLIP,
+    }
+    return {sign: float(clear[sign]) for sign in notable if notable[sign]}
+
+
+def signs_words(signs: dict[str, float]) -> str:
+    speed, offset, slip = (signs.get(sign, 0) for sign in ("speed", "offset", "slip"))
+    words = {
+        "speed": f"{abs(speed):.2f} m/s {'faster' if speed > 0 else 'slower'}",
+        "offset": f"{100 * abs(offset):.0f} cm further {'left' if offset > 0 else 'right'}",
+        "slip": f"sliding {slip:.0f}° more",
+    }
+    return listed(words[sign] for sign in signs)

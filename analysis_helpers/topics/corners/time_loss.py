@@ -48,8 +48,7 @@ def _table(run: Run) -> pd.DataFrame:
     passes = section_passes(run).query("survived")
     if passes.empty:
         raise NoDataError(
-            "The car has not passed a corner at speed and stayed on, so nothing can be timed. "
-            "Look again once it gets further round."
+            "The car has not passed a corner at speed and stayed on, so nothing can be timed."
         )
     return losses(sections(run)[_PLACE], passes)
 

@@ -1,4 +1,4 @@
-"""Whether one corner stands out for the time it loses, and what to do about it."""
+"""Whether one corner stands out for the time it loses."""
 
 import pandas as pd
 
@@ -7,7 +7,7 @@ from analysis_helpers.common.statistics.intervals import Interval
 from analysis_helpers.common.wording import between, counted, listed
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.corners.time_loss import MIN_PASSES, rankable, time_loss_table
-from analysis_helpers.topics.finding import Finding, place, recent, when
+from analysis_helpers.topics.finding import Finding, place, recent, traffic, when
 from analysis_helpers.topics.training.performance import check_traced
 
 WORTH_SECONDS = 0.05  # A lap. Less is under one step of the simulator, and not worth a clone.
@@ -19,60 +19,70 @@ NOTABLE_OFFSET, NOTABLE_SPEED = 0.03, 0.05
 def time_loss_finding(run: Run) -> Finding:
     """The estimate is the seconds a lap lost in the costliest corner."""
     check_traced(run)
+    if obstacle := traffic(run):
+        raise NoDataError(f"Time lost at a corner cannot be told from time lost to {obstacle}.")
     table = time_loss_table(run)
     ranked = rankable(table)
     of_that_kind = table[table["kind"].isin(ranked["kind"])] if len(ranked) else table
     if len(ranked) < len(of_that_kind) / 2:
         passes = counted(of_that_kind["passes"].median(), "clean pass")
-        advice = "Evaluate about 25 laps, or open the training run."
-        if run.kind == "training":
-            advice = "Look again once it gets round more often."
         raise NoDataError(
-            f"A typical section has {passes} in {when(run, recent(run))}, "
-            f"and ranking them takes {MIN_PASSES} each. {advice}"
+            f"It has too few clean passes to rank its corners. A typical section has {passes} in "
+            f"{when(run, recent(run))}, and it takes {MIN_PASSES}."
         )
     return judge_losses(table)
+
+
+def costly_corner(table: pd.DataFrame) -> tuple[pd.Series, bool]:
+    """The row of a `time_loss_table` to name, and whether it stands out."""
+    ranked = rankable(table).sort_values("loss", ascending=False)
+    # A long corner can lead on its length alone, so one that may lose as much can be named.
+    may_lead = ranked["high"] >= ranked["loss"].max()
+    culprits = ranked[ranked["stands_out"] & may_lead & (ranked["loss"] >= WORTH_SECONDS)]
+    return (culprits if len(culprits) else ranked).iloc[0], bool(len(culprits))
+
+
+def by_line(losses: pd.Series) -> bool:
+    """Whether more of the loss is from a longer path than from less speed."""
+    return bool(losses["from_path"] > losses["from_speed"])
 
 
 def judge_losses(table: pd.DataFrame) -> Finding:
     """The finding for a `time_loss_table` that has sections to rank."""
     ranked = rankable(table).sort_values("loss", ascending=False)
     timed = table[table["low"].notna()].sort_values("loss", ascending=False)
-    # A long corner can lead on its length alone, so one that may lose as much can be named.
-    may_lead = ranked["high"] >= ranked["loss"].max()
-    culprits = ranked[ranked["stands_out"] & may_lead & (ranked["loss"] >= WORTH_SECONDS)]
-    worst = (culprits if len(culprits) else ranked).iloc[0]
+    worst, stands_out = costly_corner(table)
     loss = Interval(*worst[["loss", "low", "high"]])
     cost = f"{loss.estimate:.2f} s a lap ({between(loss.low, loss.high, 2)})"
 
     if ranked["high"].max() < WORTH_SECONDS:
         text = (
-            f"No corner costs over {WORTH_SECONDS} s a lap against the car's own good passes. "
-            "To gain time, raise its speeds or change its line."
+            f"It takes every corner much the same each time. None costs over {WORTH_SECONDS} s a "
+            "lap against the car's own good passes."
         )
         return Finding("even", text, loss)
-    if len(culprits):
-        habit, cure = _habit(worst)
-        text = f"{place(worst)} costs {cost} against the car's own good passes, which {habit}. "
-        return Finding("found", text + _advice(worst, timed.drop(worst.name), cure), loss)
+    if stands_out:
+        text = (
+            f"{place(worst)} loses the most time for its length. It costs {cost} against the "
+            f"car's own good passes, which {_habit(worst)}.{_rivals(worst, timed.drop(worst.name))}"
+        )
+        return Finding("found", text, loss)
 
-    rest = f", then {listed(ranked['section'].iloc[1:3])}" if len(ranked) > 1 else ""
-    costliest = timed.iloc[0]
-    if costliest["loss"] > loss.estimate:
-        rest += f"; the straight {place(costliest)} loses {costliest['loss']:.2f} s"
+    total = timed[["loss", "from_path", "from_speed"]].sum()
+    cause, way = ("from_path", "a longer line") if by_line(total) else ("from_speed", "less speed")
     text = (
-        f"No costly corner stands out for its length: {place(worst)} leads with {cost}{rest}. "
-        f"Good passes everywhere would save {timed['loss'].sum():.1f} s a lap, "
-        "so reward speed over the whole lap."
+        f"It loses time all round the lap, mostly by {way}. Good passes everywhere would save "
+        f"{total['loss']:.1f} s a lap, {total[cause]:.1f} s of it that way. Of the "
+        f"{worst['kind']}s, {place(worst)} leads with {cost}"
     )
-    return Finding("spread", text, loss)
+    if (costliest := timed.iloc[0])["loss"] > loss.estimate:
+        text += f"; the straight {place(costliest)} loses {costliest['loss']:.2f} s"
+    return Finding("spread", f"{text}.", loss)
 
 
-def _habit(section: pd.Series) -> tuple[str, str]:
-    """How the fast passes differ, and what to do about it."""
-    habit, cure = "carry more speed", "reward speed"
-    if section["from_path"] > section["from_speed"]:
-        habit, cure = "take a shorter line", "reward that line"
+def _habit(section: pd.Series) -> str:
+    """How the fast passes differ."""
+    habit = "take a shorter line" if by_line(section) else "carry more speed"
     ways, offset, speed = [], section["entry_offset"], section["entry_speed"]
     if abs(offset) >= NOTABLE_OFFSET:
         side = "left" if offset > 0 else "right"
@@ -83,19 +93,16 @@ def _habit(section: pd.Series) -> tuple[str, str]:
         ways.append(f"{100 * abs(offset):.0f} cm {way}")
     if abs(speed) >= NOTABLE_SPEED:
         ways.append(f"{abs(speed):.2f} m/s {'faster' if speed > 0 else 'slower'}")
-    if ways:
-        habit += f" and enter it {listed(ways)}"
-    return habit, cure
+    return f"{habit} and enter it {listed(ways)}" if ways else habit
 
 
-def _advice(worst: pd.Series, others: pd.DataFrame, cure: str) -> str:
-    """With a word on any section that costs as much, since the chart will show it."""
-    first = f"but first {cure} at {worst['section']}."
+def _rivals(worst: pd.Series, others: pd.DataFrame) -> str:
+    """A word on any section that costs as much, since the chart will show it."""
     clearly_worse = others[others["low"] > worst["high"]]
     if len(clearly_worse):
         longer = clearly_worse.iloc[0]
-        return f"The longer {place(longer)} costs {longer['loss']:.2f} s, {first}"
+        return f" The longer {place(longer)} costs {longer['loss']:.2f} s."
     alike = others.loc[others["loss"] > ABOUT_AS_MUCH * worst["loss"], "section"]
     if len(alike):
-        return f"{listed(alike, 3)} {'costs' if len(alike) == 1 else 'cost'} about as much, {first}"
-    return f"In a clone, {cure} there."
+        return f" {listed(alike, 3)} {'costs' if len(alike) == 1 else 'cost'} about as much."
+    return ""

@@ -1,7 +1,7 @@
 """Can this run be trusted?"""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,10 +36,8 @@ def health_finding(run: Run) -> Finding:
         intervals = intervals[:: len(intervals) // _SAMPLED_STEPS + 1]
         if np.isfinite(intervals).any():
             number = Interval(*1000 * np.nanquantile(intervals, [0.5, 0.05, 0.95]).astype(float))
-    launches = launch_check(run)
-    for verdict in "failed", "stalled":
-        for text in launches.loc[launches["verdict"] == verdict, "text"]:
-            return Finding("failed", text, number)
+    if failed := failure(run):
+        return Finding("failed", failed.cause, number)
     if run.episodes.empty and len(run.trainer_episodes):
         raise NoDataError(
             f"The trainer received {counted(len(run.trainer_episodes), 'episode')} and logged no"
@@ -54,15 +52,45 @@ def health_finding(run: Run) -> Finding:
     timing = f"{number.estimate:.0f} ms apart ({number.low:.0f}-{number.high:.0f})"
     track = "was rebuilt from the logs" if run.track and run.track.rebuilt else "fits"
     whole = ", no iteration is missing," if run.kind == "training" else ""
-    text = f"Steps came {timing}{whole} and the track {track}. "
+    text = f"The job ran soundly. Steps came {timing}{whole} and the track {track}."
     if count := sum(REBUILT not in reason for reason in run.problems["reason"]):  # That was said.
-        advice = f"Read the {counted(count, 'problem')} listed for its files."
+        advice = f" Read the {counted(count, 'problem')} listed for its files."
         return Finding("ok", text + advice, number)
-    return Finding("ok", text + "Nothing needs fixing.", number)
+    return Finding("ok", text, number)
+
+
+class Failure(NamedTuple):
+    cause: str
+    cure: str
+
+
+def failure(run: Run) -> Failure | None:
+    """Why a container ended in an error or never started, if one did."""
+    launches = launch_check(run)
+    for verdict in "failed", "stalled":
+        for text in launches.loc[launches["verdict"] == verdict, "text"]:
+            cause, _, cure = text.partition(". ")
+            return Failure(f"{cause}.", cure)
+    return None
+
+
+def same_starts(run: Run) -> str:
+    """That a training job's workers hardly vary their start, or nothing if they do."""
+    if run.kind != "training" or not run.episodes["standing_start"].any():
+        return ""
+    starts = health.start_coverage(run)
+    stuck = starts[(starts["share"] > ONE_START_SHARE) & (starts["episodes"] >= ROUND_OF_STARTS)]
+    if stuck.empty:
+        return ""
+    places = stuck["waypoint"].unique()
+    return (
+        f"nearly every episode{_on(run, stuck['worker'], 'of')} starts at the same "
+        f"place (waypoint{'s' * (len(places) > 1)} {listed(places)})"
+    )
 
 
 def _worries(run: Run) -> Iterator[tuple[str, str]]:
-    """What is wrong and what to do, the gravest first."""
+    """What is wrong and what follows from it, the gravest first."""
     timing = health.step_timing(run)
     slow = timing[(timing["median_ms"] > SLOW_MEDIAN) | (timing["p95_ms"] > SLOW_TAIL)]
     if len(slow):
@@ -82,19 +110,8 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
             f"{_on(run, gaps['worker'].unique(), 'of')}",
             "The findings use the rest; add the missing files if you have them",
         )
-    with suppress(NoDataError):
-        starts = health.start_coverage(run)
-        stuck = starts[
-            (starts["share"] > ONE_START_SHARE) & (starts["episodes"] >= ROUND_OF_STARTS)
-        ]
-        if len(stuck) and run.kind == "training":
-            places = stuck["waypoint"].unique()
-            yield (
-                f"nearly every episode{_on(run, stuck['worker'], 'of')} starts at the same "
-                f"place (waypoint{'s' * (len(places) > 1)} {listed(places)})",
-                "To practise the whole lap evenly, set CHANGE_START_POSITION and a small "
-                "ROUND_ROBIN_ADVANCE_DIST",
-            )
+    if fault := same_starts(run):
+        yield fault, "So the lap is practised unevenly"
     count, longest = timing["stalls"].sum(), timing["longest_ms"].max()
     if longest > LONG_STALL or count > max(STALL_SHARE * timing["steps"].sum(), FEW_STALLS):
         yield (

@@ -70,8 +70,7 @@ def _passes(run: Run) -> pd.DataFrame:
     if len(passes) < MIN_PASSES or episodes < MIN_GROUPS:
         raise NoDataError(
             f"Too few passes at speed can be compared: {len(passes)} from "
-            f"{counted(episodes, 'episode')}, and it takes {MIN_PASSES} from {MIN_GROUPS}. "
-            "Look again once the car gets further round."
+            f"{counted(episodes, 'episode')}, and it takes {MIN_PASSES} from {MIN_GROUPS}."
         )
     names = table["section"].to_numpy()[passes["stretch"]]
     return passes.assign(section=names).reset_index(drop=True)
@@ -104,7 +103,7 @@ def reward_alignment(
         raise NoDataError("Every reward in these passes is zero. Check the reward function.")
     saved = -_centred(passes["time"].to_numpy(), passes)
     if (saved**2).sum() < 1e-6:
-        raise NoDataError("Every pass takes the same time, so none is quicker. Train it further.")
+        raise NoDataError("Every pass takes the same time, so none is quicker.")
     earned = _adjusted_returns(run, paid, saved, factor)
 
     # The slope is reward per second saved. Over the usual reward per second, with the same
@@ -177,34 +176,39 @@ def _covariates(run: Run, stints: Stints) -> list[np.ndarray]:
     return [lasted, moved, finished, exited]
 
 
-def alignment_finding(run: Run) -> Finding:
+def alignment_finding(
+    run: Run, rewards: pd.Series | None = None, *, discount: float | None = None
+) -> Finding:
     """The estimate is the percent of a section's reward gained by a pass that is 10% quicker."""
     try:
-        found = reward_alignment(run)
+        found = reward_alignment(run, rewards, discount=discount)
     except NoDataError:
-        check_traced(run)  # Early traces will do, as the reward is the same, if they are enough.
+        if rewards is None:  # Early traces will do, as the reward is the same, if they are enough.
+            check_traced(run)
         raise
     gain, size = found.gain, found.gain.magnitude
-    text = (
+    figures = (
         f"A pass that is {QUICKER}% quicker earns {size.estimate:.1f}% "
         f"{'more' if gain.estimate > 0 else 'less'} ({between(size.low, size.high)}) "
         f"at discount {found.discount:g}"
     )
-    if run_discount(run) is None and found.verdict != "unclear":
-        if reward_alignment(run, discount=LOW_DISCOUNT).verdict != found.verdict:
-            text += f", but not at {LOW_DISCOUNT}, and the source does not give the run's own. "
-            return Finding("unclear", text + "Add its hyperparameters.json to the source.", gain)
-        text += f" (assumed; {LOW_DISCOUNT} agrees)"
-    if found.verdict == "pays_fast":
-        text += ", so the reward favours speed. Keep that in any rewrite."
-    elif found.verdict == "pays_slow":
-        text += ", so the reward pays for slow driving. Pay for progress per step, not for each "
-        text += "step survived, and try it in the reward_lab notebook."
-    elif gain.within(NO_GAIN):
-        text += ", so the reward hardly cares about speed. To go faster, add a term that does."
-    elif gain.sign:
-        text += f", so the reward leans to {'speed' if gain.sign > 0 else 'slow driving'}, perhaps "
-        text += "by too little to matter. Look again after twice the training."
-    else:
-        text += ", which does not settle what it favours. Look again after twice the training."
-    return Finding(found.verdict, text, gain)
+    if discount is None and run_discount(run) is None and found.verdict != "unclear":
+        if reward_alignment(run, rewards, discount=LOW_DISCOUNT).verdict != found.verdict:
+            text = (
+                f"What the reward favours depends on the discount, which the source does not give. "
+                f"{figures}, but not at {LOW_DISCOUNT}. Add its hyperparameters.json to the source."
+            )
+            return Finding("unclear", text, gain)
+        figures += f" (assumed; {LOW_DISCOUNT} agrees)"
+    return Finding(found.verdict, f"{_favours(found)}. {figures}.", gain)
+
+
+def _favours(found: Alignment) -> str:
+    way = "speed" if found.gain.estimate > 0 else "slow driving"
+    if found.verdict != "unclear":
+        return f"The reward pays for {way}"
+    if found.gain.within(NO_GAIN):
+        return "The reward hardly cares about speed"
+    if found.gain.sign:
+        return f"The reward leans to {way}, perhaps by too little to matter"
+    return "The passes do not settle whether the reward favours speed"

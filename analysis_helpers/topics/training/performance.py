@@ -17,11 +17,9 @@ MIN_TIMED_SECONDS = 0.5  # At speed, in an iteration. Less is a few steps of the
 METRICS_LEAD = 2
 MIN_TRACED_SHARE = 0.5  # Of the iterations. With less, the traces miss the whole later half.
 MAX_BLOCKS = 24  # Pooling a long run also weakens the correlation between neighbours.
+LATE_EPISODES = 80  # Enough to fix an exit rate to about a fifth.
 BLOCK_EPISODES = 8  # The fewest whose exit rate is worth a point on a trend.
-TOO_LITTLE = (
-    "The car has not driven most of the lap at speed, so it has no pace to measure. "
-    "Look again once it gets further round."
-)
+TOO_LITTLE = "The car has not driven most of the lap at speed, so it has no pace to measure."
 
 
 def pace_or_usual(run: Run) -> Pace:
@@ -34,13 +32,15 @@ def pace_or_usual(run: Run) -> Pace:
 def tally(rows: pd.DataFrame) -> pd.DataFrame:
     """By iteration: `episodes`, `exits`, laps `driven`, clean laps `finished`, their median `time`.
 
-    `rows` are episodes, from the traces or the metrics.
+    `rows` are episodes, from the traces or the metrics. `crashes` are among the exits.
     """
     resets = rows["resets"].fillna(0).to_numpy(float)
+    crashes = rows["crashes"].fillna(0).to_numpy(float)
     parts = pd.DataFrame(
         {
             "episodes": 1,
             "exits": resets + rows["outcome"].isin(INCIDENTS).to_numpy(),
+            "crashes": crashes + (rows["outcome"] == "crashed").to_numpy(),
             "driven": rows["progress"].fillna(0).clip(MIN_PROGRESS, 100).to_numpy(float) / 100,
             "finished": rows["complete"].to_numpy(bool) & (resets == 0),
         },
@@ -77,7 +77,7 @@ def performance_of(run: Run) -> pd.DataFrame:
             "has only its log. Add the job's traces, metrics or simulator log."
         )
     if not parts:
-        raise NoDataError("This job logged no episodes. See its health, then start it again.")
+        raise NoDataError("This job logged no episodes.")
     return pd.concat(parts).rename_axis("iteration").reset_index()
 
 
@@ -88,6 +88,14 @@ def _from_traces(run: Run, pace: Pace) -> pd.DataFrame:
     return tally(run.episodes).assign(
         lap_time=pace.lap * sums["seconds"] / sums["usual"], variance=pace.noise / sums["usual"]
     )
+
+
+@per_run
+def late_tally(run: Run) -> pd.Series:
+    """The counts of `tally`, over the last iterations that hold about LATE_EPISODES."""
+    performance = performance_of(run)
+    late = performance.tail(iterations_holding(performance, LATE_EPISODES))
+    return late[["episodes", "exits", "crashes", "driven", "finished"]].sum()
 
 
 def last_iterations(performance: pd.DataFrame) -> tuple[int, int]:

@@ -2,7 +2,8 @@
 
 Each is a random-effects regression of a logarithm on blocks of iterations, which are assumed to
 be independent about the trend. Three shapes are tested: a steady slope, and a step at either of
-two late points, since a slope alone is slow to see a late collapse.
+two late points, since a slope alone is slow to see a late decline. A collapse that the run
+recovered from is left out, or the recovery would pass for learning.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from analysis_helpers.common.statistics.intervals import Interval, random_effect
 from analysis_helpers.common.statistics.levels import PSEUDO_COUNT
 from analysis_helpers.common.wording import counted, numbered
 from analysis_helpers.run.run import Run, per_run
+from analysis_helpers.topics.training.collapses import collapses, last_collapse
 from analysis_helpers.topics.training.performance import (
     BLOCK_EPISODES,
     TOO_LITTLE,
@@ -30,6 +32,9 @@ MIN_BLOCKS = 5  # Leaves a line three degrees of freedom.
 # The window is the later half of the run, but holds enough to show a trend,
 MIN_WINDOW_ITERATIONS, MIN_WINDOW_EPISODES = 10, 80
 HALF_WINDOW_LIMIT = 24  # and past so many iterations is only a third, so that it stays recent.
+# Before a plateau is called, a slope over this longer share of the run must fail a laxer test,
+# since stopping too soon costs more than training too long.
+LONGER_WINDOW, LONGER_LEVEL = 0.6, 0.95
 
 # A Bonferroni split of a 5% chance of a false alarm: 3% + 0.5% + 1.5%.
 SLOPE_LEVEL = 0.97
@@ -38,8 +43,9 @@ LEVELLED_LEVEL = 0.9  # Laxer, since this test can only withdraw a verdict.
 
 # Of Poisson's variance, as a car that goes off at the same places is more regular than chance.
 UNDERDISPERSION = 0.5
-# A model that learns at all has halved its exits within so many episodes,
-LEARNT_CHANGE, LEARNT_BY_EPISODES = np.log(0.5), 400
+# A model that learns at all has clearly cut its exits by a fifth, or may have halved them,
+LEARNT_CLEARLY, LEARNT_PERHAPS = np.log(0.8), np.log(0.5)
+LEARNT_BY_EPISODES, LEARNT_BY_ITERATIONS = 400, 15  # within so many of both,
 MANY_EXITS = 4  # and at more than this a lap, under 2% of its laps are clean.
 
 
@@ -52,7 +58,7 @@ class Margins(NamedTuple):
 
 EXITS_MARGINS = Margins(least=0.1, flat=0.35)
 PACE_MARGINS = Margins(least=0.007, flat=0.02)  # About 0.1 s and 0.3 s of a 15 s lap.
-NO_MARGINS = Margins(least=np.inf, flat=np.inf)  # Every change is "flat".
+LEARNING_MARGINS = Margins(least=-LEARNT_CLEARLY, flat=np.inf)  # Any less is "flat".
 
 
 class Trend(NamedTuple):
@@ -68,6 +74,10 @@ class Trend(NamedTuple):
     @property
     def ends(self) -> tuple[float, float]:
         return self.points["fitted"].iloc[0], self.points["fitted"].iloc[-1]
+
+    @property
+    def iterations(self) -> int:
+        return int(self.points["last"].max() - self.points["first"].min() + 1)
 
     @property
     def period(self) -> str:
@@ -94,38 +104,94 @@ def trend_table(run: Run) -> pd.DataFrame:
 
 @per_run
 def exits_trend(run: Run) -> Trend:
-    performance = _training_performance(run)
+    performance, collapse = _without_collapses(run), last_collapse(run)
+    if collapse and not collapse.recovered:
+        return _fall(performance, collapse.first)
     points = _window(performance)
     _check_enough(performance, points, "training")
     trend = _test_shapes(_with_log_exits(points), EXITS_MARGINS)
     many_exits = points["exits"].sum() > MANY_EXITS * points["driven"].sum()
-    had_time = performance["episodes"].sum() >= LEARNT_BY_EPISODES
-    if trend.verdict not in CHANGING and many_exits and had_time:
-        whole_run = _test_shapes(_with_log_exits(blocks_of(performance)), NO_MARGINS)
-        if len(whole_run.points) >= MIN_BLOCKS and whole_run.change.low > LEARNT_CHANGE:
+    if trend.verdict != "improving" and many_exits and had_time_to_learn(performance):
+        whole_run = _test_shapes(_with_log_exits(blocks_of(performance)), LEARNING_MARGINS)
+        if whole_run.verdict in ("flat", "worsening") and whole_run.change.low > LEARNT_PERHAPS:
             return whole_run._replace(stuck=True)
     return trend
 
 
+def _fall(performance: pd.DataFrame, first: int) -> Trend:
+    """The step in exits at iteration `first`, against the few blocks before it."""
+    after = performance["iteration"] >= first
+    before = performance[~after].tail(MIN_BLOCKS * iterations_holding(performance, BLOCK_EPISODES))
+    points = pd.concat([blocks_of(before), blocks_of(performance[after])], ignore_index=True)
+    _check_enough(performance, points, "training")
+    shape = (points["first"] >= first).to_numpy(float)
+    step = _fit(_with_log_exits(points), shape, SLOPE_LEVEL, EXITS_MARGINS)
+    return step._replace(verdict="worsening", since=first)
+
+
 @per_run
 def lap_time_trend(run: Run) -> Trend:
-    performance = _training_performance(run)
+    return _test_shapes(_timed_window(run), PACE_MARGINS)
+
+
+def _timed_window(run: Run, share: float = 0.5) -> pd.DataFrame:
+    performance, collapse = _without_collapses(run), last_collapse(run)
+    if collapse and not collapse.recovered:
+        raise NoDataError(
+            f"Its pace cannot be compared across its collapse at iteration {collapse.first}."
+        )
     # Traces and metrics measure pace differently, so a trend uses one or the other.
     traced, later = performance[performance["traced"]], performance[~performance["traced"]]
     performance = later if traced.empty or later["lap_time"].count() >= MIN_BLOCKS else traced
     if performance["lap_time"].isna().all():
         raise NoDataError(TOO_LITTLE)
-    points = _window(performance).dropna(subset="lap_time")
+    points = _window(performance, share).dropna(subset="lap_time")
     _check_enough(performance, points, "driving at speed")
-    return _test_shapes(points.assign(log_value=np.log(points["lap_time"])), PACE_MARGINS)
+    return points.assign(log_value=np.log(points["lap_time"]))
+
+
+def trend_or_none(trend_of: Callable[[Run], Trend], run: Run) -> Trend | None:
+    """`exits_trend` or `lap_time_trend`, for any run."""
+    try:
+        return trend_of(run)
+    except NoDataError:
+        return None
 
 
 def verdict_of(trend_of: Callable[[Run], Trend], run: Run) -> str:
-    """The verdict of `exits_trend` or `lap_time_trend`, for any run."""
-    try:
-        return trend_of(run).verdict
-    except NoDataError:
-        return "unclear"
+    trend = trend_or_none(trend_of, run)
+    return trend.verdict if trend else "unclear"
+
+
+def gained_lately(run: Run, *, with_pace: bool) -> bool:
+    """Whether a trend that is unclear in its own window is a gain over a longer one."""
+
+    def is_open(trend_of: Callable[[Run], Trend]) -> bool:
+        trend = trend_or_none(trend_of, run)
+        return trend is not None and trend.verdict == "unclear" and not trend.levelled
+
+    def gains(points: pd.DataFrame, margins: Margins) -> bool:
+        return _fit(points, _ramp(points), LONGER_LEVEL, margins).verdict == "improving"
+
+    points = _with_log_exits(_window(_without_collapses(run), LONGER_WINDOW))
+    if is_open(exits_trend) and gains(points, EXITS_MARGINS):
+        return True
+    is_timed = with_pace and is_open(lap_time_trend)
+    return is_timed and gains(_timed_window(run, LONGER_WINDOW), PACE_MARGINS)
+
+
+def had_time_to_learn(performance: pd.DataFrame) -> bool:
+    episodes = performance["episodes"].sum()
+    return bool(episodes >= LEARNT_BY_EPISODES and len(performance) >= LEARNT_BY_ITERATIONS)
+
+
+def _without_collapses(run: Run) -> pd.DataFrame:
+    performance = _training_performance(run)
+    for collapse in collapses(run):
+        if collapse.recovered:
+            during = performance["iteration"].between(collapse.first, collapse.last)
+            performance = performance[~during]
+    return performance
 
 
 def _training_performance(run: Run) -> pd.DataFrame:
@@ -136,10 +202,10 @@ def _training_performance(run: Run) -> pd.DataFrame:
     return performance_of(run)
 
 
-def _window(performance: pd.DataFrame) -> pd.DataFrame:
-    """Blocks from the later half of the run: more of a short one, and a third of a long one."""
+def _window(performance: pd.DataFrame, share: float = 0.5) -> pd.DataFrame:
+    """Blocks from this later share of the run: more of a short one, and a third of a long one."""
     least = max(MIN_WINDOW_ITERATIONS, iterations_holding(performance, MIN_WINDOW_EPISODES))
-    half = min(int(np.ceil(len(performance) / 2)), HALF_WINDOW_LIMIT)
+    half = min(int(np.ceil(share * len(performance))), HALF_WINDOW_LIMIT)
     return blocks_of(performance.tail(max(least, half, len(performance) // 3)))
 
 
@@ -147,7 +213,7 @@ def _check_enough(performance: pd.DataFrame, points: pd.DataFrame, what: str) ->
     if len(points) < MIN_BLOCKS:
         missing = (MIN_BLOCKS - len(points)) * iterations_holding(performance, BLOCK_EPISODES)
         more = counted(missing, "more iteration")
-        raise NoDataError(f"There is too little {what} to show a trend. Train at least {more}.")
+        raise NoDataError(f"There is too little {what} to show a trend. That takes {more}.")
 
 
 def _with_log_exits(points: pd.DataFrame) -> pd.DataFrame:
@@ -164,8 +230,7 @@ def _with_log_exits(points: pd.DataFrame) -> pd.DataFrame:
 
 def _test_shapes(points: pd.DataFrame, margins: Margins) -> Trend:
     """The slope of the blocks' `log_value`, unless a late step shows a change that it does not."""
-    at = points["iteration"].to_numpy()
-    ramp = (at - at[0]) / (at[-1] - at[0])
+    at, ramp = points["iteration"].to_numpy(), _ramp(points)
     steady = _fit(points, ramp, SLOPE_LEVEL, margins)
     for share, level in STEP_LEVELS.items():
         after = max(round(share * len(points)), 1)
@@ -175,6 +240,11 @@ def _test_shapes(points: pd.DataFrame, margins: Margins) -> Trend:
     if steady.verdict == "improving" and _has_levelled(points, ramp, steady.change.estimate):
         return steady._replace(verdict="unclear", levelled=True)
     return steady
+
+
+def _ramp(points: pd.DataFrame) -> np.ndarray:
+    at = points["iteration"].to_numpy()
+    return (at - at[0]) / (at[-1] - at[0])
 
 
 def _fit(points: pd.DataFrame, shape: np.ndarray, level: float, margins: Margins) -> Trend:

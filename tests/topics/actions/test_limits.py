@@ -31,18 +31,16 @@ def using(run, parts, finishes=True):
 @pytest.mark.parametrize(
     ("parts", "finishes", "verdict", "words"),
     [
-        ([6, 1, 1, 1, 1], True, "saturated", ["top speed (3 m/s) on 60%", "raise the top speed"]),
-        ([6, 1, 1, 1, 1], False, "saturated", ["lower the top speed"]),
-        ([1, 6, 1, 1, 1], True, "saturated", ["lowest speed (1 m/s)", "raise the lowest"]),
-        ([1, 6, 1, 1, 1], False, "saturated", ["try lower speeds"]),
+        ([6, 1, 1, 1, 1], True, "saturated", ["top speed (3 m/s)", "is 60% of steps"]),
+        ([1, 6, 1, 1, 1], True, "saturated", ["lowest speed (1 m/s)"]),
         ([1, 1, 7, 1, 0], True, "saturated", ["full lock (30°)", "1 of 5 actions is idle"]),
         ([1, 1, 1, 0, 0], True, "idle", ["2 of 5 actions are idle", "under 4.0%", "15° 2 m/s"]),
-        ([2, 3, 2, 2, 1], True, "balanced", ["used, 15° 2 m/s", "speed (1 m/s)", "20%. Keep"]),
-        ([9, 3, 3, 3, 2], True, "balanced", ["gets 45%", "but under half"]),
-        ([1, 1, 1, 1, 1], False, "unclear", ["once it finishes laps"]),
+        ([2, 3, 2, 2, 1], True, "balanced", ["used, 15° 2 m/s", "speed (1 m/s)", "give 20%"]),
+        ([9, 3, 3, 3, 2], True, "unclear", ["leans on its top speed", "gets 45%"]),
+        ([1, 1, 1, 1, 1], False, "unclear", ["before it finishes laps"]),
     ],
 )
-def test_the_advice_follows_the_end_that_is_used(laps, parts, finishes, verdict, words):
+def test_the_words_follow_the_end_that_is_used(laps, parts, finishes, verdict, words):
     finding = actions_finding(using(laps, parts, finishes))
     assert finding.verdict == verdict
     assert [part for part in words if part not in finding.text] == []

@@ -20,7 +20,7 @@ def files(on_disk, best=2, last=4):
     numbers = np.arange(5)
     return pd.DataFrame({
         "checkpoint": numbers, "on_disk": np.isin(numbers, on_disk),
-        "best": numbers == best, "last": numbers == last,
+        "best": numbers == best, "last": numbers == last, "restored": False,
     })  # fmt: skip
 
 
@@ -45,33 +45,47 @@ def test_with_no_evaluations_racing_is_safer_and_a_little_slower(scored):
 
 
 def test_the_quickest_is_advised_and_of_equals_the_safest(scored):
-    found = advice(scored(0, LAP))
+    found = advice(scored(0, LAP, checkpoints=files(range(5))))
     assert (found.verdict, found.number) == ("clear", (2, 2, 2))
-    assert found.text.startswith("Checkpoint 2 is the best bet for 3 laps at 3 s a penalty")
-    assert found.text.endswith("likely to be the best. Race it if it is still on disk.")
+    assert found.text.startswith("Checkpoint 2 is the best that still exists. It is over 99%")
     for lap in 10.0, np.nan:
         table = ah.checkpoint_table(scored(np.array([8, 1, 8, 8]), lap))
-        assert table["advised"].argmax() == table["chance_best"].argmax() == 1
+        assert table["quickest"].argmax() == table["chance_best"].argmax() == 1
 
 
-def test_a_close_call_names_the_next_two(scored):
-    found = advice(scored(0, np.array([13, 10.5, 10, 10, 14])))
-    best = int(found.number.estimate)
-    assert found.verdict == "close" and found.number[1:] == (2, 3)
-    assert found.text.endswith(f"or evaluate it against {5 - best} and 1 first.")
+def test_a_close_call_says_so(scored):
+    found = advice(scored(0, np.array([13, 10.5, 10, 10, 14]), checkpoints=files(range(5))))
+    assert found.verdict == "close" and found.number[1:] == (2, 3) and "narrowly" in found.text
 
 
 @pytest.mark.parametrize(
-    ("checkpoints", "words"),
+    ("checkpoints", "advised", "words"),
     [
-        (files([2, 4]), "; the simulator chose it too. It is on disk: race it."),
-        (files([2, 4], best=4), "; the simulator chose 4 (4"),
-        (files([1, 3, 4]), "no longer on disk: of 1, 3 and 4, which are, race 3 (3"),
-        (files([]), "nor is any other that drove"),
+        (files([2, 4]), 2, "of 2 and 4, and the simulator chose it too."),
+        (files([2, 4], best=4), 2, "; the simulator chose 4, about 1"),
+        (files([1, 3, 4], best=1), 3, "quickest of 1, 3 and 4;"),
+        (files([0], best=0), 0, "the only one"),
     ],
 )
-def test_the_advice_follows_the_files(scored, checkpoints, words):
-    assert words in advice(scored(0, LAP, checkpoints=checkpoints)).text
+def test_the_advice_follows_the_files(scored, checkpoints, advised, words):
+    found = advice(scored(0, LAP, checkpoints=checkpoints))
+    assert found.number.estimate == advised and words in found.text
+
+
+def test_none_is_advised_if_all_are_gone(scored):
+    run = scored(0, LAP, checkpoints=files([]))
+    with pytest.raises(ah.NoDataError, match="still exists"):
+        advice(run)
+    assert not ah.checkpoint_table(run)["advised"].any()
+
+
+def test_without_a_word_on_the_files_the_simulators_best_and_newest_are_kept(scored):
+    run = scored(0, LAP, racing=(0, LAP))
+    run.metrics.loc[run.metrics["iteration"] > 0, "progress"] = 99.0
+    table = ah.checkpoint_table(run)
+    assert table["kept"].tolist() == [True, False, False, True, True]
+    assert table["on_disk"].isna().all()
+    assert (table["advised"].argmax(), table["quickest"].argmax()) == (3, 2)
 
 
 def test_no_checkpoint_is_advised_before_a_clean_lap(scored):
@@ -89,15 +103,26 @@ def test_the_simulators_rule_follows_its_metric(scored, demo, metric, choice):
     assert simulator_choice(run) == 7 + choice  # In progress all tie, and the last wins.
 
 
-@pytest.mark.parametrize(("last", "choice"), [(2, 1), (1, 4)])
-def test_the_named_best_counts_unless_its_log_stopped_early(scored, demo, last, choice):
-    named = files([], best=1, last=last)
-    named.loc[0, "best"] = True  # An earlier best.
-    named["checkpoint"] += 7
-    settings = replace(demo.settings, first_checkpoint=7)
-    run = scored(0, LAP, racing=(0, LAP), checkpoints=named, settings=settings)
-    assert simulator_choice(run) == 7 + choice
-    assert ah.checkpoint_table(run).query("simulator_choice")["iteration"].item() == choice
+@pytest.mark.parametrize(
+    ("named", "gone", "platform", "choice"),
+    [
+        (3, None, "drfc", 4),  # The log's line lags, and this platform restores any it is told to.
+        (3, None, "console", 1),  # What a later job restored is the truth.
+        (3, 4, None, 3),
+        (9, None, None, 9),  # The metrics stop early.
+    ],
+)
+def test_the_simulators_best_is_its_rule_unless_the_source_knows_better(
+    scored, demo, named, gone, platform, choice
+):
+    numbers = np.arange(10)
+    checkpoints = pd.DataFrame({
+        "checkpoint": numbers, "on_disk": numbers != gone, "best": numbers == named,
+        "last": False, "restored": numbers == 1,
+    })  # fmt: skip
+    settings = replace(demo.settings, platform=platform)
+    run = scored(0, LAP, racing=(0, LAP), checkpoints=checkpoints, settings=settings)
+    assert simulator_choice(run) == choice
 
 
 def test_the_chart_marks_each_choice_at_its_time(scored):
@@ -106,9 +131,9 @@ def test_the_chart_marks_each_choice_at_its_time(scored):
     points = table[["checkpoint", "race_time"]].to_numpy()
     assert {line.get_label(): line.get_xydata().tolist() for line in ax.lines} == {
         "expected": points.tolist(),
-        "on disk": points[[1, 4]].tolist(),
+        "still exists": points[[1, 4]].tolist(),
         "simulator's choice (4)": points[[4]].tolist(),
-        "advised (2)": points[[2]].tolist(),
+        "advised (1)": points[[1]].tolist(),
     }
     low, high = table["low"].min(), table["high"].max()
     assert low - 3 < ax.get_ylim()[0] < low and high < ax.get_ylim()[1] < high + 2
@@ -124,28 +149,38 @@ def test_each_exit_adds_its_penalty_and_a_restart(scored):
 
 
 def test_the_forecast_is_for_the_advised_checkpoint_unless_told(scored):
-    run = scored(0, LAP)
-    assert forecast_finding(run, 3, 3.0).text.startswith("Checkpoint 2 should take a median 3")
-    medians = [ah.race_forecast(run, checkpoint=n)["time"].median() for n in (None, 2, 4)]
-    assert medians[0] == medians[1] < medians[2] - 8
+    run = scored(0, LAP, checkpoints=files([3, 4], best=4))
+    assert forecast_finding(run, 3, 3.0).text.startswith("Checkpoint 3 should take about 3")
+    medians = [ah.race_forecast(run, checkpoint=n)["time"].median() for n in (None, 3, 4)]
+    assert medians[0] == medians[1] < medians[2] - 6
 
 
 @pytest.mark.parametrize(
-    ("exits", "racing", "ending"),
+    ("settings", "penalty", "seconds"),
     [
-        (0, 0, "over 99% of the time. Exits cost under 0.1 s a race: look for pace."),
-        (0.6, 0.3, "cut those first, and enter more than once."),
-        (6, 3, "cut those first."),
+        ({}, None, (2, 5)),
+        ({"off_track_penalty": 1.0, "collision_penalty": 8.0}, None, (1, 8)),
+        ({"off_track_penalty": 0.0}, None, (0, 5)),
+        ({"off_track_penalty": 1.0}, 4, (4, 4)),
     ],
 )
-def test_the_forecast_says_what_to_work_on(scored, exits, racing, ending):
-    found = forecast_finding(scored(exits, racing=(racing, 10.0)), 3, 3.0)
-    assert found.verdict == "estimated" and found.text.endswith(ending)
+def test_crashes_and_going_off_have_their_own_penalties(scored, demo, settings, penalty, seconds):
+    settings = {"off_track_penalty": None, "race_type": "OBJECT_AVOIDANCE"} | settings
+    run = scored(1.0, racing=(0.5, 9.0), settings=replace(demo.settings, **settings))
+    run.metrics["crashes"] = run.metrics["resets"] / 4
+    races = ah.race_forecast(run, penalty=penalty)
+    assert races["crashes"].sum() / races["exits"].sum() == pytest.approx(1 / 4, abs=0.02)
+    counts = np.c_[races["exits"] - races["crashes"], races["crashes"], np.ones(len(races))]
+    costs = np.linalg.lstsq(counts, races["time"])[0][:2]
+    assert costs == pytest.approx(np.add(seconds, 0.5), abs=0.06)
+    assert races["expected"].mean() == pytest.approx(races["time"].mean(), rel=0.01)
+    words = "{} s for going off and {} s for a crash".format(*seconds)
+    assert words in forecast_finding(run, 3, penalty).text
 
 
 def test_clean_evaluations_are_set_against_a_forecast_of_exits(scored):
-    run = scored(8, LAP, racing=(np.array([4, 4, 0, 0, 4]), LAP))
-    assert "yet 20 evaluation laps in a row were clean" in forecast_finding(run, 3, 3.0).text
+    run = scored(8, LAP, racing=(np.array([4, 4, 0, 0, 4]), LAP), checkpoints=files([2, 3]))
+    assert "Yet 20 evaluation laps in a row were clean" in forecast_finding(run, 3, 3.0).text
 
 
 @pytest.mark.parametrize(
@@ -153,8 +188,8 @@ def test_clean_evaluations_are_set_against_a_forecast_of_exits(scored):
     [
         (1, 0, "unclear", "under two laps"),
         (3, 0, "estimated", "So few laps say little about exits"),
-        (3, 2, "estimated", "cut those first"),
-        (20, 0, "estimated", "look for pace"),
+        (3, 2, "estimated", "are clean"),
+        (20, 0, "estimated", "are clean"),
     ],
 )
 def test_an_evaluation_is_forecast_from_its_own_laps(scored, laps, exits, verdict, words):

@@ -9,7 +9,8 @@ import analysis_helpers as ah
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
 from analysis_helpers.run.driven_track import DrivenTracks
-from analysis_helpers.topics.advice.findings import URGENCY, by_urgency
+from analysis_helpers.topics.advice.decision import next_step
+from analysis_helpers.topics.advice.findings import VERDICTS, by_urgency
 
 TOPICS = ["health", "completion_trend", "pace_trend", "checkpoint", "time_loss", "exits"]
 TOPICS += ["reward_alignment", "actions", "forecast"]
@@ -20,7 +21,7 @@ def answers(run, **race):
     table = ah.findings(run, **race)
     assert list(table.columns) == ["topic", "verdict", "estimate", "low", "high", "text"]
     assert table["topic"].tolist() == TOPICS
-    assert table["verdict"].isin(URGENCY).all()
+    assert table["verdict"].isin(VERDICTS).all()
     assert table["text"].str.endswith(".").all()
     assert not table["text"].str.contains(r"\b(?:nan|inf|None)\b").any()
     numbered = table[(table["verdict"] != "unclear") & (table["topic"] != "health")]
@@ -50,9 +51,11 @@ def test_a_collapse_comes_first(simulated):
 
 
 def test_a_model_that_never_learns_is_told_to_stop(simulated):
-    found = answers(simulated(learns=False, exits=30))
+    run = simulated(learns=False, exits=30)
+    found = answers(run)
     assert found["verdict"]["completion_trend"] == "flat"
-    assert "Stop" in found["text"]["completion_trend"]
+    assert "not learning" in found["text"]["completion_trend"]
+    assert next_step(run).action == "restart"
     assert set(found["verdict"][["checkpoint", "forecast", "time_loss"]]) == {"unclear"}
 
 
@@ -119,7 +122,7 @@ def test_an_impossible_race_is_refused(demo, race):
 def test_a_car_that_only_asks_for_top_speed(simulated):
     found = answers(simulated(iterations=3, learns=False, exits=0.1, pace=2.0))
     assert found["verdict"]["actions"] == "saturated"
-    assert "raise the top speed" in found["text"]["actions"]
+    assert "asks for its top speed" in found["text"]["actions"]
 
 
 def test_every_real_job_gets_nine_sound_rows(samples):

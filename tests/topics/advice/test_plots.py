@@ -24,7 +24,7 @@ def test_checkpoints_mark_both_choices(pair):
     run = pair[0]
     advised = ah.findings(run).set_index("topic")["estimate"]["checkpoint"]
     best = run.checkpoints.query("best")["checkpoint"].item()
-    names = {f"advised ({advised:.0f})", f"simulator's choice ({best})", "on disk"}
+    names = {f"advised ({advised:.0f})", f"simulator's choice ({best})", "still exists"}
     assert names <= set(legend(ah.plot_checkpoints(run)))
 
 

@@ -69,14 +69,13 @@ def test_a_forecast_of_exits_owns_up_to_clean_evaluations(real):
     tried = run.metrics.query("phase == 'evaluation'")["complete"]
     assert tried.tail(7).tolist() == [False] + [True] * 6
     assert "6 evaluation laps in a row were clean" in answers(run)["text"]["forecast"]
-    assert "cut those first" in answers(real("2022-drfc-obstacles-log"))["text"]["forecast"]
 
 
 def test_a_rebuilt_track_is_no_further_problem_whether_found_or_given(samples):
     log = samples / "deepracer" / "2019-evaluation-logs" / "deepracer-eval-sim-1j8np15m7jhp.log"
     found = ah.load_run(log)
     for run in found, ah.load_run(log, track=found.track):
-        assert answers(run)["text"]["health"].endswith("from the logs. Nothing needs fixing.")
+        assert answers(run)["text"]["health"].endswith("from the logs.")
 
 
 def test_spread_exits_lead_with_the_tallest_bar(real):

@@ -24,7 +24,7 @@ def test_a_clone_has_its_real_checkpoint_numbers(simulated):
 
 def test_the_penalty_moves_the_advice_from_pace_to_reliability(simulated):
     run = simulated(collapse=0.3)  # The last checkpoints are the fastest, and the wildest.
-    free, dear = (ah.checkpoint_table(run, penalty=p).query("advised").iloc[0] for p in (0, 30))
+    free, dear = (ah.checkpoint_table(run, penalty=p).query("quickest").iloc[0] for p in (0, 30))
     assert free["lap_time"] < dear["lap_time"] and free["exits_per_lap"] > dear["exits_per_lap"]
     assert dear["iteration"] < 23
 
@@ -40,7 +40,7 @@ def test_the_forecast_is_for_racing_and_not_exploring(simulated):
 
 def test_the_real_simulators_choice_ignores_speed(samples):
     table = ah.checkpoint_table(ah.load_run(samples / "deepracer" / "2022-drfc-1-worker"))
-    theirs, ours = (table[table[name]].iloc[0] for name in ("simulator_choice", "advised"))
+    theirs, ours = (table[table[name]].iloc[0] for name in ("simulator_choice", "quickest"))
     assert theirs["checkpoint"] == 26 and ours["lap_time"] < theirs["lap_time"] - 0.4
 
 

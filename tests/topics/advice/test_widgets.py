@@ -6,9 +6,10 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
-from analysis_helpers.topics.advice.widgets import QUESTIONS
+from analysis_helpers.topics.advice.decision import next_step
+from analysis_helpers.topics.advice.findings import TOPICS as FINDINGS
 
-TOPICS = [*list(QUESTIONS)[:9], "trends", "best_lap"]
+TOPICS = [*FINDINGS, "trends", "best_lap"]
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +26,19 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_the_summary_puts_faults_first_and_good_news_last():
-    page = ah.summary(ah.load_run("demo", "simulated-centre-line")).markup
-    assert page.count("<tr") == 9
-    assert page.index("What is rewarded?") < page.index("Which checkpoint?") < page.index("trust")
-    assert "Which checkpoint?" not in ah.summary(ah.load_runs("demo", "evaluation")[0]).markup
+def test_the_summary_opens_with_the_decision_and_puts_good_news_last(demo):
+    page = ah.summary(demo).markup
+    order = [demo.label, next_step(demo).text[:20], "rewarded?", "Which checkpoint?", "trust"]
+    assert sorted(order, key=page.index) == order
+    alone = ah.summary(demo, decision=False).markup
+    assert demo.label in alone and order[1] not in alone
+
+
+def test_unclear_findings_are_folded_into_one_line():
+    page = ah.summary(ah.load_runs("demo", "evaluation")[0]).markup
+    shown, _, folded = page.partition("<details")
+    assert "No clear answer on where it is slow" in folded and "Where is it slow?" not in shown
+    assert "Which checkpoint?" not in shown + folded
 
 
 def test_each_answer_has_its_chart_or_only_its_words(folder):

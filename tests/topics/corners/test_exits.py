@@ -5,8 +5,9 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.topics.corners.exits import rates_of
 from analysis_helpers.topics.corners.exits_finding import (
-    advice_from_signs,
     exits_finding,
+    notable_signs,
+    signs_words,
     stands_out,
 )
 from tests.planted import Plan, planted_run
@@ -32,10 +33,10 @@ def test_the_planted_corner_is_found_with_its_warning_signs(run):
     assert signs["difference"]["speed"] == pytest.approx(0.5, abs=0.3)
     finding = exits_finding(run)
     assert (finding.verdict, finding.number.estimate) == ("found", 50)
-    assert finding.text.startswith("T2 (waypoints 50-61) ends 8 of 16 passes (50%")
+    assert finding.text.startswith("T2 (waypoints 50-61) is its worst place")
+    assert "8 of 16 passes (50%" in finding.text
     assert "against 0% elsewhere. A metre" in finding.text
     assert "m/s faster, 20 cm further right" in finding.text
-    assert finding.text.endswith("try rewarding a slower entry and a line further left.")
 
 
 def test_signs_compare_only_the_passes_that_could_still_be_saved(tmp_path):
@@ -64,18 +65,18 @@ def test_the_chart_shows_each_rate_and_its_counts(run):
 
 
 @pytest.mark.parametrize(
-    ("plan", "manner", "cure"),
+    ("plan", "manner"),
     [
-        (Plan(end=IN_T2, offset=-0.3), "by running wide", "an earlier or slower turn"),
-        (Plan(end=IN_T2, offset=0.3), "by cutting inside", "keeping off the inside edge"),
-        (Plan(end=IN_T4, offset=0.3), "by running wide", "an earlier or slower turn"),
-        (Plan(end=IN_T4, offset=-0.3), "by cutting inside", "keeping off the inside edge"),
-        (Plan(end=IN_T4, outcome="crashed"), "in a crash", "keeping clear of what it hits"),
+        (Plan(end=IN_T2, offset=-0.3), "by running wide"),
+        (Plan(end=IN_T2, offset=0.3), "by cutting inside"),
+        (Plan(end=IN_T4, offset=0.3), "by running wide"),
+        (Plan(end=IN_T4, offset=-0.3), "by cutting inside"),
+        (Plan(end=IN_T4, outcome="crashed"), "in a crash"),
     ],
 )
-def test_wide_and_inside_follow_the_corners_direction(tmp_path, plan, manner, cure):
+def test_wide_and_inside_follow_the_corners_direction(tmp_path, plan, manner):
     text = exits_finding(planted_run(tmp_path, [plan] * 3)).text
-    assert f"mostly {manner}" in text and f"Reward {cure}" in text
+    assert f"mostly {manner}" in text
 
 
 def test_an_exit_just_after_a_corner_is_the_corners(tmp_path):
@@ -85,17 +86,20 @@ def test_an_exit_just_after_a_corner_is_the_corners(tmp_path):
     assert table["exits"].sum() == 3
     assert table["rate"].isna().tolist() == [False] * 3 + [True] * 9
     finding = exits_finding(run)
-    assert finding.verdict == "unclear" and "left the track 3 times" in finding.text
-    assert "unknown" not in finding.text and "Train on" in finding.text
+    assert finding.verdict == "unclear" and "went off the track 3 times" in finding.text
+    assert "unknown" not in finding.text
 
 
 @pytest.mark.parametrize(
     ("ends", "words"),
     [
-        (np.linspace(4, 22, 24), "No one place stands out among its 24 exits"),
+        (
+            np.linspace(4, 22, 24),
+            "No one place stands out. In iterations 0-35 it went off",
+        ),
         (
             np.linspace(0.7, 5, 12).repeat(2),
-            "in iterations 0-24, after 16% of a lap on average. Get it round",
+            "24 times, after 16% of a lap on average",
         ),
     ],
 )
@@ -110,7 +114,7 @@ def test_no_exits_is_safe_only_after_enough_laps(tmp_path):
     finding = exits_finding(planted_run(tmp_path / "a", [Plan(speed=6)] * 12))
     assert finding.verdict == "none"
     assert finding.number.high == pytest.approx(100 * 1.96**2 / (12 + 1.96**2), abs=0.01)
-    with pytest.raises(ah.NoDataError, match="too few to call it safe"):
+    with pytest.raises(ah.NoDataError, match="too little to call it safe"):
         exits_finding(planted_run(tmp_path / "b", [Plan(speed=6)] * 3))
 
 
@@ -157,18 +161,18 @@ def test_a_corner_is_held_against_corners_and_not_against_easy_straights():
 @pytest.mark.parametrize(
     ("sign", "difference", "error", "words"),
     [
-        ("speed", 0.2, 0.1, "0.20 m/s faster: try rewarding a slower entry."),
-        ("speed", -0.2, 0.1, "0.20 m/s slower: try starting more episodes just before it."),
-        ("offset", 0.1, 0.05, "10 cm further left: try rewarding a line further right."),
-        ("offset", -0.1, 0.05, "10 cm further right: try rewarding a line further left."),
-        ("slip", 3, 1, "sliding 3° more: try starting more episodes just before it."),
+        ("speed", 0.2, 0.1, "0.20 m/s faster"),
+        ("speed", -0.2, 0.1, "0.20 m/s slower"),
+        ("offset", 0.1, 0.05, "10 cm further left"),
+        ("offset", -0.1, 0.05, "10 cm further right"),
+        ("slip", 3, 1, "sliding 3° more"),
         ("slip", -3, 1, ""),
         ("speed", 0.2, 0.3, ""),
         ("speed", -0.01, 0.001, ""),
         ("offset", 0.01, 0.001, ""),
     ],
 )
-def test_the_advice_points_away_from_what_fails(sign, difference, error, words):
+def test_only_clear_and_notable_signs_are_told(sign, difference, error, words):
     signs = pd.DataFrame(0.0, ["speed", "offset", "slip"], ["difference", "low", "high"])
     signs.loc[sign] = difference, difference - error, difference + error
-    assert advice_from_signs(signs.reset_index(names="sign")).partition("tend to be ")[2] == words
+    assert signs_words(notable_signs(signs.reset_index(names="sign"))) == words

@@ -29,7 +29,7 @@ def test_the_slow_corner_loses_what_was_planted(run):
     assert corner["from_speed"] == pytest.approx(T2 / 2 - T2 / 3, abs=0.03)
     assert table.index[table["stands_out"]].tolist() == ["T2"]
     text = time_loss_finding(run).text
-    assert text.startswith("T2 (waypoints 50-61) costs 0.2")
+    assert text.startswith("T2 (waypoints 50-61) loses") and "costs 0.2" in text
     assert "carry more speed and enter it 10 cm wider and" in text and "m/s faster" in text
 
 
@@ -58,7 +58,7 @@ def test_a_pass_with_a_stall_is_not_timed(tmp_path):
 
 
 def test_too_few_passes_are_not_ranked(tmp_path):
-    with pytest.raises(ah.NoDataError, match=r"has 3 clean passes.*gets round more often"):
+    with pytest.raises(ah.NoDataError, match=r"has 3 clean passes.*it takes 20"):
         time_loss_finding(planted_run(tmp_path, [Plan()] * 3))
 
 
@@ -155,8 +155,8 @@ WORST = {"loss": 0.3, "stands_out": True}
         ({"entry_offset": -0.1, "direction": ""}, "enter it 10 cm further right."),
         ({"entry_speed": 0.2}, "enter it 0.20 m/s faster."),
         ({"entry_speed": -0.2}, "enter it 0.20 m/s slower."),
-        ({"entry_speed": 0.01, "entry_offset": 0.01}, "more speed. In a clone, reward speed there"),
-        ({"from_path": 0.2}, "take a shorter line. In a clone, reward that line there."),
+        ({"entry_speed": 0.01, "entry_offset": 0.01}, "carry more speed."),
+        ({"from_path": 0.2}, "take a shorter line."),
     ],
 )
 def test_the_habit_of_the_fast_passes_points_the_right_way(habit, words):
@@ -166,15 +166,16 @@ def test_the_habit_of_the_fast_passes_points_the_right_way(habit, words):
 @pytest.mark.parametrize(
     ("changes", "verdict", "words"),
     [
-        ([{}, WORST], "found", "T2 (waypoints 1-2) costs 0.30 s"),
-        ([WORST, {"loss": 0.31}], "found", "T2 costs about as much, but first reward speed at T1"),
+        ([{}, WORST], "found", "T2 (waypoints 1-2) loses the most time for its length"),
+        ([WORST, {"loss": 0.31}], "found", "T2 costs about as much."),
         ([WORST, {"loss": 0.29}, {"loss": 0.28}], "found", "T2 and T3 cost about as much"),
         ([WORST, {}, {}, {"loss": 0.5}], "found", "The longer S1 (waypoints 1-2) costs 0.50 s"),
         ([WORST, {"loss": 0.5}], "spread", "T2 (waypoints 1-2) leads with 0.50 s"),
-        ([{"loss": 0.2}, {}, {"loss": 0.15}], "spread", "then T3 and T2. Good passes"),
+        ([{"loss": 0.2}, {}, {"loss": 0.15}], "spread", "mostly by less speed"),
+        ([{"from_path": 0.3, "from_speed": 0}] * 2, "spread", "mostly by a longer line"),
         ([{}, {}, {}, {"loss": 0.5}], "spread", "the straight S1 (waypoints 1-2) loses 0.50 s"),
         ([{}], "spread", "would save 0.4 s a lap"),
-        ([{"loss": 0.02}] * 3, "even", "No corner costs over 0.05 s"),
+        ([{"loss": 0.02}] * 3, "even", "None costs over 0.05 s"),
     ],
 )
 def test_the_verdict_follows_the_table(changes, verdict, words):

@@ -59,21 +59,21 @@ def test_the_table_of_passes_has_the_sign_of_the_gain(demo, sign):
 @pytest.mark.parametrize(
     ("gain", "verdict", "size", "meaning"),
     [
-        ((5, 4, 6), "pays_fast", "5.0% more (4.0-6.0)", "favours speed"),
+        ((5, 4, 6), "pays_fast", "5.0% more (4.0-6.0)", "pays for speed"),
         ((-5, -6, -4), "pays_slow", "5.0% less (4.0-6.0)", "pays for slow driving"),
         ((1, 0.8, 1.2), "unclear", "1.0% more (0.8-1.2)", "hardly cares"),
         ((3, 0.2, 5.8), "unclear", "3.0% more (0.2-5.8)", "leans to speed"),
         ((-3, -5.8, -0.2), "unclear", "3.0% less (0.2-5.8)", "leans to slow driving"),
-        ((-2, -7, 3), "unclear", "2.0% less (-3.0 to +7.0)", "does not settle"),
+        ((-2, -7, 3), "unclear", "2.0% less (-3.0 to +7.0)", "do not settle"),
     ],
 )
 def test_the_words_agree_with_the_gain(demo, monkeypatch, gain, verdict, size, meaning):
     gain = Interval(*gain)
     found = alignment.Alignment(alignment._verdict(gain), gain, 0.99, None, None)
-    monkeypatch.setattr(alignment, "reward_alignment", lambda run: found)
+    monkeypatch.setattr(alignment, "reward_alignment", lambda *_, **__: found)
     finding = alignment.alignment_finding(demo)
     assert finding.verdict == verdict and meaning in finding.text
-    assert finding.text.startswith(f"A pass that is 10% quicker earns {size} at discount 0.99,")
+    assert finding.text.endswith(f". A pass that is 10% quicker earns {size} at discount 0.99.")
 
 
 def test_iterations_of_one_episode_are_pooled_by_eight(demo):

@@ -23,9 +23,9 @@ ZIGZAG = np.tile([1, -1, -1, 1], 5)
 @pytest.mark.parametrize(
     ("exits", "verdict", "change", "words"),
     [
-        (HALVING, "improving", -50, "fell from 4.0 to 2.0 over iterations 10-19 (-50%"),
-        (DOUBLING, "worsening", 99, "rose from 2.0 to 4.0 over iterations 10-19 (+99%"),
-        (3.0, "flat", 0, "held at 3.0 a lap over iterations 10-19"),
+        (HALVING, "improving", -50, "fell from 4.0 to 2.0 over iterations 10-19 (a change of -50%"),
+        (DOUBLING, "worsening", 99, "rose from 2.0 to 4.0 over iterations 10-19 (a change of +99%"),
+        (3.0, "flat", 0, "averaged 3.0 a lap over iterations 10-19"),
     ],
 )
 def test_exits_move_the_way_that_the_words_say(scored, exits, verdict, change, words):
@@ -38,31 +38,15 @@ def test_exits_move_the_way_that_the_words_say(scored, exits, verdict, change, w
 @pytest.mark.parametrize(
     ("lap", "verdict", "change", "words"),
     [
-        (FASTER, "improving", -1, "went from 10.0 to 9.0 s over iterations 10-19 (-1.0 s"),
-        (SLOWER, "worsening", 1, "went from 10.0 to 11.0 s over iterations 10-19 (+1.0 s"),
-        (10.0, "flat", 0, "takes about 10.0 s, unchanged"),
+        (FASTER, "improving", -1, "went from 10.0 to 9.0 s over iterations 10-19 (a change of -1"),
+        (SLOWER, "worsening", 1, "went from 10.0 to 11.0 s over iterations 10-19 (a change of +1"),
+        (10.0, "flat", 0, "took about 10.0 s"),
     ],
 )
 def test_pace_moves_the_way_that_the_words_say(scored, lap, verdict, change, words):
     found = pace_finding(scored(1, lap, episodes=40))
     assert found.verdict == verdict and f"A flying lap {words}" in found.text
     assert found.number.estimate == pytest.approx(change, abs=0.01)
-
-
-@pytest.mark.parametrize(
-    ("exits", "lap", "on_exits", "on_pace"),
-    [
-        (HALVING, FASTER, "Keep training.", "still getting faster: keep training."),
-        (HALVING, SLOWER, "buying with pace.", "pays for speed, and race the checkpoint advised."),
-        (DOUBLING, FASTER, "is worth it, and race the checkpoint advised.", "watch its exits."),
-        (DOUBLING, 10.0, "before the rise with a lower learning rate.", "pays more for speed."),
-        (3.0, 10 + ZIGZAG, "targets its exits.", "about 5 more iterations, and look again."),
-    ],
-)
-def test_each_advice_allows_for_the_other_trend(scored, exits, lap, on_exits, on_pace):
-    run = scored(exits, lap, episodes=40)
-    assert completion_finding(run).text.endswith(on_exits)
-    assert pace_finding(run).text.endswith(on_pace)
 
 
 def test_a_late_step_is_dated(scored):
@@ -75,8 +59,8 @@ def test_a_gain_that_has_stopped_is_not_called_improving(scored):
     run = scored(lap**3 / 1000, lap)
     exits, pace = completion_finding(run), pace_finding(run)
     assert exits.verdict == pace.verdict == "unclear"
-    assert "fell" in exits.text and "but not in the later half" in exits.text
-    assert "gained nothing in the later half of those. Train about 15 more" in pace.text
+    assert exits.text.startswith("It got safer, but not lately.")
+    assert pace.text.startswith("It got faster, but not lately.")
 
 
 def test_a_change_too_small_to_act_on_is_flat(scored):
@@ -87,32 +71,26 @@ def test_a_change_too_small_to_act_on_is_flat(scored):
 @pytest.mark.parametrize(
     ("exits", "episodes", "words"),
     [
-        (9.0, 20, "It is not learning: exits stayed near 9.0 a lap over iterations 0-19"),
-        (9.0, 10, "Exits held at 9.0"),  # Too soon to give up.
-        (np.r_[np.geomspace(60, 9, 10), np.full(10, 9)], 20, "Exits held at 9.0"),  # It did learn.
-        (9 + 5 * ZIGZAG, 10, "stop if they have not fallen."),
-        (2 + 1.5 * ZIGZAG, 20, "and look again."),
-        (0.0, 20, "It had 0 exits in 200 laps over iterations 10-19. It is reliable"),
-        (0.035, 20, "show no clear trend"),  # Seven exits could be a rate of over 0.05.
+        (9.0, 20, "not learning to get round. Exits averaged 9.0 a lap over iterations 0-19"),
+        (9.0, 10, "hardly changing"),  # Too soon to give up.
+        (np.r_[np.geomspace(60, 9, 10), np.full(10, 9)], 20, "hardly changing"),  # It did learn,
+        (
+            np.r_[np.geomspace(14, 9, 10), np.full(10, 9)],
+            20,
+            "hardly changing",
+        ),  # or a little.
+        (2 + 1.5 * ZIGZAG, 20, "no clear trend"),
+        (0.0, 20, "It is reliable. It had 0 exits in 200 laps over iterations 10-19."),
+        (0.035, 20, "no clear trend"),  # Seven exits could be a rate of over 0.05.
     ],
 )
-def test_when_to_stop_and_when_it_is_reliable(scored, exits, episodes, words):
+def test_when_it_never_learnt_and_when_it_is_reliable(scored, exits, episodes, words):
     assert words in completion_finding(scored(exits, episodes=episodes)).text
 
 
-@pytest.mark.parametrize(
-    ("kl", "entropy", "words"),
-    [
-        (0.2, 2.0, "a lower learning rate (KL divergence is 0.20 an update)."),
-        (0.02, 0.3, "more beta_entropy (entropy fell from 2.00 to 0.30)."),
-        (0.02, 1.0, "a reward that targets its exits."),
-    ],
-)
-def test_the_trainers_figures_choose_the_cure(scored, kl, entropy, words):
-    updates = {"iteration": range(20), "kl_divergence": kl, "entropy": [2.0] + [entropy] * 19}
-    run = scored(3.0, updates=pd.DataFrame(updates))
-    assert completion_finding(run).text.endswith(words)
-    assert ah.trend_table(run)["entropy"].tolist() == updates["entropy"]
+def test_the_table_has_the_trainers_figures(scored):
+    updates = pd.DataFrame({"iteration": range(20), "kl_divergence": 0.1, "entropy": HALVING})
+    assert ah.trend_table(scored(3.0, updates=updates))["entropy"].tolist() == HALVING.tolist()
 
 
 @pytest.mark.parametrize(("iterations", "first"), [(8, 0), (30, 15), (60, 36), (90, 60)])
@@ -122,7 +100,7 @@ def test_the_window_is_the_later_part(scored, iterations, first):
 
 
 def test_too_short_a_run_is_told_how_much_more_to_train(scored):
-    with pytest.raises(ah.NoDataError, match="at least 4 more iterations"):
+    with pytest.raises(ah.NoDataError, match="takes 4 more iterations"):
         completion_finding(scored(1, iterations=6, episodes=4))
 
 
@@ -157,11 +135,6 @@ def test_steady_exits_have_the_interval_of_their_counts(scored):
     assert trend.ends == pytest.approx((4.5 / 20, 4.5 / 20))
 
 
-def test_more_training_is_half_the_window_in_fives(scored):
-    run = scored(np.resize(2 + 1.5 * ZIGZAG, 22))  # The window is 11 iterations.
-    assert "Train about 10 more" in completion_finding(run).text
-
-
 def test_pace_comes_from_the_metrics_once_they_are_well_past_the_traces(tmp_path, scored):
     run = steady_run(tmp_path, *[[Drive()] * 8] * 5)
     for iterations, judged in (9, [0, 1, 2, 3, 4]), (10, [5, 6, 7, 8, 9]):
@@ -169,11 +142,8 @@ def test_pace_comes_from_the_metrics_once_they_are_well_past_the_traces(tmp_path
         assert lap_time_trend(longer).points["first"].tolist() == judged
 
 
-@pytest.mark.parametrize(
-    ("slowing", "advice"), [(0, "Get it round before you judge"), (0.1, "That is no fault before")]
-)
-def test_pace_is_not_held_against_a_car_that_cannot_finish(tmp_path, slowing, advice):
+def test_the_pace_of_a_car_that_cannot_finish_is_said_to_be_pieced(tmp_path):
     starts = np.arange(8) * LENGTH / 8
-    drives = [[Drive(3 - slowing * n, start, 0.8) for start in starts] for n in range(5)]
+    drives = [[Drive(3 - 0.1 * n, start, 0.8) for start in starts] for n in range(5)]
     text = pace_finding(steady_run(tmp_path, *drives)).text
-    assert text.startswith("A lap pieced from part laps") and advice in text
+    assert text.startswith("It is getting slower. A lap pieced from part laps")

@@ -1,0 +1,211 @@
+"""What to alter in the next job.
+
+A cure is a function that gives a Change if the run holds evidence for it, and else None. Each goal
+tries its cures in order, the most specific first, and takes the first two of different kinds.
+"""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from analysis_helpers.common.wording import listed
+from analysis_helpers.run.run import Run
+from analysis_helpers.topics.actions.limits import saturated_limit
+from analysis_helpers.topics.advice import hyperparameters, speeds
+from analysis_helpers.topics.advice.step import Change
+from analysis_helpers.topics.corners.exits_finding import weak_spot
+from analysis_helpers.topics.corners.time_loss import time_loss_table
+from analysis_helpers.topics.corners.time_loss_finding import by_line, costly_corner
+from analysis_helpers.topics.finding import exits_words, place, traffic
+from analysis_helpers.topics.health.trust import same_starts
+from analysis_helpers.topics.reward.alignment import reward_alignment
+from analysis_helpers.topics.training.performance import late_tally
+from analysis_helpers.topics.training.stage import gets_round, stage_of
+
+Cure = Callable[[Run, pd.DataFrame], Change | None]  # Its second argument is the findings by topic.
+
+MOST_CHANGES = 2  # With more, nobody can tell which of them worked.
+# Factors on speed. A clone's policy survives only a small one. A new model has none to lose.
+FASTER, SLOWER, MUCH_SLOWER, NEW_MODEL = 1.1, 0.9, 0.8, 0.7
+RUN_UP = 2.0  # Metres from a standing start in which the car gets up to speed.
+EVEN_ADVANCE, QUARTER_ADVANCE = 0.05, 0.25  # Of a lap between starts. The first is the default.
+GAIN = 'the distance gained in the step (params["progress"] less its value a step earlier)'
+REWARDS_BY_MANNER = {
+    "by running wide": "an earlier or slower turn",
+    "by cutting inside": "keeping off the inside edge",
+    "": "keeping its wheels on the track",
+}
+
+
+def for_safety(run: Run, found: pd.DataFrame) -> tuple[Change, ...]:
+    """For a model that fails too often, and is no longer getting better."""
+    cures: list[Cure] = [_lower_learning_rate]
+    if stage_of(run) == "collapsed":  # How it drives now says nothing of the checkpoint to clone.
+        return _first_two(cures, run, found)
+    cures += [_more_entropy, _avoid_crashes, _even_starts]
+    if gets_round(run):
+        cures += [_practise_weak_spot, _reward_at_weak_spot, _longer_discount, _slower(SLOWER)]
+    else:
+        cures += [_slower(MUCH_SLOWER), _longer_discount]
+    return _first_two([*cures, _reward_staying_on], run, found)
+
+
+def for_pace(run: Run, found: pd.DataFrame, *, reliable: bool) -> tuple[Change, ...]:
+    """For a model that gets round, and could be quicker."""
+    cures = [_pay_for_speed, _faster, _reward_at_costly_corner] if reliable else [_pay_for_speed]
+    return _first_two([*cures, _even_starts], run, found)
+
+
+def for_a_new_model(run: Run, found: pd.DataFrame) -> tuple[Change, ...]:
+    """For a model that never learnt."""
+    cures = [_lower_learning_rate, _more_entropy, _avoid_crashes, _slower(NEW_MODEL)]
+    return _first_two([*cures, _reward_staying_on], run, found)
+
+
+def _first_two(cures: list[Cure], run: Run, found: pd.DataFrame) -> tuple[Change, ...]:
+    by_kind: dict[str, Change] = {}
+    for cure in cures:
+        if len(by_kind) < MOST_CHANGES and (change := cure(run, found)):
+            by_kind.setdefault(change.kind, change)
+    return tuple(by_kind.values())
+
+
+def _lower_learning_rate(run: Run, _found: pd.DataFrame) -> Change | None:
+    return hyperparameters.lower_learning_rate(run)
+
+
+def _more_entropy(run: Run, _found: pd.DataFrame) -> Change | None:
+    return hyperparameters.more_entropy(run)
+
+
+def _longer_discount(run: Run, _found: pd.DataFrame) -> Change | None:
+    return hyperparameters.longer_discount(run)
+
+
+def _failures(run: Run) -> str:
+    late = late_tally(run)
+    did = exits_words(late["exits"], late["crashes"])
+    return f"In its last {late['episodes']:,.0f} episodes it {did}."
+
+
+def _mostly_crashes(run: Run) -> bool:
+    late = late_tally(run)
+    return bool(late["crashes"] > late["exits"] / 2)
+
+
+def _slower(factor: float) -> Cure:
+    def cure(run: Run, _found: pd.DataFrame) -> Change | None:
+        return speeds.scaled(run, factor, f"{_failures(run)} A slower car has longer to steer.")
+
+    return cure
+
+
+def _faster(run: Run, found: pd.DataFrame) -> Change | None:
+    if traffic(run):  # Its pace may be set by what is in its way.
+        return None
+    if found["verdict"]["actions"] == "saturated" and saturated_limit(run) == "top speed":
+        return speeds.scaled(run, FASTER, found["text"]["actions"], only_top=True)
+    return speeds.scaled(run, FASTER, f"It has a margin to spend. {_failures(run)}")
+
+
+def _can_set_starts(run: Run) -> bool:
+    return run.settings.platform != "droa"
+
+
+def _even_starts(run: Run, _found: pd.DataFrame) -> Change | None:
+    if not (_can_set_starts(run) and (fault := same_starts(run))):
+        return None
+    return Change(
+        "starts",
+        "starts all round the lap",
+        "Start the episodes all round the lap: set DR_TRAIN_CHANGE_START_POSITION=True and "
+        f"DR_TRAIN_ROUND_ROBIN_ADVANCE_DIST={EVEN_ADVANCE}.",
+        f"N{fault[1:]}.",
+        {"CHANGE_START_POSITION": True, "ROUND_ROBIN_ADVANCE_DIST": EVEN_ADVANCE},
+    )
+
+
+def _practise_weak_spot(run: Run, found: pd.DataFrame) -> Change | None:
+    if found["verdict"]["exits"] != "found" or not _can_set_starts(run):
+        return None
+    if run.track is None or run.track.partial:  # Then a share of the lap is not known.
+        return None
+    section = weak_spot(run).section
+    offset = round(float((section["start"] - RUN_UP) / run.track.length), 2) % 1
+    return Change(
+        "starts",
+        "new start points",
+        f"Start every fourth episode just before {place(section)}: set "
+        f"DR_TRAIN_CHANGE_START_POSITION=True, DR_TRAIN_START_POSITION_OFFSET={offset:.2f} and "
+        f"DR_TRAIN_ROUND_ROBIN_ADVANCE_DIST={QUARTER_ADVANCE}.",
+        found["text"]["exits"],
+        {
+            "CHANGE_START_POSITION": True,
+            "START_POSITION_OFFSET": round(offset, 2),
+            "ROUND_ROBIN_ADVANCE_DIST": QUARTER_ADVANCE,
+        },
+    )
+
+
+def _reward_at_weak_spot(run: Run, found: pd.DataFrame) -> Change | None:
+    if found["verdict"]["exits"] != "found":
+        return None
+    spot = weak_spot(run)
+    if spot.manner not in REWARDS_BY_MANNER:  # Crashes have their own cure.
+        return None
+    aims = ["a slower entry"] if spot.signs.get("speed", 0) > 0 or "slip" in spot.signs else []
+    if "offset" in spot.signs:
+        aims.append(f"a line further {'right' if spot.signs['offset'] > 0 else 'left'}")
+    aim = listed(aims) or REWARDS_BY_MANNER[spot.manner]
+    text = f"Add a reward for {aim} at {place(spot.section)}."
+    return Change(
+        "reward", "a reward for getting through its worst place", text, found["text"]["exits"]
+    )
+
+
+def _avoid_crashes(run: Run, _found: pd.DataFrame) -> Change | None:
+    if not _mostly_crashes(run):
+        return None
+    text = (
+        'Add a reward for keeping clear of the next object: params["closest_objects"] says which '
+        'it is, and params["objects_left_of_center"] its lane.'
+    )
+    return Change("reward", "a reward for keeping clear", text, _failures(run))
+
+
+def _reward_staying_on(run: Run, _found: pd.DataFrame) -> Change:
+    text = (
+        "Make the reward pay most near the centre line, and next to nothing unless "
+        'params["all_wheels_on_track"]. Check it in the reward_lab notebook.'
+    )
+    return Change("reward", "a reward for staying on the track", text, _failures(run))
+
+
+def _pay_for_speed(run: Run, found: pd.DataFrame) -> Change | None:
+    """It is tried on the logged rewards first, so it holds whatever the reward already does."""
+    if found["verdict"]["reward_alignment"] != "pays_slow":
+        return None
+    name, evidence = "a reward that pays for speed", found["text"]["reward_alignment"]
+    speed = run.steps["throttle"].abs()
+    gain = run.steps["progress"].diff().where(run.steps["episode"].diff() == 0, 0).clip(lower=0)
+    factors = {  # The simplest first.
+        'params["speed"]': speed,
+        'params["speed"] ** 2': speed**2,
+        f"the square of {GAIN}": gain**2,
+    }
+    for words, factor in factors.items():
+        tried = reward_alignment(run, run.steps["reward"] * factor)
+        if tried.verdict == "pays_fast":
+            evidence += f" With this change it would earn {tried.gain.estimate:.1f}% more."
+            return Change("reward", name, f"Multiply the reward by {words}.", evidence)
+    text = "Add a term that grows faster than speed does, and check it in the reward_lab notebook."
+    return Change("reward", name, text, evidence)
+
+
+def _reward_at_costly_corner(run: Run, found: pd.DataFrame) -> Change | None:
+    if found["verdict"]["time_loss"] != "found":
+        return None
+    corner, _ = costly_corner(time_loss_table(run))
+    aim = "a shorter line" if by_line(corner) else "speed"
+    text = f"Add a reward for {aim} through {place(corner)}."
+    return Change("reward", f"a reward for {aim}", text, found["text"]["time_loss"])

@@ -1,0 +1,243 @@
+"""The one decision: continue, race, clone, restart or repair.
+
+Findings only state facts. All that a racer is told to do with a model starts here.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.common.wording import counted, listed
+from analysis_helpers.run.run import Run
+from analysis_helpers.topics.advice import changes, instructions
+from analysis_helpers.topics.advice.checkpoints import (
+    RACEABLE_EXITS,
+    advised_row,
+    check_raceable,
+    checkpoint_table,
+)
+from analysis_helpers.topics.advice.findings import findings
+from analysis_helpers.topics.advice.posterior import racing_draws
+from analysis_helpers.topics.advice.race_format import LAPS, Race, race_format
+from analysis_helpers.topics.advice.simulator_choice import evaluated_checkpoint
+from analysis_helpers.topics.advice.step import Action, Change, NextStep
+from analysis_helpers.topics.finding import exits_words
+from analysis_helpers.topics.health.trust import failure
+from analysis_helpers.topics.training.collapses import last_collapse
+from analysis_helpers.topics.training.performance import late_tally, performance_of
+from analysis_helpers.topics.training.stage import Stage, gets_round, stage_of
+from analysis_helpers.topics.training.trend_findings import rate_words
+from analysis_helpers.topics.training.trends import exits_trend, lap_time_trend, trend_or_none
+
+COSTLY_EXITS = 0.05  # Of the race time. Above it, exits are the first thing to work on.
+FEWEST_MORE, MOST_MORE = 10, 50  # Iterations to train before looking again.
+
+
+class Plan(NamedTuple):
+    action: Action
+    do: str  # The first sentence,
+    why: str  # and the second.
+    changes: tuple[Change, ...] = ()
+
+
+class Situation(NamedTuple):
+    """What the decision on a training run is made from."""
+
+    run: Run
+    race: Race
+    found: pd.DataFrame  # The findings, by topic.
+    best: pd.Series | None  # The advised row of `checkpoint_table`.
+    raceable: bool
+
+    @property
+    def checkpoint(self) -> str:
+        return (
+            "its last checkpoint" if self.best is None else f"checkpoint {self.best['checkpoint']}"
+        )
+
+
+def next_step(run: Run, laps: int = LAPS, penalty: float | None = None) -> NextStep:
+    """What to do with this model now: `.action`, `.checkpoint`, `.changes` and `.text`.
+
+    The race has `laps` laps. Each exit costs `penalty` seconds, or by default what the source says.
+    Any job gets an answer, even one that crashed or has only metrics. docs/advice.md has the rules.
+    """
+    race = race_format(run, laps, penalty)
+    found = findings(run, laps=laps, penalty=penalty).set_index("topic")
+    table, number, failed = None, None, failure(run)
+    try:
+        performance_of(run)
+    except NoDataError:
+        plan = _without_episodes(run)
+    else:
+        if run.kind == "training":
+            table = checkpoint_table(run, laps=laps, penalty=penalty)
+            situation = _situation(run, race, found, table)
+            plan = _for_training(situation)
+            if situation.best is not None and (situation.raceable or plan.action == "clone"):
+                number = int(situation.best["checkpoint"])
+        else:
+            plan, number = _for_evaluation(run), evaluated_checkpoint(run)
+    if (
+        plan.action == "restart"
+    ):  # Repairing the job would only bring back a model not worth having.
+        number = None
+    elif failed:
+        plan = Plan("repair", "Repair this job before you run it again.", failed.cause)
+    alias = instructions.alias_of(run, number)
+    return NextStep(
+        label=found.attrs["label"],
+        action=plan.action,
+        text=f"{plan.do} {plan.why}",
+        checkpoint=number,
+        alias=alias,
+        changes=plan.changes,
+        how=tuple(instructions.how(run, plan.action, number, alias)),
+        notes=tuple(instructions.notes(run, plan.action, number, race, found, table)),
+    )
+
+
+def _situation(run: Run, race: Race, found: pd.DataFrame, table: pd.DataFrame) -> Situation:
+    best, raceable = None, False
+    with suppress(NoDataError):
+        best = advised_row(table)
+        check_raceable(run, table)
+        raceable = True
+    return Situation(run, race, found, best, raceable)
+
+
+def _without_episodes(run: Run) -> Plan:
+    if received := len(run.trainer_episodes):
+        return Plan(
+            "continue",
+            "Keep training, and add the job's traces or metrics to the source.",
+            f"The trainer received {counted(received, 'episode')} with no error, but its log "
+            "does not show how the car drove.",
+        )
+    return Plan(
+        "repair",
+        "Check that the job started, and add its logs to the source.",
+        "The source holds no episode of it.",
+    )
+
+
+def _for_evaluation(run: Run) -> Plan:
+    """An evaluation shows whether a model is fit to race, but not whether it could improve."""
+    total = performance_of(run)[["episodes", "exits", "crashes", "driven"]].sum()
+    did = exits_words(total["exits"], total["crashes"])
+    if total["driven"] < 1 and not total["exits"]:
+        return Plan("continue", "Let this evaluation go on.", "It has not driven a whole lap yet.")
+    if total["exits"] > RACEABLE_EXITS * total["driven"] or total["driven"] < 1:
+        why = f"In {counted(total['episodes'], 'attempt')} at a lap, it {did}."
+        return Plan("continue", "Train this model more before you race it.", why)
+    why = f"In {counted(total['episodes'], 'lap')} it {did}."
+    if not total["exits"]:
+        why = f"It drove {counted(total['driven'], 'lap')} with no penalty."
+    return Plan("race", "You can race this model.", why)
+
+
+def _for_training(now: Situation) -> Plan:
+    run, stage = now.run, stage_of(now.run)
+    why = _why(now, stage)
+    if stage == "stuck":
+        cures = changes.for_a_new_model(run, now.found)
+        if not (run.settings.first_checkpoint and now.raceable):  # A clone may inherit real skill.
+            return Plan("restart", f"Stop, and start a new model{_with(cures)}.", why, cures)
+    elif stage in ("safer", "faster", "early"):
+        verdicts = now.found["verdict"][["pace_trend", "reward_alignment"]].tolist()
+        if not (now.raceable and verdicts == ["worsening", "pays_slow"]):
+            more = _more_iterations(run)
+            return Plan(
+                "continue", f"Keep training as it is, for about {more} more iterations.", why
+            )
+        cures = changes.for_pace(run, now.found, reliable=False)
+        why = f"It is getting slower, and its reward pays for that: {_lap_change(run)}."
+    elif stage in ("plateau", "slower") and _is_reliable(now):
+        cures = changes.for_pace(run, now.found, reliable=True)
+        return Plan("race", f"Stop training, and race {now.checkpoint}.", why, cures)
+    else:
+        cures = changes.for_safety(run, now.found)
+    return Plan("clone", f"Stop this job, and clone {now.checkpoint}{_with(cures)}.", why, cures)
+
+
+def _with(cures: tuple[Change, ...]) -> str:
+    return f" with {listed(change.name for change in cures)}" if cures else ""
+
+
+def _is_reliable(now: Situation) -> bool:
+    if now.best is None or not now.raceable:
+        return False
+    lost = now.race.laps * now.best["exits_per_lap"] * racing_draws(now.run).exit_cost(now.race)
+    return bool(lost <= COSTLY_EXITS * now.best["race_time"])
+
+
+def _more_iterations(run: Run) -> int:
+    """Half as many again, in fives: that nearly halves the standard error of a trend."""
+    return int(np.clip(5 * np.ceil(len(performance_of(run)) / 2 / 5), FEWEST_MORE, MOST_MORE))
+
+
+def _why(now: Situation, stage: Stage) -> str:
+    """One sentence with at most two numbers, since the first sentence has one."""
+    run, collapse, late = now.run, last_collapse(now.run), late_tally(now.run)
+    reach = f"{late['driven'] / late['episodes']:.0%} of the way round"
+    episodes = counted(performance_of(run)["episodes"].sum(), "episode")
+    if collapse and stage == "collapsed":
+        return (
+            f"It collapsed at iteration {collapse.first}, to as little as {collapse.lowest:.0f}% "
+            "of a lap on average, and has not recovered."
+        )
+    if stage == "stuck":
+        return f"After {episodes} it is not learning to finish, and gets {reach} on average."
+    state, figures = {
+        "safer": lambda: ("is still learning", _exits_change(run)),
+        "faster": lambda: ("is still getting faster", _lap_change(run)),
+        "early": lambda: ("may still be learning", f"after {episodes} it is too early to tell"),
+        "wilder": lambda: ("is getting less safe", _exits_change(run)),
+        "slower": lambda: ("is getting slower", _lap_change(run)),
+        "plateau": lambda: (
+            ("has stopped improving", _most_gain(now))
+            if now.raceable and gets_round(run)
+            else ("has stopped getting further", f"it is on a plateau, {reach} on average")
+        ),
+    }[stage]()
+    if collapse:
+        return f"It recovered from a collapse at iteration {collapse.first}, and {state}."
+    return f"It {state}: {figures}."
+
+
+def _exits_change(run: Run) -> str:
+    late = late_tally(run)
+    does = "goes off the track or crashes" if late["crashes"] else "goes off the track"
+    if late["crashes"] == late["exits"] > 0:
+        does = "crashes"
+    before, after = map(rate_words, exits_trend(run).ends)
+    way = "down" if exits_trend(run).change.estimate < 0 else "up"
+    return f"it {does} {after} times a lap, {way} from {before}"
+
+
+def _lap_change(run: Run) -> str:
+    before, after = lap_time_trend(run).ends
+    return f"a lap takes {after:.2f} s, {'down' if after < before else 'up'} from {before:.2f} s"
+
+
+def _most_gain(now: Situation) -> str:
+    """If the trends went on for as long again, at the best that their intervals allow together.
+
+    Each is turned into seconds of a race. Their errors are taken as independent.
+    """
+    assert now.best is not None
+    exits = exits_trend(now.run)
+    at_stake = [(exits, now.best["exits_per_lap"] * racing_draws(now.run).exit_cost(now.race))]
+    if pace := trend_or_none(lap_time_trend, now.run):
+        at_stake.append((pace, now.best["lap_time"]))
+    likely, most = np.transpose(
+        [-now.race.laps * seconds * np.expm1(trend.change[:2]) for trend, seconds in at_stake]
+    )
+    gain = max(likely.sum() + np.linalg.norm(most - likely), 0)
+    return (
+        f"on this plateau, {exits.iterations} more iterations would save at most "
+        f"{np.floor(10 * gain + 1) / 10:.1f} s a race"
+    )

@@ -1,0 +1,123 @@
+"""How to carry a decision out on the racing platforms, and its footnotes."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from analysis_helpers.run.run import Run
+from analysis_helpers.topics.advice.race_format import Race
+from analysis_helpers.topics.advice.simulator_choice import simulator_choice, simulator_last
+from analysis_helpers.topics.advice.step import Action
+from analysis_helpers.topics.finding import traffic
+from analysis_helpers.topics.health.trust import failure
+from analysis_helpers.topics.training.collapses import last_collapse
+
+NOTABLE_GAP = 0.1  # Seconds a race. A checkpoint that is quicker by less is not worth a footnote.
+ON_CLOUD, ON_AWS = "In DeepRacer-for-Cloud", "In DeepRacer on AWS"
+
+
+def alias_of(run: Run, number: int | None) -> str | None:
+    """Evaluations and clones take only "best" or "last". Any other value silently means last."""
+    if run.kind != "training" or number is None:
+        return None
+    return {simulator_last(run): "last", simulator_choice(run): "best"}.get(number)
+
+
+def how(run: Run, action: Action, number: int | None, alias: str | None) -> Iterator[str]:
+    if failed := failure(run):
+        yield failed.cure if action == "repair" else f"The job also failed. {failed.cause}"
+    if run.kind != "training":
+        yield "Open the model's training run to see what more training or a clone could gain."
+        return
+    if action == "continue":
+        yield "If the job has ended, clone its last checkpoint with no changes."
+    if action == "restart":
+        yield from _on_platforms(
+            run,
+            "set DR_LOCAL_S3_PRETRAINED=False and a new DR_LOCAL_S3_MODEL_PREFIX.",
+            "create a new model, and not a clone.",
+        )
+    if number is None:
+        return
+    if action == "clone":
+        yield from _to_clone(run, number, alias)
+    meanwhile = "" if action == "race" else " meanwhile"
+    yield from _to_race(run, number, alias, f"To race checkpoint {number}{meanwhile}")
+    if run.settings.first_checkpoint is None:
+        yield (
+            "The source does not number the checkpoints, so this job's first counts as 0. If it is "
+            "a clone, add its parent's checkpoint number plus one."
+        )
+
+
+def _on_platforms(run: Run, on_cloud: str, on_aws: str, purpose: str = "") -> Iterator[str]:
+    """The console has closed, so its models and those of unknown origin get both ways."""
+    ways = {"drfc": (ON_CLOUD, on_cloud), "droa": (ON_AWS, on_aws)}
+    own = [ways[run.settings.platform]] if run.settings.platform in ways else ways.values()
+    for platform, way in own:
+        where = f"{purpose} i{platform[1:]}" if purpose else platform
+        yield f"{where}, {way}"
+
+
+def _copy(number: int) -> str:
+    return f"run `dr-upload-model -c {number} -L`, which copies it to DR_UPLOAD_S3_PREFIX"
+
+
+def _import(number: int) -> str:
+    return (
+        "which only takes the simulator's best, first import it as a model of its own with "
+        f"DeepRacer-for-Cloud's `droa-import-model --model-prefix PREFIX --checkpoint {number}`."
+    )
+
+
+def _to_race(run: Run, number: int, alias: str | None, purpose: str) -> Iterator[str]:
+    on_cloud = f"set DR_EVAL_CHECKPOINT={alias}."
+    if alias is None:
+        on_cloud = f"{_copy(number)}, and evaluate that model."
+    on_aws = "submit the model as it is." if alias == "best" else _import(number)
+    return _on_platforms(run, on_cloud, on_aws, purpose)
+
+
+def _to_clone(run: Run, number: int, alias: str | None) -> Iterator[str]:
+    parent = f"this model's prefix, DR_LOCAL_S3_PRETRAINED_CHECKPOINT={alias}"
+    on_cloud = (
+        f"{'' if alias else _copy(number) + '. Then '}set DR_LOCAL_S3_PRETRAINED=True, "
+        f"DR_LOCAL_S3_PRETRAINED_PREFIX to {parent if alias else 'that prefix'}, and a new "
+        "DR_LOCAL_S3_MODEL_PREFIX."
+    )
+    on_aws = "clone the model as it is." if alias == "best" else _import(number)
+    return _on_platforms(run, on_cloud, on_aws, f"To clone checkpoint {number}")
+
+
+def notes(
+    run: Run,
+    action: Action,
+    number: int | None,
+    race: Race,
+    found: pd.DataFrame,
+    checkpoints: pd.DataFrame | None,
+) -> Iterator[str]:
+    """`found` is the findings by topic, and `checkpoints` a training run's `checkpoint_table`."""
+    if action == "continue" and found["verdict"]["reward_alignment"] == "pays_slow":
+        yield "Its reward pays for slow driving. That can wait until it gets slower or levels off."
+    if obstacle := traffic(run):
+        yield (
+            f"It drove among {obstacle}, and the logs do not say where those were. So no corner "
+            "is blamed for a crash or for lost time, and a race time holds only for such a field."
+        )
+    if checkpoints is None or number is None:
+        return
+    table = checkpoints.set_index("checkpoint")
+    saves = table["race_time"][number] - table["race_time"]
+    quickest = table["quickest"].idxmax()
+    if saves[quickest] >= NOTABLE_GAP:
+        gone = "has been deleted"
+        if pd.isna(table["on_disk"][quickest]):
+            gone = "will be gone, as the simulator keeps only its best and newest"
+        yield f"Checkpoint {quickest} looks {saves[quickest]:.1f} s a race quicker, but {gone}."
+    collapse = last_collapse(run)
+    if collapse and not collapse.recovered and table["iteration"][number] >= collapse.first:
+        yield "No checkpoint from before the collapse is left. Use a copy of one, if you have any."
+    if action == "continue":
+        yield "A running job keeps deleting checkpoints: look again just before you race."
+    yield f"The advice is for a race of {race}."

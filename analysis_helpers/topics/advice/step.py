@@ -1,0 +1,57 @@
+"""The decision as data, which pages show and an exported job carries out."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Action = Literal["continue", "race", "clone", "restart", "repair"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing to alter in the next job. docs/advice.md gives the `values` of each kind."""
+
+    kind: Literal["starts", "actions", "reward", "hyperparameters"]
+    name: str  # As it reads after "clone it with".
+    text: str
+    evidence: str
+    values: dict[Any, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class NextStep:
+    """What to do with a model now. `text` says it in two sentences."""
+
+    label: str  # The model and job.
+    action: Action
+    text: str
+    checkpoint: int | None = None  # The one to race or clone. It still exists.
+    alias: str | None = None  # "best" or "last", if the simulator calls that checkpoint so.
+    changes: tuple[Change, ...] = ()
+    how: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def changes_heading(self) -> str:
+        return "To go faster afterwards, in a clone" if self.action == "race" else "What to change"
+
+    def explained_changes(self) -> list[tuple[str, str]]:
+        """Each change's text and evidence, with the same evidence given only once."""
+        evidence = [change.evidence for change in self.changes]
+        return [
+            (change.text, "The same." if change.evidence in evidence[:at] else change.evidence)
+            for at, change in enumerate(self.changes)
+        ]
+
+    def __str__(self) -> str:
+        changes = [f"{text} Why: {evidence}" for text, evidence in self.explained_changes()]
+        parts = [self.label, self.text]
+        lists = {self.changes_heading: changes, "How": self.how, "Notes": self.notes}
+        for heading, lines in lists.items():
+            if lines:
+                parts.append("\n".join([f"{heading}:", *(f"- {line}" for line in lines)]))
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        from analysis_helpers.topics.advice.cards import decision_card
+
+        return decision_card(self).markup
