@@ -33,6 +33,7 @@ from .topics.actions.plots.use import plot_actions as plot_actions
 from .topics.actions.use import action_table as action_table
 from .topics.actions.use import corner_actions as corner_actions
 from .topics.advice.checkpoints import checkpoint_table as checkpoint_table
+from .topics.advice.decision import next_step as next_step
 from .topics.advice.findings import findings as findings
 from .topics.advice.forecast import race_forecast as race_forecast
 from .topics.advice.plots import plot_checkpoints as plot_checkpoints
