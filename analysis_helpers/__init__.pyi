@@ -4,6 +4,7 @@ from .display.choice import Choice as Choice
 from .display.overview import problem_list as problem_list
 from .display.overview import settings_table as settings_table
 from .display.picker import Picker as Picker
+from .display.source_box import SourceBox as SourceBox
 from .experiments.curves.compare import compare_groups as compare_groups
 from .experiments.curves.compare import curve_bands as curve_bands
 from .experiments.curves.groups import group_trials as group_trials
