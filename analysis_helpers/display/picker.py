@@ -83,7 +83,7 @@ def slider(description: str, kind: type = widgets.IntSlider) -> Any:
 class Picker:
     """Shows `draw(**values)`, and draws it again whenever a control changes.
 
-    A control is a widget or a Control; a list or dict becomes a dropdown; anything else is passed
+    A control is a widget or a Control; a list becomes a dropdown; anything else is passed
     as it is. `draw` plots with pyplot, or returns an Axes, Figure, RGB array, GIF bytes, table,
     sentence or Html, or a list of these. NoDataError is shown as a sentence. `subject` gives the
     name of what is drawn.
@@ -167,6 +167,6 @@ def explain(error: Exception) -> markup.Html:
 def _as_control(name: str, given: Any) -> Any:
     if isinstance(given, Control | widgets.Widget):
         return given
-    if isinstance(given, list | dict):
+    if isinstance(given, list):
         return dropdown(name.replace("_", " ").capitalize(), given)
     return Control(given)
