@@ -43,6 +43,16 @@ def typed_path(text: str) -> str:
     return typed
 
 
+def path_box(name: str, value: str) -> widgets.Text:
+    """A box for a source, which reports on Enter. Read it with `typed_path`."""
+    return widgets.Text(
+        value, description=name, continuous_update=False,
+        placeholder="A folder, an archive, s3://bucket/prefix or demo",
+        style={"description_width": "initial"},
+        layout={"flex": "1 1 360px", "max_width": "640px"},
+    )  # fmt: skip
+
+
 class SourceBar:
     """A box to type a source in, buttons to upload one or read it again, and what came of it.
 
@@ -65,12 +75,7 @@ class SourceBar:
             "endpoint_url": endpoint_url or None,
         }
         self.memory = Memory(name, source)
-        self.box = widgets.Text(
-            self.memory.recalled.get("source", source), description=name, continuous_update=False,
-            placeholder="A folder, an archive, s3://bucket/prefix or demo",
-            style={"description_width": "initial"},
-            layout={"flex": "1 1 360px", "max_width": "640px"},
-        )  # fmt: skip
+        self.box = path_box(name, self.memory.recalled.get("source", source))
         self.refresh = widgets.Button(
             description="Refresh", icon="refresh", tooltip="Read what a running job has added"
         )

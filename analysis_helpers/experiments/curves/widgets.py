@@ -1,6 +1,6 @@
 """The controls of the experiments notebook: which trials, grouped how, showing what."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import ipywidgets as widgets
@@ -10,7 +10,8 @@ import traitlets
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display import markup
-from analysis_helpers.display.picker import Control, Picker, dropdown, together
+from analysis_helpers.display.picker import Control, Picker, dropdown, set_options, together
+from analysis_helpers.display.source_box import Loaded, as_loaded
 from analysis_helpers.display.style import to_pixels
 from analysis_helpers.experiments.curves.compare import (
     WINDOWS,
@@ -38,53 +39,78 @@ from analysis_helpers.experiments.trials import AXES, SIGNALS, Experiments
 
 MOST_CHARTS = 6  # More would take seconds to draw at each change.
 MOST_SETTINGS = 8  # Columns of the table; `experiments.trials` has them all.
+_GROUPING = ("trials", "by", "ignore")
 _AUTOMATIC = 0  # Smoothing that suits the signal on show.
 _WINDOW_NAMES = {_AUTOMATIC: "Automatic", 1: "None"}
 
 
 class TrialChoice:
-    """One choice of trials, grouping, signal and axis, which all its views follow."""
+    """One choice of trials, grouping, signal and axis, which all its views follow.
+
+    `experiments` comes from `load_experiments`, or is a SourceBox of it.
+    """
 
     def __init__(
         self,
-        experiments: Experiments,
+        experiments: Experiments | Loaded,
         *,
         ignore: str | Iterable[str] | None = None,
         signal: str | None = None,
         x: str | None = None,
         smoothing: int | None = None,
     ) -> None:
-        self.experiments = experiments
-        group_trials(experiments, ignore=ignore)  # Refuses a misspelt setting.
-        signal, x = choose_columns(experiments, signal, x)
-        varied = differing(own for own in experiments.settings.values() if own)
-        keys = {name: key for key, name in short_names(varied).items()}
-        spare = {name: key for name, key in keys.items() if not matches(key, SEEDS)}
-        ignored = [key for key in spare.values() if matches(key, as_names(ignore))]
-        trials = list(experiments.settings)
-        signals = dict.fromkeys([*experiments.signals, signal])
-        axes = dict.fromkeys([*experiments.axes, x])
+        self.source = as_loaded(experiments)
+        if self.source.value is not None:  # These refuse a misspelt name.
+            group_trials(self.experiments, ignore=ignore)
+            choose_columns(self.experiments, signal, x)
+        self._ignore, self._opening = as_names(ignore), (signal, x)
         smoothing = int(smoothing or _AUTOMATIC)
         windows = {
             _WINDOW_NAMES.get(n, str(n)): n for n in sorted({_AUTOMATIC, *WINDOWS, smoothing})
         }
-        ways = {"Equal settings": "settings", "Folder": "folder", "Nothing": "trial"}
         self.controls: dict[str, Any] = {
-            "trials": _several("Trials", dict(zip(trials, trials, strict=True)), trials, "620px"),
-            "ignore": _several("Ignore", spare, ignored, "300px"),
-            "by": dropdown("Group by", ways | keys),
-            "signal": dropdown("Signal", {SIGNALS.get(name, name): name for name in signals}),
-            "x": dropdown("Against", {AXES[name]: name for name in axes}),
+            "trials": _several("Trials", "620px"),
+            "ignore": _several("Ignore", "300px"),
+            "by": dropdown("Group by", []),
+            "signal": dropdown("Signal", []),
+            "x": dropdown("Against", []),
             "smoothing": dropdown("Smoothing", windows),
         }
-        for name, value in {"signal": signal, "x": x, "smoothing": smoothing}.items():
-            self.controls[name].value = value
-
-    def _following(self, *names: str) -> dict[str, Control]:
-        controls = {name: Control() for name in ("trials", "by", "ignore", *names)}
-        for name, control in controls.items():
+        self.controls["smoothing"].value = smoothing
+        self._values = {name: Control() for name in self.controls}  # The same, with no widget.
+        for name, control in self._values.items():
             traitlets.dlink((self.controls[name], "value"), (control, "value"))
-        return controls
+        self.source.on_load(self._offer)
+
+    @property
+    def experiments(self) -> Experiments:
+        return self.source.get()
+
+    def show(self, draw: Callable[..., Any], /, *shared: str, **controls: Any) -> Picker:
+        """A picker of `draw(experiments, **controls)`. `shared` adds "signal", "x" or "trials"."""
+        return self.source.show(draw, **{name: self._values[name] for name in shared}, **controls)
+
+    def _offer(self, experiments: Experiments) -> None:
+        """Fill the controls for these experiments, keeping the choices that still apply."""
+        controls = self.controls
+        varied = differing(own for own in experiments.settings.values() if own)
+        keys = {name: key for key, name in short_names(varied).items()}
+        spare = {name: key for name, key in keys.items() if not matches(key, SEEDS)}
+        ignored = [*self._ignore, *controls["ignore"].value]
+        _fill(controls["ignore"], spare, [key for key in spare.values() if matches(key, ignored)])
+
+        trials, chosen = list(experiments.settings), controls["trials"].value
+        narrowed = len(chosen) < len(controls["trials"].options)
+        kept = [trial for trial in chosen if narrowed and trial in trials]
+        _fill(controls["trials"], {trial: trial for trial in trials}, kept or trials)
+
+        ways = {"Equal settings": "settings", "Folder": "folder", "Nothing": "trial"}
+        set_options(controls["by"], ways | keys)
+        signal, x = self._opening
+        signal, x = choose_columns(experiments, signal if signal in experiments.curves else None, x)
+        signals = {SIGNALS.get(name, name): name for name in [signal, *experiments.signals]}
+        set_options(controls["signal"], signals)
+        set_options(controls["x"], {AXES[name]: name for name in [x, *experiments.axes]})
 
     def _groups(self, trials: tuple[str, ...], by: str, ignore: tuple[str, ...]) -> pd.Series:
         if not trials:
@@ -94,26 +120,27 @@ class TrialChoice:
     def curves(self) -> Picker:
         """The controls, and the learning curves."""
 
-        def draw(signal: str, x: str, smoothing: int, **grouping: Any) -> list[Any]:
+        def draw(
+            experiments: Experiments, signal: str, x: str, smoothing: int, **grouping: Any
+        ) -> list[Any]:
             groups = self._groups(**grouping)
-            logged = grouped_curves(self.experiments, groups, signal, x)
+            logged = grouped_curves(experiments, groups, signal, x)
             groups = groups[[trial for own in logged.values() for trial in own]]
-            smoothing = smoothing or usual_smoothing(self.experiments, logged)
+            smoothing = smoothing or usual_smoothing(experiments, logged)
             charts = [
-                plot_curves(self.experiments, signal, x=x, smoothing=smoothing, groups=part).figure
-                for part in _by_environment(self.experiments, groups)
+                plot_curves(experiments, signal, x=x, smoothing=smoothing, groups=part).figure
+                for part in _by_environment(experiments, groups)
             ]
             picture = np.vstack([to_pixels(chart) for chart in charts])  # type: ignore[arg-type]
-            hint = grouping_hint(self.experiments, grouping["ignore"])
+            hint = grouping_hint(experiments, grouping["ignore"])
             return [hint if hint and grouping["by"] == "settings" else None, picture]
 
-        return Picker(draw, **self.controls)
+        return self.source.show(draw, **self.controls)
 
     def table(self) -> Picker:
         """A row for each chosen trial, best first on the chosen signal within each environment."""
 
-        def draw(signal: str, **grouping: Any) -> list[Any]:
-            experiments = self.experiments
+        def draw(experiments: Experiments, signal: str, **grouping: Any) -> list[Any]:
             results = rank_trials(experiments, list(self._groups(**grouping).index), signal)
             trials = list(results.index)
             keys = telling_settings(experiments, trials, grouping["by"])
@@ -129,13 +156,13 @@ class TrialChoice:
                 f"These settings differ too: {rest}." if rest else None,
             ]
 
-        return Picker(draw, **self._following("signal"))
+        return self.show(draw, *_GROUPING, "signal")
 
     def chances(self) -> Picker:
         """The chance that a run of one group ends above a run of another."""
 
-        def draw(signal: str, x: str, **grouping: Any) -> list[Any]:
-            table = compare_groups(self.experiments, signal, x=x, groups=self._groups(**grouping))
+        def draw(experiments: Experiments, signal: str, x: str, **grouping: Any) -> list[Any]:
+            table = compare_groups(experiments, signal, x=x, groups=self._groups(**grouping))
             shown = table[["group", "other"]].assign(
                 runs=[f"{row.runs} and {row.other_runs}" for row in table.itertuples()],
                 **{f"up to {x}": table["up_to"]},
@@ -150,20 +177,25 @@ class TrialChoice:
                 )
             ]
 
-        return Picker(draw, **self._following("signal", "x"))
+        return self.show(draw, *_GROUPING, "signal", "x")
 
     def episodes(self) -> Picker:
         """One signal through one episode, for trials that kept per-episode dumps."""
-        dumps = self.experiments.dumps
-        if not dumps:
-            return Picker(lambda: "No trial here kept the steps of its episodes.")
         trial, episode, signal = (dropdown(n, []) for n in ("Trial", "Episode", "Signal"))
 
         def steps(trial: str, episode: tuple[int, int]) -> pd.DataFrame:
             return self.experiments.episode_steps(trial, episode[1], worker=episode[0])
 
-        def offer(_change: Any = None) -> None:
-            own = sorted(dumps[trial.value])
+        def offer_trials(experiments: Experiments) -> None:
+            set_options(trial, list(experiments.dumps))
+            for widget in (trial, episode, signal):
+                widget.layout.display = None if experiments.dumps else "none"
+            offer_episodes()
+
+        def offer_episodes(_change: Any = None) -> None:
+            if trial.value not in self.experiments.dumps:
+                return
+            own = sorted(self.experiments.dumps[trial.value])
             several = own[0][0] != own[-1][0]
             names = [name for name in steps(trial.value, own[-1]) if name != "Episode Steps"]
             with together():
@@ -172,25 +204,26 @@ class TrialChoice:
                 signal.options = names
                 signal.value = names[-1] if names else None
 
-        def draw(trial: str, episode: tuple[int, int], signal: str) -> Any:
+        def draw(_: Experiments, trial: str | None, episode: tuple[int, int], signal: str) -> Any:
+            if trial is None:
+                return "No trial here kept the steps of its episodes."
             table = steps(trial, episode)
             if signal not in table or "Episode Steps" not in table:
                 raise NoDataError(f"Episode {episode[1]} has no values of {signal}.")
             return plot_episode_signal(table, signal)
 
-        trial.options, trial.value = list(dumps), next(iter(dumps))
-        offer()
-        trial.observe(offer, "value")
-        return Picker(draw, trial=trial, episode=episode, signal=signal)
+        self.source.on_load(offer_trials)
+        trial.observe(offer_episodes, "value")
+        return self.source.show(draw, trial=trial, episode=episode, signal=signal)
 
-    def problems(self) -> markup.Html:
+    def problems(self) -> Picker:
         """What was skipped, repaired or doubtful."""
-        if self.experiments.problems.empty:
-            return markup.sentence("Every file was read whole.")
-        return markup.table(self.experiments.problems)
+        return self.show(
+            lambda found: found.problems if len(found.problems) else "Every file was read whole."
+        )
 
-    def _repr_html_(self) -> str:
-        return markup.sentence(f"{self.experiments.summary()}.").markup
+    def _ipython_display_(self) -> None:
+        self.show(lambda experiments: f"{experiments.summary()}.").screen.display()
 
 
 def _by_environment(experiments: Experiments, groups: pd.Series) -> list[pd.Series]:
@@ -200,16 +233,15 @@ def _by_environment(experiments: Experiments, groups: pd.Series) -> list[pd.Seri
     return parts if len(parts) <= MOST_CHARTS else [groups]
 
 
-def _several(description: str, options: dict[str, str], chosen: list[str], width: str) -> Any:
+def _several(description: str, width: str) -> widgets.SelectMultiple:
     return widgets.SelectMultiple(
-        options=list(options.items()),
-        value=chosen,
         description=description,
         rows=5,
         style={"description_width": "initial"},
-        layout={
-            "width": width,
-            "margin": "2px 14px 6px 2px",
-            "display": None if options else "none",
-        },
+        layout={"width": width, "margin": "2px 14px 6px 2px"},
     )
+
+
+def _fill(widget: widgets.SelectMultiple, options: dict[str, str], chosen: list[str]) -> None:
+    widget.options, widget.value = list(options.items()), chosen
+    widget.layout.display = None if options else "none"

@@ -5,7 +5,8 @@ from typing import Any
 import pandas as pd
 
 from analysis_helpers.display import markup
-from analysis_helpers.display.picker import Picker, dropdown, together
+from analysis_helpers.display.picker import Picker, dropdown, set_options
+from analysis_helpers.display.source_box import Loaded, as_loaded
 from analysis_helpers.experiments.regression.compare import TraceCheck
 from analysis_helpers.experiments.regression.plots import plot_divergence, plottable_columns
 
@@ -18,24 +19,34 @@ def trace_summary(results: list[TraceCheck]) -> markup.Html:
     return markup.table(pd.DataFrame(rows, columns=["trace", "result", "what changed"]), caption)
 
 
-def pick_divergence(results: list[TraceCheck]) -> Picker:
-    """Choose a trace and a column, and see where it leaves its baseline."""
-    ordered = sorted(results, key=lambda result: (not result.changed, bool(result.fault)))
-    trace = dropdown("Trace", {result.name: at for at, result in enumerate(ordered)})
-    column = dropdown("Column", plottable_columns(ordered[0]))
+def pick_divergence(results: list[TraceCheck] | Loaded) -> Picker:
+    """Choose a trace and a column, and see where it leaves its baseline.
 
-    def offer(_change: Any) -> None:
-        with together():
-            column.options = names = plottable_columns(ordered[trace.value])
-            column.value = names[0] if names else None
+    `results` comes from `check_traces`, or is a SourceBox of it.
+    """
+    source = as_loaded(results)
+    trace, column = dropdown("Trace", []), dropdown("Column", [])
 
-    def draw(trace: int, column: str | None) -> list[Any]:
-        result = ordered[trace]
+    def named(name: str) -> TraceCheck:
+        return next(result for result in source.get() if result.name == name)
+
+    def offer_traces(results: list[TraceCheck]) -> None:
+        ordered = sorted(results, key=lambda result: (not result.changed, bool(result.fault)))
+        set_options(trace, [result.name for result in ordered])
+        offer_columns()
+
+    def offer_columns(_change: Any = None) -> None:
+        if trace.value is not None and source.value is not None:
+            set_options(column, plottable_columns(named(trace.value)), keep=False)
+
+    def draw(_: list[TraceCheck], trace: str, column: str | None) -> list[Any]:
+        result = named(trace)
         figure = plot_divergence(result, column)
         if not result.changed:
             return [figure, "No value differs in the rows and columns that both traces have."]
         where = f"At {result.unit} {result.first_episode}"
         return [figure, markup.table(result.first_values, where)]
 
-    trace.observe(offer, "value")
-    return Picker(draw, trace=trace, column=column)
+    source.on_load(offer_traces)
+    trace.observe(offer_columns, "value")
+    return source.show(draw, trace=trace, column=column)

@@ -110,6 +110,6 @@ def test_the_divergence_picker_opens_on_a_failure():
     assert "2 of 3 passed" in ah.trace_summary(results).markup
     picker = ah.pick_divergence(results)
     assert "At episode 37" in picker.text
-    picker.controls["trace"].value = 1
+    picker.controls["trace"].index = 1
     assert picker.controls["column"].value == "Training Reward"
     assert "No value differs" in picker.text
