@@ -11,7 +11,10 @@ MAX_ROWS = 60  # About two screens.
 LARGE, SMALL = 1000, 0.05  # Above one, decimals are noise. Below the other, two hide the value.
 TABLE = "border-collapse:collapse;margin:0;line-height:1.35;font-size:13px;table-layout:auto"
 RIGHT = "text-align:right"
-CELL = "padding:3px 10px;border-bottom:1px solid #8884;vertical-align:top;text-align:"
+CELL = (
+    "padding:3px 10px;border-bottom:1px solid #8884;vertical-align:top;white-space:pre-line;"
+    "text-align:"
+)
 
 
 class Html:
