@@ -31,7 +31,7 @@ class Loaded(Control):
         """Call `follow` with the value, now and before pickers redraw for another."""
         if self.value is not None:
             follow(self.value)
-        self.observe(lambda change: change.new is None or follow(change.new), "value")
+        self.observe(lambda change: None if change.new is None else follow(change.new), "value")
 
 
 def as_loaded(given: Any) -> Loaded:
