@@ -1,20 +1,19 @@
 """The `params` that the simulator passed to the reward function, rebuilt from trace and track."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import compress, repeat
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from analysis_helpers.common.wording import listed
+from analysis_helpers.run.obstacles import Layout, layouts
 from analysis_helpers.run.run import Run, driving
+from analysis_helpers.topics.reward.objects import box_params, no_objects
 from analysis_helpers.track.geometry import Track
 from analysis_helpers.track.polyline import Polyline
 
-NO_OBJECTS = {
-    "objects_location": [], "objects_distance": [], "objects_distance_from_center": [],
-    "objects_left_of_center": [], "objects_heading": [], "objects_speed": [],
-    "closest_objects": [0, 0], "object_in_camera": False,
-}  # fmt: skip
 FROM_TRACK = (
     "distance_from_center", "projection_distance", "track_width", "is_left_of_center",
     "closest_waypoints", "waypoints", "track_length", "is_reversed",
@@ -72,14 +71,16 @@ class Params:
         self.era = run.settings.era or USUAL_ERA
         self.first_rows = run.episodes["first_row"].to_numpy()
         self.tracks = [_TrackParams(run, number) for number in range(len(run.placement.tracks))]
-        self.crashes = bool((run.steps["status"] == "crashed").any())
+        self.layouts, self.layout_of = layouts(run), np.zeros(len(run.episodes), int)
+        for number, layout in enumerate(self.layouts):
+            self.layout_of[layout.episodes] = number
 
     def each(self, rows: np.ndarray) -> Iterator[dict[str, Any]]:
         """The params of these rows of `run.steps`, which are all one worker's."""
         # The hot loop of a replay. Copying a full dict and assigning beats building one.
-        columns, objects = self._columns(rows), self._objects(self.run.steps["worker"].iat[rows[0]])
-        template = dict.fromkeys(columns) | objects
-        location, distance, from_center, left, heading, speed, closest, _ = objects.values()
+        columns = self._columns(rows)
+        objects = self._objects(rows, columns["projection_distance"])
+        template = dict.fromkeys(columns) | next(no_objects())
         clock = iter(columns.pop("sim_time")) if "sim_time" in columns else None
         params = template.copy()
         for (
@@ -90,25 +91,30 @@ class Params:
             pair, waypoints, params["track_length"], params["is_reversed"],
         ) in zip(*columns.values(), strict=True):  # fmt: skip
             params["closest_waypoints"], params["waypoints"] = pair.copy(), waypoints.copy()
-            params["objects_location"] = location.copy()
-            params["objects_distance"] = distance.copy()
-            params["objects_distance_from_center"] = from_center.copy()
-            params["objects_left_of_center"] = left.copy()
-            params["objects_heading"] = heading.copy()
-            params["objects_speed"] = speed.copy()
-            params["closest_objects"] = closest.copy()
+            params.update(next(objects))
             if clock:
                 params["sim_time"] = next(clock)
             yield params
             params = template.copy()
 
-    def _objects(self, worker: int) -> dict[str, Any]:
-        settings = self.run.settings
-        race = settings.worker_parameters.get(worker, {}).get("RACE_TYPE", settings.race_type)
-        if race == "TIME_TRIAL" or (race is None and not self.crashes):
-            return NO_OBJECTS
-        reason = "logs do not say where obstacles and other cars were"
-        return {key: Unknown(key, reason) for key in NO_OBJECTS}
+    def _objects(self, rows: np.ndarray, distance: list[Any]) -> Iterator[dict[str, Any]]:
+        """The boxes move between episodes if the direction alternates."""
+        which = self.layout_of[np.searchsorted(self.first_rows, rows, "right") - 1]
+        sources = np.empty(len(self.layouts), object)
+        for number in np.unique(which):
+            along = compress(distance, which == number)
+            sources[number] = self._objects_in(self.layouts[number], along)
+        return map(next, sources[which].tolist())
+
+    def _objects_in(self, layout: Layout, distance: Iterable[float]) -> Iterator[dict[str, Any]]:
+        if layout.unplaced:
+            reason = f"logs do not say where the {listed(layout.unplaced)} were"
+            return repeat({key: Unknown(key, reason) for key in next(no_objects())})
+        if layout.boxes.empty:
+            return no_objects()
+        track = self.run.placement.tracks[self.run.placement.track_of[layout.episodes[0]]]
+        in_camera = Unknown("object_in_camera", "logs do not say what the camera saw")
+        return box_params(track, layout.boxes, np.fromiter(distance, float), in_camera)
 
     def _columns(self, rows: np.ndarray) -> dict[str, list[Any]]:
         """Plain Python values by key, in the order in which `each` unpacks them."""

@@ -270,7 +270,7 @@ def test_obstacles_are_named_and_not_invented(tmp_path, use):
         except Exception:
             return 0
 
-    with pytest.raises(ah.NoDataError, match=r"objects_location.*where obstacles"):
+    with pytest.raises(ah.NoDataError, match=r"objects_location.*where the boxes"):
         ah.replay_reward(run, careless)
     assert ah.replay_reward(run, lambda params: [params["objects_speed"], 2][1]).max() == 2
 
