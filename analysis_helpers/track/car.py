@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from analysis_helpers.track.geometry import Track
+from analysis_helpers.track.polyline import Polyline
+
 # Behind the logged position, and to each side. Fitted to where `on_track` flips in real logs.
 FRONT_AXLE = 0.058
 REAR_AXLE = 0.222
@@ -20,3 +23,15 @@ def wheels(point: np.ndarray, facing: np.ndarray) -> np.ndarray:
         -axle + 1j * side * HALF_TRACK for axle in (FRONT_AXLE, REAR_AXLE) for side in (1, -1)
     ]
     return point + np.array(places)[:, None] * facing
+
+
+def on_road(track: Track, points: np.ndarray) -> np.ndarray:
+    """Mask of the points that lie between the borders: left of the one and right of the other."""
+    x, y = points.real.ravel(), points.imag.ravel()
+    inner, outer = (Polyline(border).project(x, y).offset for border in (track.inner, track.outer))
+    return (inner * outer <= 0).reshape(points.shape)
+
+
+def wheels_on(track: Track, x: np.ndarray, y: np.ndarray, heading: np.ndarray) -> np.ndarray:
+    """How many wheels are on the road, in each of these logged poses."""
+    return on_road(track, wheels(*pose(x, y, heading))).sum(axis=0)

@@ -7,9 +7,11 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.common.wording import listed
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.wording import listed, numbered
 from analysis_helpers.run.obstacles import Layout, layouts
 from analysis_helpers.run.run import Run, driving
+from analysis_helpers.run.selection import one_episode
 from analysis_helpers.topics.reward.objects import box_params, no_objects
 from analysis_helpers.track.geometry import Track
 from analysis_helpers.track.polyline import Polyline
@@ -63,6 +65,24 @@ def called(run: Run) -> np.ndarray:
     return driving(run.steps)
 
 
+def reward_params(run: Run, episode: int, step: int) -> dict[str, Any]:
+    """The `params` that the reward function got at this step, numbered as in `run.steps`.
+
+    A value that logs cannot supply shows as <unknown>.
+    """
+    chosen = one_episode(run, episode)
+    rows = chosen["first_row"] + np.arange(chosen["steps"])
+    rows = rows[called(run)[rows]]
+    numbers = run.steps["step"].to_numpy()[rows]
+    if step not in numbers.tolist():
+        calls = numbered("step", numbers[0], numbers[-1]) if len(rows) else "no step"
+        raise PitwallError(
+            f"The reward function was not called on step {step!r} of episode {episode}. It was "
+            f"called on {calls}, except while the car was held."
+        )
+    return next(Params(run).each(rows[numbers == step]))
+
+
 class Params:
     """Hands out a new dict per step, with new lists, as the simulator does."""
 
@@ -75,10 +95,14 @@ class Params:
         for number, layout in enumerate(self.layouts):
             self.layout_of[layout.episodes] = number
 
-    def each(self, rows: np.ndarray) -> Iterator[dict[str, Any]]:
-        """The params of these rows of `run.steps`, which are all one worker's."""
+    def each(self, rows: np.ndarray, **changes: Any) -> Iterator[dict[str, Any]]:
+        """The params of these rows of `run.steps`, which may repeat.
+
+        `changes` replaces logged params, each with one value or one for every row. What follows
+        from `x` and `y` is measured anew.
+        """
         # The hot loop of a replay. Copying a full dict and assigning beats building one.
-        columns = self._columns(rows)
+        columns = self._columns(rows, changes)
         objects = self._objects(rows, columns["projection_distance"])
         template = dict.fromkeys(columns) | next(no_objects())
         clock = iter(columns.pop("sim_time")) if "sim_time" in columns else None
@@ -116,7 +140,7 @@ class Params:
         in_camera = Unknown("object_in_camera", "logs do not say what the camera saw")
         return box_params(track, layout.boxes, np.fromiter(distance, float), in_camera)
 
-    def _columns(self, rows: np.ndarray) -> dict[str, list[Any]]:
+    def _columns(self, rows: np.ndarray, changes: dict[str, Any]) -> dict[str, list[Any]]:
         """Plain Python values by key, in the order in which `each` unpacks them."""
         steps = self.run.steps.take(rows)
         columns = {name: steps[name].to_numpy(float) for name in ("x", "y", "heading", "progress")}
@@ -129,10 +153,14 @@ class Params:
             "all_wheels_on_track": steps["on_track"].to_numpy(bool),
             "is_offtrack": (steps["status"] == "off_track").to_numpy(),
             "is_crashed": (steps["status"] == "crashed").to_numpy(),
-            **self._from_track(rows, columns["x"], columns["y"]),
+            "sim_time": steps["time"].to_numpy(float),
         }
+        for key, values in changes.items():
+            columns[key] = np.broadcast_to(values, len(rows)).astype(columns[key].dtype)
+        clock = columns.pop("sim_time")
+        columns |= self._from_track(rows, columns["x"], columns["y"])
         if self.era >= 2026:
-            columns["sim_time"] = steps["time"].to_numpy(float)
+            columns["sim_time"] = clock
         return {key: values.tolist() for key, values in columns.items()}
 
     def _commanded(self, steps: pd.DataFrame, column: str, field: str) -> np.ndarray:

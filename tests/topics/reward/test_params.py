@@ -12,6 +12,7 @@ import pytest
 from shapely import LinearRing, LineString, Point
 
 import analysis_helpers as ah
+from analysis_helpers.topics.reward.params import Params, reward_params
 from analysis_helpers.track.geometry import Track
 from tests.circuit import ACTIONS, HEADER, circuit, drive, load, write_run
 
@@ -293,3 +294,26 @@ def test_without_a_track_only_the_trace_can_be_used(tmp_path):
     assert ah.replay_reward(run, lambda params: params["speed"])[1] == 2
     with pytest.raises(ah.NoDataError, match=r"track_width.*track="):
         ah.replay_reward(run, lambda params: 0.5 * params["track_width"])
+
+
+def test_a_changed_step_is_measured_where_it_now_is(tmp_path):
+    track = circuit()
+    run = write_run(tmp_path, track, [[drive(track, 0)]])
+    here, there = run.steps.iloc[10], run.steps.iloc[40]
+    places = {name: [here[name], there[name]] for name in "xy"}
+    same, moved = Params(run).each(np.array([10, 10]), **places, speed=9, sim_time=1)
+    assert same == received(run)[10] | {"speed": 9.0}
+    for key in "distance_from_center", "closest_waypoints", "track_width":
+        assert moved[key] == received(run)[40][key]
+    assert moved["steps"] == here["step"]
+
+
+def test_the_params_of_one_step(tmp_path):
+    track = circuit()
+    run = write_run(tmp_path, track, [[drive(track, 0), drive(track, 1, speed=2)]])
+    row = run.steps.query("episode == 1 and step == 7").index[0]
+    assert reward_params(run, 1, 7) == received(run)[row]
+    with pytest.raises(ah.PitwallError, match=r"not called on step 1 of episode 1.* steps 2-\d+"):
+        reward_params(run, 1, 1)
+    with pytest.raises(ah.PitwallError, match="No episode 5"):
+        reward_params(run, 5, 7)
