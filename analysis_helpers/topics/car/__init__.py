@@ -1,0 +1,1 @@
+"""How does the car answer its commands?"""
