@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,16 +12,39 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote, urlsplit
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import listed
 
 # A file's bytes, or a function that writes them to the path it is given.
 Content = bytes | Callable[[Path], object]
+# Such as "s3:" or "https:", or a Windows path where there are no drives.
+_SCHEME_OR_DRIVE = re.compile(r"[a-z][a-z0-9+]*:$|[a-z]:\\", re.IGNORECASE)
 
 
 class RefusedError(PitwallError):
     """Writing would have replaced a file that is the user's."""
+
+
+def local_path(place: str | os.PathLike[str]) -> Path:
+    """Where to write, from a path as people type or paste it: with `~`, quotes or `file://`.
+
+    An address is refused: as a Path, s3://bucket/x would make a local folder called "s3:".
+    """
+    text = os.fspath(place)
+    if isinstance(place, str):
+        text = text.strip().strip("\"'")
+    if text.startswith("file:/"):
+        text = unquote(urlsplit(text).path)
+    path = Path(text).expanduser()
+    for part in path.relative_to(path.anchor).parts:
+        if _SCHEME_OR_DRIVE.match(part):
+            raise PitwallError(
+                f"Cannot write to {text}: {part.partition(':')[0]}: is not a place on this "
+                "computer. Give a local path, and copy the files from there."
+            )
+    return path
 
 
 @dataclass
@@ -36,6 +60,9 @@ class Output:
     recognise: Callable[[Path], bool] = lambda path: False
     replace: Literal["nothing", "own", "anything"] = "own"
     advice: str = "Move or delete what is in the way, or choose another place."
+
+    def __post_init__(self) -> None:
+        local_path(self.folder)  # For callers that made a Path of an address.
 
     def owns(self, name: str) -> bool:
         """Whether Pitwall wrote this file, and nobody has changed it since."""

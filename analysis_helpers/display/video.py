@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.writing import Output
+from analysis_helpers.common.writing import Output, local_path
 
 MAX_GIF_FPS = 50  # Browsers slow down a GIF that is any faster.
 # Half of a GIF's palette serves colours that its first frame lacks.
@@ -24,7 +24,7 @@ def write_video(frames: Iterable[np.ndarray], path: str | PathLike[str], fps: fl
 
     The file lasts frames / fps seconds. MP4 needs the `video` extra.
     """
-    path = Path(path).expanduser()
+    path = local_path(path)
     write = {".gif": _write_gif, ".mp4": _write_mp4}.get(path.suffix.lower())
     if write is None:
         raise PitwallError(f"Cannot write {path}: the name must end in .gif or .mp4.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.writing import Output
+from analysis_helpers.common.writing import Output, local_path
 from analysis_helpers.track.polyline import Polyline, Projection
 
 MAX_WAYPOINTS = 20_000  # Published tracks have hundreds.
@@ -124,7 +124,7 @@ class Track:
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a .npy file in the simulator's layout, which `track=` accepts."""
-        path = Path(path).expanduser()
+        path = local_path(path)
         np.save(data := io.BytesIO(), np.hstack([self.center, self.inner, self.outer]))
         Output(path.parent, "track").write({path.name: data.getvalue()})
         return path

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.writing import Output, RefusedError
+from analysis_helpers.common.writing import Output, RefusedError, local_path
 
 
 def shown(folder):
@@ -94,3 +94,19 @@ def test_a_record_cannot_reach_outside_its_folder(tmp_path):
     [record] = (tmp_path / "in").glob(".*")
     record.write_text(json.dumps({"../x": json.loads(record.read_text())["x"]}))
     assert Output(tmp_path / "in", "test").remove_stale([]) == []
+
+
+@pytest.mark.parametrize("place", ["s3://b/x", " 'https://host/x' ", "gs:/b", "out/s3:/b"])
+def test_an_address_makes_no_local_folder(tmp_path, monkeypatch, place):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(PitwallError, match="not a place on this computer"):
+        local_path(place)
+    with pytest.raises(PitwallError, match="not a place on this computer"):
+        Output(Path(place.strip(" '")).resolve()).write({"a": b""})
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("typed", ["~/a b", ' "~/a b"\n', "'{}/a b'", "file://{}/a%20b"])
+def test_a_path_is_read_as_people_paste_it(tmp_path, monkeypatch, typed):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert local_path(typed.format(tmp_path)) == tmp_path / "a b"
