@@ -49,6 +49,29 @@ class DrivenTracks:
     def track(self) -> Track | None:
         return self.tracks[0] if self.tracks else None
 
+    @property
+    def names(self) -> list[str]:
+        """A different name for each track, which says so if its file is driven backwards."""
+        names = [f"{t.name} reversed" if t.is_reversed else t.name for t in self.tracks]
+        # Rebuilt tracks may have no name of their own.
+        return [
+            f"{name} ({names[:at].count(name) + 1})" if names.count(name) > 1 else name
+            for at, name in enumerate(names)
+        ]
+
+    def with_first(self, number: int) -> "DrivenTracks":
+        """The same, but with this track in front."""
+        order = np.argsort(np.arange(len(self.tracks)) != number, kind="stable")
+        renumbered = np.where(self.track_of >= 0, order.argsort()[self.track_of], -1)
+        return DrivenTracks([self.tracks[n] for n in order], renumbered, self.problems)
+
+    def of_rows(self, rows: np.ndarray) -> "DrivenTracks":
+        """For these rows of `episodes` alone. The tracks that they drove keep their order."""
+        track_of = self.track_of[rows]
+        driven = np.unique(track_of[track_of >= 0])
+        renumbered = np.where(track_of >= 0, driven.searchsorted(track_of), -1)
+        return DrivenTracks([self.tracks[n] for n in driven], renumbered, self.problems)
+
 
 def place(
     steps: pd.DataFrame,
@@ -262,12 +285,6 @@ class _Search:
             self.note(
                 f"No track file fits {which}, and no track can be rebuilt from so little, so "
                 "paths are drawn alone. Pass track= with the track's .npy file."
-            )
-        if len(tracks) > 1:
-            names = [f"{t.name} reversed" if t.is_reversed else t.name for t in tracks]
-            self.note(
-                f"The run drove {' and '.join(names)}. Corners and distances along the lap are "
-                "those of the first, and leave out the other episodes."
             )
         # Trouble with files matters only if it cost the run its track.
         lacking = not placed.all() or any(track.rebuilt for track in tracks)

@@ -33,12 +33,12 @@ class Lap(NamedTuple):
 
     @property
     def result(self) -> str:
-        """Such as "13.42 s, 1 reset" or "off track at 37%"."""
+        """Such as "13.421 s, 1 reset" or "off track at 37%"."""
         row = self.row
         if not row["complete"]:
             ending = str(row["outcome"]).replace("_", " ").replace("unfinished", "log ends")
             return f"{ending} at {max(row['progress'], 0):.0f}%"
-        time = f"{row['time']:.2f} s" if pd.notna(row["time"]) else "start not logged"
+        time = f"{row['time']:.3f} s" if pd.notna(row["time"]) else "start not logged"
         return f"{time}, {counted(row['resets'], 'reset')}" if row["resets"] else time
 
 

@@ -4,12 +4,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.run import motion, selection
 from analysis_helpers.run.run import Run, driving
 
-Value: TypeAlias = str | pd.Series  # One of MEASURES, or numbers with the index of `run.steps`.
+# One of MEASURES, a column of `run.steps`, or numbers that line up with its rows.
+Value: TypeAlias = str | pd.Series | np.ndarray
 
 
 class Measure(NamedTuple):
@@ -33,40 +36,77 @@ MEASURES = {
     ),
     "offset": Measure("Offset from the centre", "m, left is positive", signed=True),
 }
+OTHER_COLUMNS = {  # Of `run.steps`. No picker offers them.
+    "time": Measure("Clock", "s"),
+    "x": Measure("x", "m"),
+    "y": Measure("y", "m"),
+    "heading": Measure("Heading", "degrees", signed=True),
+    "progress": Measure("Progress", "% of a lap"),
+    "on_track": Measure("All wheels on the track", "share of steps"),
+    **{
+        name: Measure(name.capitalize(), "number")
+        for name in ("episode", "iteration", "worker", "step", "action", "waypoint")
+    },
+}
 DYNAMIC = ("slip", "forward_acceleration", "lateral_acceleration")  # From `motion.dynamics`.
 DEFAULT_DISCOUNT = 0.999  # The simulator's.
 
 
 def measure_of(value: Value) -> Measure:
     """The name and unit of a value."""
-    if isinstance(value, pd.Series):
-        return Measure(str(value.name or "value").replace("_", " ").capitalize(), "per step")
-    if value not in MEASURES:
-        raise PitwallError(f"No measure called {value!r}. Choose from {', '.join(MEASURES)}.")
-    return MEASURES[value]
+    name = value if isinstance(value, str) else str(getattr(value, "name", None) or "value")
+    known = MEASURES | OTHER_COLUMNS if isinstance(value, str) else {}
+    return known.get(name) or Measure(name.replace("_", " ").capitalize(), "per step")
 
 
 def step_values(
     run: Run, value: Value, chosen: pd.DataFrame, discount: float | None = None
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The steps of these episodes, and the value at each: NaN while the car is held."""
-    measure_of(value)  # Refuses an unknown name.
     steps = selection.steps_of(run, chosen)
-    if isinstance(value, pd.Series):
-        values = value.reindex(steps.index)
+    column = column_of(run, value)
+    if column is not None:
+        if not is_numeric_dtype(column):
+            raise PitwallError(
+                f"{measure_of(value).name} is not a number. Compare it with something, as in "
+                'run.steps["status"] == "off_track".'
+            )
+        values = column.reindex(steps.index).to_numpy(float, na_value=np.nan)
     elif value == "visits":
         values = np.ones(len(steps))
     elif value == "discounted_reward":
         factor = discount_for(run, discount)
         values = discounted(steps["reward"].to_numpy(), steps["episode"].to_numpy(), factor)
-    elif value in DYNAMIC:
-        values = motion.dynamics(run, chosen["episode"])[value]
-    elif value == "offset":
-        values = motion.position(run, chosen["episode"])[value]
     else:
-        values = steps[value]
-    values = np.asarray(values, float)
+        derive = motion.dynamics if value in DYNAMIC else motion.position
+        values = derive(run, chosen["episode"])[value].to_numpy(float)
     return steps, np.where(driving(steps) & np.isfinite(values), values, np.nan)
+
+
+def column_of(run: Run, value: Value) -> pd.Series | None:
+    """The value, indexed like `run.steps`. None for a measure that has to be derived."""
+    steps = run.steps
+    if isinstance(value, str):
+        if value not in steps and value not in MEASURES:
+            names = some_of([*MEASURES, *map(str, steps.columns)], near=value, most=30)
+            raise PitwallError(f"No measure or column called {value!r}. Choose from {names}.")
+        return steps[value].infer_objects() if value in steps else None
+    if not isinstance(value, pd.Series) and np.shape(value) == (len(steps),):
+        return pd.Series(value, steps.index)
+    if isinstance(value, pd.Series) and _is_by_step(run, value.index):
+        return value.infer_objects()
+    raise PitwallError(
+        f"These values do not line up with the run's {len(steps):,} steps. Make them from this "
+        "run's own `steps`, or add them to it as a column before you select or filter."
+    )
+
+
+def _is_by_step(run: Run, index: pd.Index) -> bool:
+    """It labels all the steps or some, and is not that of a table by episode or iteration."""
+    if index.equals(run.steps.index):
+        return True
+    of_other_table = index.name in ("episode", "iteration") or index.equals(run.episodes.index)
+    return index.is_unique and not of_other_table and bool(index.isin(run.steps.index).all())
 
 
 def run_discount(run: Run) -> float | None:

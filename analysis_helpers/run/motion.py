@@ -1,16 +1,19 @@
 """Where the car is on the lap and how it moves, for every step."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.run.choosing import Numbers, numbers_in
+from analysis_helpers.run.edits import own_copy
 from analysis_helpers.run.run import Run, driving
 from analysis_helpers.run.steps import INCIDENTS, STEP_SECONDS, stall_seconds
 from analysis_helpers.track.car import REAR_AXLE
 
-Episodes = int | Iterable[int] | None
+Episodes: TypeAlias = Numbers | None
 # Given some rows of `run.episodes` and their steps, it returns some columns for those steps.
 Derive = Callable[[Run, np.ndarray, pd.DataFrame], list[np.ndarray]]
 
@@ -66,7 +69,7 @@ def episode_rows(run: Run, episodes: Episodes) -> np.ndarray:
     numbers = run.episodes["episode"].to_numpy()
     if episodes is None:
         return np.arange(len(numbers))
-    wanted = np.unique(list(episodes) if isinstance(episodes, Iterable) else [episodes])
+    wanted = numbers_in(episodes, "episode", run.episodes)
     if len(unknown := wanted[~np.isin(wanted, numbers)]):
         has = f"{numbers[0]}-{numbers[-1]}" if len(numbers) else "none"
         raise PitwallError(f"No episode {unknown[0]} in {run.name!r}; it has {has}.")
@@ -106,7 +109,7 @@ def _derived(run: Run, episodes: Episodes, derive: Derive, names: list[str]) -> 
     table = pd.DataFrame(values.T, index=index, columns=names, copy=False)
     if episodes is None:
         run.memo[derive] = table
-    return table
+    return own_copy(table)
 
 
 def _position(run: Run, chosen: np.ndarray, steps: pd.DataFrame) -> list[np.ndarray]:

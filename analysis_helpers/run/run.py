@@ -1,90 +1,221 @@
 """The Run: one training, evaluation or leaderboard job. docs/columns.md describes its tables."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property, wraps
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import Problem
+from analysis_helpers.run import edits
 from analysis_helpers.run.driven_track import DrivenTracks, place
 from analysis_helpers.run.iterations import summarise_iterations
 from analysis_helpers.run.settings import Settings
+from analysis_helpers.run.steps import HELD
+from analysis_helpers.track.corners import Sectors
 from analysis_helpers.track.geometry import Track
 
+if TYPE_CHECKING:
+    from analysis_helpers.run.parts import Tracks
+    from analysis_helpers.run.selection import Filter, Iterations, Numbers
+
 T = TypeVar("T")
+P = ParamSpec("P")
+
+SEVERAL_TRACKS = (
+    "The run drove {}. Corners and distances along the lap are those of the first. "
+    "For another, use the Track picker or run.select(track=...)."
+)
+
+
+class _Table:
+    """A field that holds one of the run's frames. Reading it first catches up with any edit."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, run: "Run | None", owner: type) -> pd.DataFrame:
+        if run is None:
+            raise AttributeError(self.name)  # Tells `dataclass` that the field has no default.
+        run._follow_edits()
+        return vars(run)[self.name]
+
+    def __set__(self, run: "Run", table: pd.DataFrame) -> None:
+        if self.name in vars(run) and run._seen is None:
+            run._follow_edits()  # The edit must have something to be compared with.
+        vars(run)[self.name] = table
+
+
+def _no_prints(episode: int) -> dict[int, str]:
+    return {}
 
 
 @dataclass(eq=False, repr=False)
 class Run:
-    """One job, as plain frames. `steps` and `episodes` are sorted by `episode`."""
+    """One job, as plain frames that you may edit: every later result follows them.
+
+    `steps` and `episodes` always hold the same episodes, in driving order, indexed from 0.
+    """
 
     model: str
     name: str
     kind: str
     settings: Settings
-    steps: pd.DataFrame
-    episodes: pd.DataFrame
-    metrics: pd.DataFrame
-    updates: pd.DataFrame
-    trainer_episodes: pd.DataFrame
-    events: pd.DataFrame
-    checkpoints: pd.DataFrame
+    steps: _Table = _Table()
+    episodes: _Table = _Table()
+    metrics: _Table = _Table()
+    updates: _Table = _Table()
+    trainer_episodes: _Table = _Table()
+    events: _Table = _Table()
+    checkpoints: _Table = _Table()
     load_problems: list[Problem] = field(default_factory=list)
     given_track: Any = None  # The caller's `track=`.
     track_files: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
     # The reward function's prints by step, for one episode. Read from the log on demand.
-    prints: Callable[[int], dict[int, str]] = lambda episode: {}
+    prints: Callable[[int], dict[int, str]] = _no_prints
     simulated: bool = False  # The demo or a preview made it, and not DeepRacer's simulator.
-    memo: dict[Any, Any] = field(default_factory=dict, init=False)
+    sectors: Sectors | None = None  # They stand in for its corners and straights.
+    selection: str = ""  # What `select` kept, in words.
+    # Each (worker, iteration) that lost episodes to `select` or an edit, and so is no gap.
+    left_out: frozenset[tuple[int, int]] = frozenset()
+
+    def __post_init__(self) -> None:
+        self._seen: edits.Snapshot | None = None
+        self._memo: dict[Hashable, Any] = {}
+        self._busy = False  # A `per_run` function is at work, so no user can be editing.
+        self._placement: DrivenTracks | None = None
+
+    def select(
+        self,
+        *,
+        iteration: "Iterations" = None,
+        episodes: "Filter" = "all",
+        worker: "Numbers | None" = None,
+        track: "Tracks" = None,
+    ) -> "Run":
+        """The part of the run that meets all of these, as a Run of its own.
+
+        Each takes a number, a list, range, array or Series of them, or a mask. `iteration` also
+        takes the tuple (first, last), `episodes` a filter of `select_episodes`, and `track` a name
+        in `tracks`. Episodes keep their numbers. Raises NoDataError if nothing is left.
+        """
+        from analysis_helpers.run.parts import part_of
+
+        return part_of(self, iteration, episodes, worker, track)
 
     @property
     def label(self) -> str:
-        """What charts, tables and findings call it: the model, the job, and if it is simulated."""
+        """What charts and findings call it: model, job and selection, and if it is simulated."""
         job = self.name.removeprefix(f"{self.model}/")
-        names = self.model if job == self.model else f"{self.model}, {job}"
+        names = ", ".join(dict.fromkeys(filter(None, [self.model, job, self.selection])))
         return f"{names} (simulated)" if self.simulated else names
 
-    @cached_property
+    @property
     def placement(self) -> DrivenTracks:
         """Worked out on first use, since finding a track can mean a download or a rebuild."""
-        return place(self.steps, self.episodes, self.settings, self.given_track, self.track_files)
+        steps, episodes = self.steps, self.episodes
+        if self._placement is None:
+            found = place(steps, episodes, self.settings, self.given_track, self.track_files)
+            self._placement = found
+        return self._placement
+
+    @placement.setter
+    def placement(self, tracks: DrivenTracks) -> None:
+        self._follow_edits()
+        self._placement, self._memo = tracks, {}
 
     @property
     def track(self) -> Track | None:
-        """The track in driving order, or None if none fits and none can be rebuilt."""
+        """The first of `tracks`, or None if none fits and none can be rebuilt."""
         return self.placement.track
 
-    @cached_property
+    @property
+    def tracks(self) -> dict[str, Track]:
+        """Each track and direction that it drove, by name, the most driven first."""
+        return dict(zip(self.placement.names, self.placement.tracks, strict=True))
+
+    @property
     def iterations(self) -> pd.DataFrame:
         """A row per iteration."""
-        return summarise_iterations(self.episodes, self.metrics, self.settings.first_checkpoint)
+        return _iterations(self)
 
     @property
     def problems(self) -> pd.DataFrame:
         """Everything skipped, repaired or doubtful: `file`, `reason` and `line`."""
         rows = [*self.load_problems, *self.placement.problems]
+        if len(self.tracks) > 1:
+            rows.append(Problem("", SEVERAL_TRACKS.format(" and ".join(self.tracks))))
         return pd.DataFrame(rows, columns=Problem._fields).astype({"line": "Int64"})
+
+    @property
+    def memo(self) -> dict[Hashable, Any]:
+        """The results that are kept until the run is next edited. See `per_run`."""
+        self._follow_edits()
+        return self._memo
+
+    def _follow_edits(self) -> None:
+        """If any field has changed, make the tables agree again and forget every result."""
+        own, seen = vars(self), self._seen
+        if seen is not None and seen.matches(own, trusting=self._busy):
+            return
+        own |= edits.reconciled(own, seen.values if seen else None)
+        if self._placement is not None and seen is not None:
+            rows = pd.Index(seen.values["episodes"]["episode"]).get_indexer(
+                own["episodes"]["episode"]
+            )
+            still_holds = (rows >= 0).all() and self.given_track is seen.values["given_track"]
+            self._placement = self._placement.of_rows(rows) if still_holds else None
+        self._seen, self._memo = edits.Snapshot({f.name: own[f.name] for f in fields(self)}), {}
+
+    def __copy__(self) -> "Run":
+        """A run whose tables can be edited apart from these. No data is copied until one is."""
+        self._follow_edits()
+        twin = replace(
+            self, **{f.name: edits.own_copy(getattr(self, f.name)) for f in fields(self)}
+        )
+        twin._follow_edits()
+        twin._placement = self._placement
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For pickle. The source's files cannot go along, so the track is found first."""
+        placement = self.placement
+        cut = {"prints": _no_prints, "track_files": {}, "_seen": None, "_memo": {}}
+        return vars(self) | cut | {"_placement": placement}
 
     def __repr__(self) -> str:
         size = f"{len(self.episodes):,} episodes, {len(self.steps):,} steps"
-        return f"<Run {self.name!r} of model {self.model!r}: {size}>"
+        part = f", {self.selection}" if self.selection else ""
+        return f"<Run {self.name!r} of model {self.model!r}{part}: {size}>"
 
 
-def per_run(function: Callable[[Run], T]) -> Callable[[Run], T]:
-    """Keep `function(run)` for as long as the run lives. Callers must not change the result."""
+def per_run(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Run, P], T]:
+    """Keep `function(run, ...)` until the run is edited. Other arguments must be hashable.
+
+    A frame or Series is handed out as a copy. Callers must not change any other result.
+    """
 
     @wraps(function)
-    def remembered(run: Run) -> T:
-        if function not in run.memo:
-            run.memo[function] = function(run)
-        return run.memo[function]
+    def remembered(run: Run, /, *args: P.args, **options: P.kwargs) -> T:
+        memo, key = run.memo, (function, *args, *options.items())
+        if key not in memo:
+            was_busy, run._busy = run._busy, True
+            try:
+                memo[key] = function(run, *args, **options)
+            finally:
+                run._busy = was_busy
+        return edits.own_copy(memo[key])
 
     return remembered
 
 
+@per_run
+def _iterations(run: Run) -> pd.DataFrame:
+    return summarise_iterations(run.episodes, run.metrics, run.settings.first_checkpoint)
+
+
 def driving(steps: pd.DataFrame) -> np.ndarray:
     """Mask of the rows where the action was applied and the reward function called."""
-    return ~steps["status"].isin(["prepare", "pause", "park"]).to_numpy()
+    return ~steps["status"].isin(HELD).to_numpy()

@@ -20,13 +20,18 @@ def track_of(run: Run) -> Track:
     return run.track
 
 
+def which_track(run: Run) -> str:
+    """Such as " on Monaco reversed", for a text about `run.track`. Empty if it has no other."""
+    return f" on {run.placement.names[0]}" if len(run.placement.tracks) > 1 else ""
+
+
 def sections(run: Run, sectors: Sectors | None = None) -> pd.DataFrame:
     """A row per corner (T1, T2, ...) and straight (S1, S2, ...) of `run.track`, in driving order.
 
     `sectors` replaces them: a number of equal parts, or {name: (first waypoint, last waypoint)}.
     Distances are metres and `angle` is degrees. Raises NoDataError if the run has no track.
     """
-    return _corners(run).copy() if sectors is None else find_sections(track_of(run), sectors)
+    return _own_sections(run) if sectors is None else find_sections(track_of(run), sectors)
 
 
 def step_sections(run: Run, sectors: Sectors | None = None, episodes: Episodes = None) -> pd.Series:
@@ -36,18 +41,18 @@ def step_sections(run: Run, sectors: Sectors | None = None, episodes: Episodes =
     the other direction than `run.track`.
     """
     if sectors is None and episodes is None:
-        return _step_corners(run)
+        return _own_labels(run)
     return _label(run, sections(run, sectors), episodes)
 
 
 @per_run
-def _corners(run: Run) -> pd.DataFrame:
-    return find_sections(track_of(run))
+def _own_sections(run: Run) -> pd.DataFrame:
+    return find_sections(track_of(run), run.sectors)
 
 
 @per_run
-def _step_corners(run: Run) -> pd.Series:
-    return _label(run, _corners(run), None)
+def _own_labels(run: Run) -> pd.Series:
+    return _label(run, _own_sections(run), None)
 
 
 def _label(run: Run, table: pd.DataFrame, episodes: Episodes) -> pd.Series:

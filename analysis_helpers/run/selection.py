@@ -1,22 +1,25 @@
 """Choose episodes: by number, by iteration, or with a named filter."""
 
+import copy
 import math
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
-from analysis_helpers.common.wording import numbered
+from analysis_helpers.common.wording import listed, numbered
+from analysis_helpers.run.choosing import Numbers, numbers_in
+from analysis_helpers.run.edits import own_copy
 from analysis_helpers.run.motion import episode_rows, steps_at
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.sections import sections
 from analysis_helpers.run.steps import INCIDENTS
 from analysis_helpers.track.corners import section_at
 
-Iterations = int | tuple[int, int] | range | None  # One, or first and last, or all.
-Filter = str | int | Iterable[int]  # One of `filters(run)`, or episode numbers.
+Iterations: TypeAlias = Numbers | None  # A tuple of two is the first and the last. None is all.
+Filter: TypeAlias = str | Numbers  # One of `filters(run)`, or episode numbers.
 
 RANKED = ("best", "fastest", "furthest", "most rewarded")
 TOP_ONE_IN = 10  # The ranked filters but "best" keep one episode in this many.
@@ -44,12 +47,15 @@ def select_episodes(
     Filters: all, complete, incomplete, from the start line, an outcome such as "off track",
     "worker 1", "ending in T3" and "passing T3". These four are sorted, best first: best (laps by
     time, then the rest by progress), and the top tenth of fastest, furthest and most rewarded.
+    `episodes` and `iteration` also take numbers or a mask, as in `Run.select`.
     """
-    table = run.episodes
+    table = own_copy(run.episodes)
     if table.empty:
         raise NoDataError("This job logged no steps. The run_health notebook may say why.")
     if iteration is not None:
-        table = _within(run, iteration)
+        table = table[table["iteration"].isin(iterations_in(run, iteration))]
+        if table.empty:
+            raise NoDataError("The traces hold no episode of these iterations.")
     if isinstance(episodes, str):
         chosen = _filtered(run, table, episodes.replace("_", " "))
     else:
@@ -60,7 +66,8 @@ def select_episodes(
         where = "this run" if iteration is None else iteration_span(table)
         if isinstance(episodes, str) and episodes in ("complete", "fastest"):
             raise NoDataError(f"No lap was finished in {where}.")
-        raise NoDataError(f"No episode of {where} matches {episodes!r}.")
+        what = repr(episodes) if isinstance(episodes, str) else "this choice"
+        raise NoDataError(f"No episode of {where} matches {what}.")
     return chosen
 
 
@@ -69,17 +76,21 @@ def one_episode(run: Run, episode: int | None = None) -> pd.Series:
     return select_episodes(run, "best" if episode is None else episode).iloc[0]
 
 
-def _within(run: Run, iteration: Any) -> pd.DataFrame:
-    numbers = run.episodes["iteration"]
-    bounds = np.atleast_1d(iteration)
-    if bounds.dtype.kind in "iuf" and len(bounds):
-        inside = numbers.between(*bounds) if len(bounds) == 2 else numbers.isin(bounds)
-        if inside.any():
-            return run.episodes[inside]
-        if numbers.min() <= bounds.min() <= numbers.max():
-            raise NoDataError(f"The logs hold no episode of iteration {iteration}.")
-    has = f"{numbers.min()}-{numbers.max()}"
-    raise PitwallError(f"No iteration {iteration!r} in {run.name!r}; it has {has}.")
+def iterations_in(run: Run, iteration: Iterations) -> np.ndarray:
+    """The numbers of the run's iterations that a choice takes in. There is at least one."""
+    known = np.union1d(run.episodes["iteration"], run.metrics["iteration"])
+    wanted = numbers_in(iteration, "iteration", run.iterations)
+    if isinstance(iteration, tuple) and len(iteration) == 2:
+        found, asked = known[(known >= wanted[0]) & (known <= wanted[-1])], str(iteration)
+    else:
+        found, asked = np.intersect1d(known, wanted), listed(wanted)
+    if len(found):
+        return found
+    if not len(wanted) or not len(known):
+        raise NoDataError(f"No iteration of {run.name!r} matches this choice.")
+    if known[0] <= wanted[0] <= known[-1]:
+        raise NoDataError(f"The logs hold no episode of iteration {asked}.")
+    raise PitwallError(f"No iteration {asked} in {run.name!r}; it has {known[0]}-{known[-1]}.")
 
 
 def _filtered(run: Run, table: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -165,6 +176,19 @@ def on_main_track(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     if kept.empty:
         raise NoDataError(f"These episodes were not driven on {run.track.name}.")
     return kept
+
+
+def facing(run: Run, chosen: pd.DataFrame) -> Run:
+    """The run, or a twin whose `track` is the first one that any of these episodes drove."""
+    driven = run.placement.track_of[chosen.index]
+    return _with_first_track(run, int(driven.min())) if (driven > 0).all() else run
+
+
+@per_run
+def _with_first_track(run: Run, number: int) -> Run:
+    twin = copy.copy(run)
+    twin.placement = run.placement.with_first(number)
+    return twin
 
 
 def thinned(chosen: pd.DataFrame, most: int) -> pd.DataFrame:

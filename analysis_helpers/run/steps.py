@@ -21,6 +21,7 @@ STATUSES = [
     *("off_track", "crashed", "reversed", "immobilized", "time_up"),
 ]
 CODE = {status: code for code, status in enumerate(STATUSES)}
+HELD = ("prepare", "pause", "park")  # The car is not being driven.
 INCIDENTS = ("off_track", "crashed", "reversed", "immobilized")
 INCIDENT_CODES = [CODE[status] for status in INCIDENTS]
 

@@ -86,15 +86,18 @@ def stalls(run: Run) -> pd.DataFrame:
 def missing_iterations(run: Run) -> pd.DataFrame:
     """A row per gap: a `worker` has no episodes from iteration `first` to `last`.
 
-    A worker that is one iteration behind at the end is merely still uploading.
+    A worker that is one iteration behind at the end is merely still uploading. What was left out
+    by `select` or a filter is no gap.
     """
     episodes, rows = run.episodes, []
     if run.kind == "training" and len(episodes):
         expected = run.settings.parameters.get("NUM_WORKERS")
-        workers = max(episodes["worker"].max() + 1, expected if isinstance(expected, int) else 0)
-        end = episodes["iteration"].max()
+        left_out = pd.DataFrame([*run.left_out], columns=["worker", "iteration"], dtype=int)
+        logged = pd.concat([episodes[["worker", "iteration"]], left_out])
+        workers = max(logged["worker"].max() + 1, expected if isinstance(expected, int) else 0)
+        end = logged["iteration"].max()
         for worker in range(min(workers, _MOST_WORKERS)):
-            present = episodes["iteration"][episodes["worker"] == worker].to_numpy()
+            present = logged["iteration"][logged["worker"] == worker].to_numpy()
             first_excused = end if len(present) else end + 1
             bounds = pairwise(np.unique([-1, *present, first_excused]))
             rows += [(worker, low + 1, high - 1) for low, high in bounds if high - low > 1]
