@@ -1,10 +1,11 @@
 """The look that all charts share. Nothing here changes matplotlib's global settings."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -21,6 +22,7 @@ from PIL import Image
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY = "#CC79A7", "#56B4E9"
 INK, GREY, PALE = "#222222", "#808080", "#E6E6E6"
+NAME_GREY = "#555555"  # Quiet, yet dark enough for small text.
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK, GREY)
 SEQUENTIAL = "viridis"
 
@@ -29,10 +31,16 @@ DPI = 100
 LOW = (WIDTH, 3.2)  # A chart that leaves room for its finding on the same screen.
 # Inches round each panel: left, right, top (title and legend) and bottom.
 MARGINS = (0.75, 0.25, 0.62, 0.55)
+# Points above a panel at which its title, and then its model's name, begin. The legend is below.
+TITLE_PAD, NAME_PAD = 19, 31.5
 
 # Applied to all text in charts. A report's kernels add one that hides what is private.
 filters: list[Callable[[str], str]] = []
 _offscreen = ContextVar("offscreen", default=False)
+_inside_chart = ContextVar("inside_chart", default=False)
+
+P = ParamSpec("P")
+Chart = TypeVar("Chart", bound=Axes | Figure)
 
 
 @contextmanager
@@ -90,7 +98,9 @@ def new_axes(ax: Axes | None = None, **options: Any) -> Axes:
 def label(ax: Axes, title: str, x: str = "", y: str = "", *, grid: bool = True) -> None:
     """Title and name the axes, leaving a line for `legend`. Any text is safe to pass."""
     # A fixed `y` spares matplotlib a costly search for the title's place.
-    ax.set_title(plain(title, 110), loc="left", y=1, pad=22, size=11, weight="bold", color=INK)
+    ax.set_title(
+        plain(title, 110), loc="left", y=1, pad=TITLE_PAD, size=11, weight="bold", color=INK
+    )
     ax.set_xlabel(plain(x), size=9)
     ax.set_ylabel(plain(y), size=9)
     ax.tick_params(labelsize=8.5, length=3, color=GREY)
@@ -99,6 +109,62 @@ def label(ax: Axes, title: str, x: str = "", y: str = "", *, grid: bool = True) 
     ax.set_axisbelow(True)
     if grid:
         ax.grid(color=PALE, linewidth=0.6)
+
+
+def named(plot: Callable[P, Chart]) -> Callable[P, Chart]:
+    """Make a plot function name the runs among its arguments. Its panels are not named again."""
+
+    @wraps(plot)
+    def plot_and_name(*args: P.args, **options: P.kwargs) -> Chart:
+        token = _inside_chart.set(True)
+        try:
+            chart = plot(*args, **options)
+        finally:
+            _inside_chart.reset(token)
+        if not _inside_chart.get():
+            name_chart(chart, [args, options])
+        return chart
+
+    return plot_and_name
+
+
+def name_chart(chart: Axes | Figure, runs: Any) -> None:
+    """Write above the title which model and job it shows, and whether they are simulated.
+
+    `runs` is a run, a thing that has a `run`, or any nesting of lists and dicts of these.
+    """
+    text = plain(_names(_runs_in(runs)), 140)
+    look: dict[str, Any] = {"size": 8, "color": NAME_GREY, "ha": "left"}
+    if isinstance(chart, Axes):
+        place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+        chart.annotate(text, (0, 1), (0, NAME_PAD), va="bottom", **place, **look)
+    elif chart.get_constrained_layout():  # It makes room by itself.
+        chart.suptitle(text, x=0.01, **look)
+    else:
+        left = min(ax.get_position().x0 for ax in chart.axes)
+        chart.suptitle(text, x=left, y=1 - 0.05 / chart.get_figheight(), **look)
+
+
+def _runs_in(thing: Any) -> list[Any]:
+    # By their attributes, since the experiments' charts use this module and know no Run.
+    if isinstance(thing, list | tuple | Mapping):
+        members = thing.values() if isinstance(thing, Mapping) else thing
+        return [run for member in members for run in _runs_in(member)]
+    thing = getattr(thing, "run", thing)
+    return [thing] if isinstance(getattr(thing, "simulated", None), bool) else []
+
+
+def _names(runs: list[Any]) -> str:
+    """A model with one job has that job's label. With more, they are counted."""
+    labels: dict[str, dict[str, None]] = {}
+    for run in runs:
+        labels.setdefault(run.model + " (simulated)" * run.simulated, {})[run.label] = None
+    if len(labels) > 2:
+        return "  ·  ".join(labels)
+    return "  ·  ".join(
+        next(iter(jobs)) if len(jobs) == 1 else f"{model}, {len(jobs)} jobs"
+        for model, jobs in labels.items()
+    )
 
 
 def legend(ax: Axes, handles: Sequence[Artist] | None = None, **options: Any) -> None:

@@ -30,7 +30,7 @@ def action_table(
     late share, or else its whole share, is under a fifth of an even one and the steps are enough.
     """
     chosen = selection.select_episodes(run, episodes, iteration=iteration).sort_index()
-    table, steps = action_list(run).copy(), selection.steps_of(run, chosen)
+    table, steps = action_list(run), selection.steps_of(run, chosen)
     taken = steps[["reward", "speed"]].assign(
         action=_actions(run, steps),
         fifth=np.repeat(fifths(run, chosen).astype(np.int8), chosen["steps"]),
@@ -105,7 +105,7 @@ def corner_actions(
 ) -> pd.DataFrame:
     """A row per corner and straight, a column per action: the percentage of the section's steps."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    chosen = selection.sampled(chosen)
+    run, chosen = selection.facing(run, chosen), selection.sampled(chosen)
     section = step_sections(run, sectors, chosen["episode"])
     taken = section.to_frame().assign(action=_actions(run, selection.steps_of(run, chosen)))
     counts = taken.groupby(["section", "action"], observed=False).size().unstack()

@@ -6,11 +6,13 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.common.statistics.intervals import t_interval, wilson_interval
 from analysis_helpers.run.motion import dynamics
+from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.sections import sections
 from analysis_helpers.topics.corners.passes import SAME_PLACE, passes_of
 from analysis_helpers.topics.corners.stints import RUN_OUT, Stints, recent_stints
 from analysis_helpers.topics.finding import groups_of
+from analysis_helpers.track.corners import Sectors
 
 MIN_VARIANCE = 0.5  # Of a count of exits. It is zero where no pass fails, or every one.
 WARNING = 1.0  # Metres before the usual exit point at which passes are compared.
@@ -18,13 +20,13 @@ MIN_COMPARED = 5  # Passes that failed, and that survived. The spread of fewer i
 SIGN_LEVEL = 0.99  # Stricter than 95%, since three signs are tested.
 
 
-def exit_table(run: Run) -> pd.DataFrame:
+def exit_table(run: Run, *, sectors: Sectors | None = None) -> pd.DataFrame:
     """A row per corner and straight: recent `passes` and `exits`, crashes included.
 
     `rate` is exits per 100 passes, with a 95% interval from `low` to `high`. An exit within 0.6 m
     after a corner counts as the corner's, and a part pass counts in part.
     """
-    return exit_rates(run).drop(columns=["start", "length", "design_effect"])
+    return exit_rates(with_options(run, sectors)).drop(columns=["start", "length", "design_effect"])
 
 
 @per_run
@@ -85,13 +87,14 @@ def exits_in(stints: Stints, start: float, length: float) -> np.ndarray:
     return ends[(stints.along[ends] - start) % stints.length < length]
 
 
-def exit_signs(run: Run, section: str) -> pd.DataFrame:
+def exit_signs(run: Run, section: str, *, sectors: Sectors | None = None) -> pd.DataFrame:
     """How passes that left the track in `section` differed 1 m earlier from those that did not.
 
     A row each for `speed` (m/s), `offset` (m, left is positive) and `slip` (degrees either way):
     the means of the `failed` and the `survived`, and their `difference` with a 99% interval.
     This is association: it does not show the cause.
     """
+    run = with_options(run, sectors)
     table, stints = exit_rates(run).set_index("section"), recent_stints(run)
     if section not in table.index:
         raise PitwallError(f"No section {section!r}. Choose from {', '.join(table.index)}.")

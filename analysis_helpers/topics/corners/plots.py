@@ -9,12 +9,15 @@ from matplotlib.collections import LineCollection
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display import style
+from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
+from analysis_helpers.run.sections import which_track
 from analysis_helpers.topics.corners.best_lap import best_lap, is_one_lap
 from analysis_helpers.topics.corners.exits import exit_table
 from analysis_helpers.topics.corners.time_loss import MIN_PASSES, time_loss_table
 from analysis_helpers.topics.finding import recent, when
 from analysis_helpers.topics.maps.plots import drawing as maps
+from analysis_helpers.track.corners import Sectors
 
 SECTIONS: dict[str, Any] = {"size": (style.WIDTH, 3.4), "margins": (0.75, 0.25, 0.62, 0.72)}
 SECTION_AXIS = "corner (T) or straight (S), in driving order"
@@ -34,18 +37,24 @@ def section_axis(ax: Axes, table: pd.DataFrame) -> np.ndarray:
     return slots
 
 
+def section_words(table: pd.DataFrame) -> str:
+    """What the axis of `section_axis` shows."""
+    return "sector, in driving order" if (table["kind"] == "sector").all() else SECTION_AXIS
+
+
 def whiskers(ax: Axes, slots: np.ndarray, table: pd.DataFrame) -> None:
     ax.vlines(slots, table["low"], table["high"], color=style.INK, lw=1.2, label="95% interval")
 
 
-def plot_time_loss(run: Run, *, ax: Axes | None = None) -> Axes:
+@style.named
+def plot_time_loss(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = None) -> Axes:
     """Seconds lost in each section against the car's own good passes, by cause."""
-    table = time_loss_table(run)
+    table = time_loss_table(run, sectors=sectors)
     if table["low"].isna().all():
         raise NoDataError(f"No section has the {MIN_PASSES} clean passes that this chart needs.")
     ax = style.new_axes(ax, **SECTIONS)
-    title = f"Time lost against good passes, {when(run, recent(run))}"
-    style.label(ax, title, SECTION_AXIS, "seconds a lap")
+    title = f"Time lost against good passes, {when(run, recent(run))}{which_track(run)}"
+    style.label(ax, title, section_words(table), "seconds a lap")
     slots = section_axis(ax, table)
     speed, path = table["from_speed"].fillna(0), table["from_path"].fillna(0)
     ax.bar(slots, speed, 0.7, color=style.SKY, label="lower speed")
@@ -62,14 +71,15 @@ def _mark_unknown(ax: Axes, slots: np.ndarray, name: str) -> None:
         ax.plot(slots, np.zeros(len(slots)), "x", color=style.GREY, clip_on=False, label=name)
 
 
-def plot_exit_rates(run: Run, *, ax: Axes | None = None) -> Axes:
+@style.named
+def plot_exit_rates(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = None) -> Axes:
     """The share of passes through each section that end in an exit."""
-    table = exit_table(run)
+    table = exit_table(run, sectors=sectors)
     if not table["exits"].any():
         raise NoDataError("There is no recent exit to chart.")
     ax = style.new_axes(ax, **SECTIONS)
-    title = f"Exits per pass, {when(run, recent(run))}"
-    style.label(ax, title, SECTION_AXIS, "passes that end in an exit (%)")
+    title = f"Exits per pass, {when(run, recent(run))}{which_track(run)}"
+    style.label(ax, title, section_words(table), "passes that end in an exit (%)")
     slots, driven = section_axis(ax, table), table["rate"].notna()
     rates = table["rate"].fillna(0)
     ax.bar(slots, rates, 0.7, color=style.ORANGE, label="exits, of so many passes")
@@ -86,14 +96,15 @@ def plot_exit_rates(run: Run, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_best_lap(run: Run, *, ax: Axes | None = None) -> Axes:
+@style.named
+def plot_best_lap(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = None) -> Axes:
     """The best possible lap on the track, coloured by measured speed."""
     lap = best_lap(run)
     title = f"Its good passes, joined into one lap: {lap['time'].sum():.2f} s"
     whole = is_one_lap(run, lap)
     if whole:
         title = "Its fastest recent lap, which no joined passes beat"
-    ax = maps.run_map(run, title, ax, run.track)
+    ax = maps.run_map(with_options(run, sectors), title, ax, run.track)
     pieces = [run.steps.iloc[p.first_row : p.last_row + 1] for p in lap.itertuples()]
     paths = [piece[["x", "y"]].to_numpy() for piece in pieces]
     lines = np.concatenate([np.stack([path[:-1], path[1:]], axis=1) for path in paths])

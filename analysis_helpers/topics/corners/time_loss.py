@@ -5,10 +5,12 @@ import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import percentile_interval, weighted_quantiles
+from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.sections import sections
 from analysis_helpers.topics.corners.passes import section_passes
 from analysis_helpers.topics.finding import groups_of, recent
+from analysis_helpers.track.corners import Sectors
 
 # A good time and a usual one are each the mean of three quantiles, which is steadier than one.
 # The very best passes owe too much to luck.
@@ -30,7 +32,7 @@ _TIMES = ["passes", "usual", "good", "loss", "low", "high"]
 _CAUSES = ["from_path", "from_speed", "entry_offset", "entry_speed"]
 
 
-def time_loss_table(run: Run) -> pd.DataFrame:
+def time_loss_table(run: Run, *, sectors: Sectors | None = None) -> pd.DataFrame:
     """A row per corner and straight, from the recent passes that survived the next corner.
 
     `loss` is the `usual` (median) time less a `good` one (the fastest tenth) in seconds, with a
@@ -39,7 +41,7 @@ def time_loss_table(run: Run) -> pd.DataFrame:
     clearly do. A corner `stands_out` if it clearly loses more than the others for the time spent
     in it. A section with under 20 passes has no interval.
     """
-    return _table(run).copy()
+    return _table(with_options(run, sectors))
 
 
 @per_run

@@ -26,6 +26,7 @@ MIN_NAMED = 1 / 60  # A corner gets no name if less of the chart's width shows i
 CAR = np.array([0.1, -0.02 + 0.09j, -0.24 + 0.09j, -0.24 - 0.09j, -0.02 - 0.09j])
 
 
+@style.named
 def plot_episode(run: Run, episode: int | None = None, value: measures.Value = "speed") -> Figure:
     """An episode's path, coloured by `value`, with its speed, steering and reward by waypoint.
 
@@ -154,7 +155,7 @@ def _corner_spans(lap: laps.Lap, steps: pd.DataFrame, low: float, high: float) -
     if lap.track is None or lap.track is not lap.run.track or np.isnan(start):
         return []
     spans = []
-    for corner in sections(lap.run).query("kind == 'corner'").itertuples():
+    for corner in sections(lap.run).query("kind != 'straight'").itertuples():
         ahead = (corner.start - start) % lap.track.length
         for begin in ahead, ahead - lap.track.length:  # A lap that starts in it sees it twice.
             if begin < high and begin + corner.length > low:
@@ -171,7 +172,15 @@ def _name_corners(ax: Axes, spans: list[Span]) -> None:
         middle = (begin + end) / 2
         has_room = (middle - last_named) / width * ax.bbox.width > NAME_PIXELS
         if has_room and (end - begin) / width > MIN_NAMED:
-            ax.text(middle, 0.02, name, size=7.5, ha="center", va="bottom", transform=foot)
+            ax.text(
+                middle,
+                0.02,
+                style.plain(name, 8),
+                size=7.5,
+                ha="center",
+                va="bottom",
+                transform=foot,
+            )
             last_named = middle
 
 

@@ -9,14 +9,16 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.laps import job_name
 from analysis_helpers.run.run import Run
 
+NO_LAP = "No lap is logged for these jobs."
+
 
 def lap_table(runs: Run | Sequence[Run]) -> pd.DataFrame:
     """A row per lap of these jobs. `time` is official seconds, penalties included.
 
     A job whose trace is missing is filled in from its metrics, without `episode` or `speed`.
     """
-    columns = ["job", "lap", "episode", "outcome", "complete", "progress", "time", "resets"]
-    columns += ["off_tracks", "crashes", "speed"]
+    columns = ["model", "job", "lap", "episode", "outcome", "complete", "progress", "time"]
+    columns += ["resets", "off_tracks", "crashes", "speed"]
     tables = []
     for run in [runs] if isinstance(runs, Run) else runs:
         if len(run.episodes):
@@ -24,24 +26,39 @@ def lap_table(runs: Run | Sequence[Run]) -> pd.DataFrame:
         else:
             laps = run.metrics.assign(lap=np.arange(len(run.metrics)) + 1)
         if len(laps):
-            laps = laps.assign(job=job_name(run), outcome=laps["outcome"].astype(str))
+            outcome = laps["outcome"].astype(str)
+            laps = laps.assign(model=run.model, job=_job(run), outcome=outcome)
             tables.append(laps[[name for name in columns if name in laps]])
     if not tables:
-        raise NoDataError("No lap is logged for these jobs.")
+        raise NoDataError(NO_LAP)
     return pd.concat(tables, ignore_index=True).reindex(columns=columns)
 
 
 def job_table(runs: Run | Sequence[Run]) -> pd.DataFrame:
     """A row per job: its track, laps begun and finished, resets, and best, mean and total time."""
     runs = [runs] if isinstance(runs, Run) else runs
-    laps = lap_table(runs)
-    laps["time"] = laps["time"].where(laps["complete"])
-    groups = laps.groupby("job", sort=False)
-    table = groups.agg(
-        laps=("lap", "size"), finished=("complete", "sum"), resets=("resets", "sum"),
-        best=("time", "min"), mean=("time", "mean"), total=("time", "sum"),
-    )  # fmt: skip
-    table["total"] = table["total"].where(groups["time"].count() == table["laps"])
-    worlds = {job_name(r): r.settings.world_name or (r.track and r.track.name) for r in runs}
-    table.insert(0, "track", table.index.map(worlds))
-    return table.reset_index()
+    rows = [_job_row(run) for run in runs if len(run.episodes) or len(run.metrics)]
+    if not rows:
+        raise NoDataError(NO_LAP)
+    return pd.DataFrame(rows)
+
+
+def _job_row(run: Run) -> dict[str, object]:
+    laps = lap_table(run)
+    times = laps["time"].where(laps["complete"])
+    return {
+        "model": run.model,
+        "job": _job(run),
+        "track": run.settings.world_name or (run.track.name if run.track else None),
+        "laps": len(laps),
+        "finished": laps["complete"].sum(),
+        "resets": laps["resets"].sum(),
+        "best": times.min(),
+        "mean": times.mean(),
+        "total": times.sum(skipna=False),
+    }
+
+
+def _job(run: Run) -> str:
+    """Two parts of one job are told apart."""
+    return ", ".join(filter(None, [job_name(run), run.selection]))

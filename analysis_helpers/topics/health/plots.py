@@ -18,6 +18,7 @@ _WIDEST_MS = 5000  # Keeps the number of bars in bounds, however broken the cloc
 _ROUNDING = 0.01  # Of a bar. An interval of exactly 65 ms may be stored as 64.99999.
 
 
+@style.named
 def plot_launch(run: Run, *, ax: Axes | None = None) -> Axes:
     """The start-up milestones that each container reached, and where it stopped."""
     checks, timeline = launch.launch_check(run), launch.launch_timeline(run)
@@ -61,6 +62,7 @@ def plot_launch(run: Run, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.named
 def plot_step_timing(run: Run, *, ax: Axes | None = None) -> Axes:
     """How long each worker's steps took. The log scale keeps rare stalls in view."""
     timing, intervals = health.step_timing(run), health.step_intervals(run)
@@ -84,6 +86,7 @@ def plot_step_timing(run: Run, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.named
 def plot_time_spent(run: Run, *, ax: Axes | None = None) -> Axes:
     """Seconds per iteration spent driving, resetting, and evaluating or learning."""
     table = health.time_spent(run)
@@ -104,6 +107,7 @@ def plot_time_spent(run: Run, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.named
 def plot_start_coverage(run: Run, *, ax: Axes | None = None) -> Axes:
     """Episodes by start waypoint, stacked by worker."""
     workers = health.start_coverage(run)["worker"]

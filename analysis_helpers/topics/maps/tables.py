@@ -8,7 +8,7 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run import motion, selection
 from analysis_helpers.run.measures import DYNAMIC, Value, measure_of, step_values
-from analysis_helpers.run.run import Run, per_run
+from analysis_helpers.run.run import Run, driving, per_run
 from analysis_helpers.run.steps import INCIDENTS
 
 MAX_CELLS = 250  # Along the longer side of a map: about three pixels each.
@@ -90,13 +90,41 @@ def cell_means(
     measure = measure_of(value)
     if measure.at_speed:
         values[motion.launching(run, steps)] = np.nan
-    by_cell = pd.Series(values, copy=False).groupby(grid.cells(steps), observed=False)
-    means = by_cell.sum(min_count=1) if named == "visits" else by_cell.mean()
+    cells = grid.cells(steps)
+
+    def by_cell(values: np.ndarray) -> "pd.api.typing.SeriesGroupBy":
+        return pd.Series(values, copy=False).groupby(cells, observed=False)
+
+    if named == "heading":  # A circular mean, since 179° and -179° are nearly the same.
+        cos, sin = (by_cell(part(np.radians(values))).mean() for part in (np.cos, np.sin))
+        means = np.degrees(np.arctan2(sin, cos))
+    else:
+        means = by_cell(values).sum(min_count=1) if named == "visits" else by_cell(values).mean()
     if means.isna().all():
         if measure.at_speed:
             raise NoDataError("These episodes ended before the car was up to speed.")
         raise NoDataError(f"{measure.name} is not known for any of these steps.")
     return grid, means.to_numpy().reshape(grid.shape), chosen
+
+
+def cell_modes(
+    run: Run, column: pd.Series, chosen: pd.DataFrame
+) -> tuple[Grid, np.ndarray, pd.DataFrame, pd.Index]:
+    """Like `cell_means`, for values that have no mean: each cell's commonest, and their names.
+
+    The cells hold places among the names.
+    """
+    chosen = selection.on_main_track(run, chosen)
+    grid, steps = grid_for(run, chosen["steps"].sum()), selection.steps_of(run, chosen)
+    seen = pd.DataFrame({"cell": grid.cells(steps).codes, "value": column.reindex(steps.index)})
+    counts = seen[driving(steps) & (seen["cell"] >= 0)].value_counts()
+    commonest = counts[counts > 0].reset_index().drop_duplicates("cell")
+    if commonest.empty:
+        raise NoDataError(f"{measure_of(column).name} is not known for any of these steps.")
+    codes, names = pd.factorize(commonest["value"], sort=True)
+    cells = np.full(grid.shape, np.nan)
+    cells.flat[commonest["cell"].to_numpy()] = codes
+    return grid, cells, chosen, names
 
 
 def exit_points(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:

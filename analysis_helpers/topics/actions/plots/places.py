@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 
 from analysis_helpers.display import style
 from analysis_helpers.run import actions_taken
+from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import sections
-from analysis_helpers.run.selection import Filter, Iterations, describe, select_episodes
+from analysis_helpers.run.sections import sections, which_track
+from analysis_helpers.run.selection import Filter, Iterations, describe, facing, select_episodes
 from analysis_helpers.topics.actions import use as action_use
 from analysis_helpers.topics.actions.plots.use import action_ticks, most_used
 from analysis_helpers.topics.maps.plots import drawing as maps
@@ -25,9 +26,11 @@ MIN_CELL_STEPS = 8  # The shares of cells with fewer would be the loudest, and o
 WRITTEN_SHARE, WRITTEN_RATIO = 10, 1.5
 
 
+@style.named
 def plot_action_maps(run: Run, *, iteration: Iterations = None, episodes: Filter = "all") -> Axes:
     """A small map per action: how often the car takes it at each place."""
     chosen = select_episodes(run, episodes, iteration=iteration)
+    run = facing(run, chosen)
     table = most_used(action_use.action_table(run, iteration=iteration, episodes=episodes))
     grid, counts = action_use.action_cells(run, chosen, SMALL_MAP_CELLS)
     shares = _percent(counts[table.index], counts.sum(axis=0))
@@ -52,11 +55,11 @@ def plot_action_maps(run: Run, *, iteration: Iterations = None, episodes: Filter
         for border in () if run.track is None else (run.track.inner, run.track.outer):
             ax.plot(border[:, 0] + dx, border[:, 1] + dy, color=style.GREY, linewidth=0.5)
         ax.text(left + dx + 0.2, top + dy, f"{action.label} ({action.share:.1f}%)", size=8.5)
-    where = ""
+    where = which_track(run)
     if run.track is None:
-        where = "; track unknown"
+        where += "; track unknown"
     elif run.track.rebuilt:
-        where = "; track rebuilt"
+        where += "; track rebuilt"
     style.label(ax, f"Where each action is taken: {describe(chosen)}{where}")
     ax.set_axis_off()
     bar = maps.add_scale(ax, colours, shares, "Share of the steps there (%)")
@@ -64,11 +67,18 @@ def plot_action_maps(run: Run, *, iteration: Iterations = None, episodes: Filter
     return ax
 
 
+@style.named
 def plot_action_map(
-    run: Run, action: int, *, iteration: Iterations = None, episodes: Filter = "all"
+    run: Run,
+    action: int,
+    *,
+    iteration: Iterations = None,
+    episodes: Filter = "all",
+    sectors: Sectors | None = None,
 ) -> Figure:
     """Where one action is taken: on the map, and by waypoint."""
     chosen = select_episodes(run, episodes, iteration=iteration)
+    run = with_options(facing(run, chosen), sectors)
     row = action_use.row_of(run, action)
     grid, counts = action_use.action_cells(run, chosen, LARGE_MAP_CELLS)
     share = _percent(counts[row], counts.sum(axis=0))
@@ -89,6 +99,7 @@ def plot_action_map(
     return figure
 
 
+@style.named
 def plot_corner_actions(
     run: Run,
     *,
@@ -98,6 +109,7 @@ def plot_corner_actions(
     ax: Axes | None = None,
 ) -> Axes:
     """The actions taken in each corner and straight, or in your own sectors."""
+    run = facing(run, select_episodes(run, episodes, iteration=iteration))
     shares = action_use.corner_actions(run, iteration=iteration, episodes=episodes, sectors=sectors)
     table = most_used(actions_taken.action_list(run).assign(share=shares.sum().to_numpy()))
     values = shares[table["action"]].to_numpy()
@@ -125,7 +137,9 @@ def plot_corner_actions(
     ]
     ax.set_yticks(range(len(names)), names)
     action_ticks(ax, table)
-    style.label(ax, "Actions taken in each section", y="Section (waypoints)", grid=False)
+    style.label(
+        ax, f"Actions taken in each section{which_track(run)}", y="Section (waypoints)", grid=False
+    )
     style.colour_bar(ax, colours, "Share of the section's steps (%)")
     return ax
 

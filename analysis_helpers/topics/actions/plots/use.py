@@ -24,6 +24,7 @@ LABEL_SIZE = (26, 9)  # Points across and up that a bubble's label needs.
 ROOM_FOR_LABELS = 7  # Actions. With more, their labels are turned.
 
 
+@style.named
 def plot_actions(
     run: Run, *, iteration: Iterations = None, episodes: Filter = "all", ax: Axes | None = None
 ) -> Axes:
@@ -75,6 +76,7 @@ def _label_bubbles(ax: Axes, table: pd.DataFrame, spots: np.ndarray) -> None:
             )  # fmt: skip
 
 
+@style.named
 def plot_action_use(run: Run) -> Figure:
     """The share of steps at each steering angle and each speed, early and late in training."""
     table = action_use.action_table(run)
@@ -101,6 +103,7 @@ def plot_action_use(run: Run) -> Figure:
     return figure
 
 
+@style.named
 def plot_action_shift(run: Run, *, ax: Axes | None = None) -> Axes:
     """Each action's share of the steps in the first fifth of training, and in the last."""
     table = action_use.action_table(run)
@@ -133,6 +136,7 @@ def action_ticks(ax: Axes, table: pd.DataFrame) -> None:
     ax.set_xticks(range(len(table)), table["label"], rotation=turn)
 
 
+@style.named
 def plot_action_limits(run: Run, *, ax: Axes | None = None) -> Axes:
     """How much the car uses the ends of its action space."""
     table = action_limits(run)

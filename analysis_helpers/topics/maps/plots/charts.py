@@ -3,14 +3,17 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import LogNorm
+from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from pandas.api.types import is_numeric_dtype
 
 from analysis_helpers.display import base_map, style
 from analysis_helpers.display.outcomes import mark_outcomes
 from analysis_helpers.run import measures, selection
 from analysis_helpers.run.measures import Value
+from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, track_of
 from analysis_helpers.run.selection import Filter, Iterations
@@ -23,15 +26,17 @@ from analysis_helpers.topics.maps.plots.drawing import (
     scale,
     segments,
 )
-from analysis_helpers.topics.maps.tables import cell_means, exit_points
+from analysis_helpers.topics.maps.tables import cell_means, cell_modes, exit_points
 from analysis_helpers.track.corners import Sectors
 from analysis_helpers.track.geometry import Track
 
 MAX_PATHS, MAX_EXITS = 40, 2500  # More would hide one another, and the track.
+MAX_NAMES = 16  # On a colour bar.
 NUMBER_WIDTH = 21  # Points that a waypoint's number needs.
 LONG_LABEL_HEIGHT = 380  # Pixels that a colour bar needs to have its label on one line.
 
 
+@style.named
 def plot_track(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = None) -> Axes:
     """The track with its sections, or your own sectors, and as many waypoint numbers as fit."""
     track, table = track_of(run), sections(run, sectors)
@@ -74,6 +79,7 @@ def _number_waypoints(ax: Axes, track: Track, room: float) -> None:
             ax.text(x, y, str(number), size=7.5, ha="center", va="center", zorder=4, bbox=plate)
 
 
+@style.named
 def plot_heatmap(
     run: Run,
     value: Value = "reward",
@@ -81,16 +87,20 @@ def plot_heatmap(
     iteration: Iterations = None,
     episodes: Filter = "all",
     discount: float | None = None,
+    sectors: Sectors | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The mean of a measure in each cell of the track.
+    """The mean of a measure in each cell of the track. Of text or actions, the commonest.
 
-    `value` is reward, discounted_reward (at `discount`, or the run's own factor), visits, speed,
-    throttle, steering, slip, forward_acceleration, lateral_acceleration, offset, or a Series
-    aligned with `run.steps`. Speed, slip and the accelerations leave out standing starts.
+    `value` is any column of `run.steps`, a Series aligned with it, discounted_reward (at
+    `discount`, or the run's own factor), visits, slip, forward_acceleration, lateral_acceleration
+    or offset. Speed, slip and the accelerations leave out standing starts.
     """
-    measure = measures.measure_of(value)
+    measure, column = measures.measure_of(value), measures.column_of(run, value)
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
+    run = with_options(selection.facing(run, chosen), sectors)
+    if column is not None and (column.name == "action" or not is_numeric_dtype(column)):
+        return _plot_commonest(run, column, chosen, ax)
     grid, means, used = cell_means(run, value, chosen, discount)
     counted = measure.name == "Visits"
     name = measure.name if counted else f"Mean {measure.name.lower()}"
@@ -111,11 +121,33 @@ def plot_heatmap(
     return ax
 
 
+def _plot_commonest(run: Run, column: pd.Series, chosen: pd.DataFrame, ax: Axes | None) -> Axes:
+    grid, cells, used, names = cell_modes(run, column, chosen)
+    name, count = measures.measure_of(column).name, len(names)
+    title = f"Commonest {name.lower()}: {_some_of(used, chosen)}"
+    ax = run_map(run, title, ax, run.track, base_map.RUN_OFF)
+    few = count <= len(style.PALETTE)
+    shades = ListedColormap(style.PALETTE[:count]) if few else style.SEQUENTIAL
+    colours = ScalarMappable(Normalize(-0.5, count - 0.5), shades)
+    draw_cells(ax, grid, cells, colours)
+    ticks = range(0, count, count // MAX_NAMES + 1)
+    bar = style.colour_bar(ax, colours, "")
+    bar.set_ticks(ticks, labels=[style.plain(names[tick], 12) for tick in ticks], size=7.5)
+    return ax
+
+
+@style.named
 def plot_exit_points(
-    run: Run, *, iteration: Iterations = None, episodes: Filter = "all", ax: Axes | None = None
+    run: Run,
+    *,
+    iteration: Iterations = None,
+    episodes: Filter = "all",
+    sectors: Sectors | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Where the car left the track, crashed, turned round or got stuck."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
+    run = with_options(selection.facing(run, chosen), sectors)
     chosen = selection.on_main_track(run, chosen)
     exits = exit_points(run, chosen)
     shown = selection.thinned(exits, MAX_EXITS)
@@ -132,26 +164,27 @@ def plot_exit_points(
     return ax
 
 
+@style.named
 def plot_paths(
     run: Run,
     value: Value = "speed",
     *,
     iteration: Iterations = None,
     episodes: Filter = "all",
+    discount: float | None = None,
+    sectors: Sectors | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Up to 40 episodes' paths, coloured by a measure, with direction, start and outcome."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    tracks = np.unique(run.placement.track_of[chosen.index])
-    if len(tracks) == 1:  # It need not be the run's main one.
-        track, shown = run.placement.tracks[tracks[0]] if tracks[0] >= 0 else None, chosen
-    else:
-        track, shown = run.track, selection.on_main_track(run, chosen)
+    run = with_options(selection.facing(run, chosen), sectors)
+    placed = (run.placement.track_of[chosen.index] >= 0).any()
+    track, shown = (run.track, selection.on_main_track(run, chosen)) if placed else (None, chosen)
     ranked = isinstance(episodes, str) and episodes in selection.RANKED
     shown = shown.head(MAX_PATHS) if ranked else selection.thinned(shown, MAX_PATHS)
     ax = run_map(run, f"Paths: {_some_of(shown, chosen)}", ax, track, base_map.RUN_OFF)
     measure = measures.measure_of(value)
-    steps, values = measures.step_values(run, value, shown)
+    steps, values = measures.step_values(run, value, shown, discount)
     colours = scale(once_moving(run, steps, values), measure.signed)
     draw_paths(ax, run, shown, steps, values, colours)
     add_scale(ax, colours, values, f"{measure.name} ({measure.unit})")

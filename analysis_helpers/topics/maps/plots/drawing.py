@@ -24,6 +24,7 @@ from analysis_helpers.track.geometry import Track
 COLOURED = (2, 98)  # The percentiles that the colours span.
 ARROWS = 12
 MIN_ARROW_MOVE = 0.01  # Metres. A shorter move has no clear direction.
+MAX_STEP_GAP = 3  # Over more steps, lost or filtered out, a straight line is not the path.
 SHADES = 32  # Paths are drawn as one line per shade, which is far quicker than one per step.
 
 
@@ -85,6 +86,7 @@ def segments(steps: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     points, moving = steps[["x", "y"]].to_numpy(float), driving(steps) & ~stale(steps)
     joined = (np.diff(steps["episode"].to_numpy()) == 0) & moving[1:] & moving[:-1]
     joined &= ~steps["status"].isin(INCIDENTS).to_numpy()[:-1]  # The car is put back.
+    joined &= np.diff(steps["step"].to_numpy()) <= MAX_STEP_GAP
     rows = np.flatnonzero(joined) + 1
     return rows, np.stack([points[rows - 1], points[rows], np.full((len(rows), 2), np.nan)], axis=1)
 
