@@ -10,6 +10,8 @@ from analysis_helpers.run.run import per_run
 from analysis_helpers.run.sections import step_sections
 from tests.steady import Drive, steady_run
 
+pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")
+
 EDITS = [
     "run.steps['reward'] = 0.0",
     "run.steps.loc[5, 'reward'] = 7",

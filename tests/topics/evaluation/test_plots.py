@@ -50,7 +50,7 @@ def test_lap_bars_tell_clean_laps_from_the_others(run):
     colours = [style.BLUE, style.BLUE, style.ORANGE, style.GREY, style.GREY]
     assert [bar.get_facecolor() for bar in bars] == list(map(to_rgba, colours))
     assert legend(ax) == ["clean lap", "with resets", "not finished"]
-    notes = [text.get_text().partition(", ")[2] for text in ax.texts]
+    notes = [text.get_text().partition(", ")[2] for text in ax.texts[:-1]]
     assert notes == ["", "", "1 reset", "ended at 25%", "ended at 50%"]
     assert ax.yaxis_inverted() and ax.get_yticklabels()[0].get_text().endswith("lap 1")
     assert ax.get_ylim()[1] < bars[0].get_y() and bars[-1].get_y() + 0.75 < ax.get_ylim()[0]
@@ -65,7 +65,7 @@ def test_the_title_says_when_only_the_last_laps_have_bars(run, monkeypatch):
 def test_each_lap_has_a_map_on_one_scale(run):
     *maps, _, bar = ah.plot_laps(run).axes
     results = [ax.get_title("left").partition("\n")[2] for ax in maps]
-    assert results[1] == f"episode 1: {FAST:.2f} s"
+    assert results[1] == f"episode 1: {FAST:.3f} s"
     assert results[2].endswith(" s, 1 reset") and results[3] == "episode 3: off track at 25%"
     assert max(ax.get_position().y1 for ax in maps) < bar.get_position().y0 < 1
     assert (

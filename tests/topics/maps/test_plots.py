@@ -43,7 +43,7 @@ def test_heatmaps_are_to_scale_and_name_their_unit(run, value):
 def test_a_heatmap_follows_its_selection(run):
     cells = ah.plot_heatmap(run, iteration=1, episodes="complete").images[0].get_array()
     assert np.unique(cells.compressed()) == pytest.approx([4])
-    with pytest.raises(ah.PitwallError, match=r"No measure called 'rewrad'.*reward"):
+    with pytest.raises(ah.PitwallError, match=r"No measure or column called 'rewrad'.*reward"):
         ah.plot_heatmap(run, "rewrad")
 
 
