@@ -22,6 +22,7 @@ from .load_trials import load_experiments as load_experiments
 from .run.motion import motion as motion
 from .run.run import Run as Run
 from .run.sections import sections as sections
+from .run.sections import step_sections as step_sections
 from .run.selection import select_episodes as select_episodes
 from .topics.actions.limits import action_limits as action_limits
 from .topics.actions.plots.places import plot_action_map as plot_action_map
