@@ -39,7 +39,7 @@ def test_bubbles_put_left_on_the_left_and_size_by_use(run):
     assert ax.get_xlim()[0] > 20 and ax.get_xlim()[1] < -20 and ax.get_ylim()[0] < 1
     right, left = bubbles.get_sizes()
     assert 100 * right / (left + right) == pytest.approx(OVERALL, abs=1)
-    assert all(text.xyann[1] < 0 for text in ax.texts)  # Each is under its bubble.
+    assert all(text.xyann[1] < 0 for text in ax.texts[:-1])  # Each is under its bubble.
     assert drawn(ax, "idle").get_xydata().tolist() == [[-20, 3]]
     assert [float(text[:-1]) for text in labels(ax.texts)] == pytest.approx(
         [100 - OVERALL, OVERALL], abs=1
@@ -50,7 +50,7 @@ def test_a_share_is_not_written_over_another(run):
     steps = run.steps.assign(action=np.resize([0, 0, 0, 1, 1, 2, 3], len(run.steps)))
     steps = steps.assign(steering=np.array([0, 0.1, 30, -30])[steps["action"]], throttle=1.0)
     ax = ah.plot_actions(replace(run, steps=steps))
-    assert sorted(text.xy[0] for text in ax.texts) == [-30, 0, 30]
+    assert sorted(text.xy[0] for text in ax.texts[:-1]) == [-30, 0, 30]
 
 
 def test_use_by_angle_and_speed_tells_early_from_late(run):
@@ -116,6 +116,6 @@ def test_actions_by_corner(run):
     assert labels(ax.get_xticklabels()) == [LEFT, RIGHT]
     shares = dict(zip(labels(ax.get_yticklabels()), ax.images[0].get_array().tolist(), strict=True))
     assert shares["T4 right (82-93)"] == [0, 100] and shares["T2 left (50-61)"] == [100, 0]
-    assert {text.get_color() for text in ax.texts if text.get_text() == "100"} == {"white"}
-    written = {text.get_position(): text.get_text() for text in ax.texts}
+    assert {text.get_color() for text in ax.texts[:-1] if text.get_text() == "100"} == {"white"}
+    written = {text.get_position(): text.get_text() for text in ax.texts[:-1]}
     assert written[1, 7] == "100" and (0, 7) not in written
