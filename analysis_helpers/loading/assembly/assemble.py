@@ -28,6 +28,7 @@ from analysis_helpers.loading.grouping.restarts import leftovers
 from analysis_helpers.loading.parsed import ParsedFiles
 from analysis_helpers.loading.records import Record
 from analysis_helpers.run.run import Run
+from analysis_helpers.run.simulated import made_by_demo
 from analysis_helpers.run.steps import is_unix_time
 from analysis_helpers.sources import cache
 from analysis_helpers.sources.files import File
@@ -74,6 +75,7 @@ def assemble(
         load_problems=[*_file_problems(job, jobs, parsed), *job.problems, *tables.problems],
         track_files=track_files,
         prints=_prints(job, parsed.folder, episodes),
+        simulated=made_by_demo(settings, episodes),
     )
 
 
