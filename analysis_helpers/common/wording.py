@@ -1,6 +1,8 @@
 """Numbers and lists as they read in a sentence."""
 
+import re
 from collections.abc import Iterable
+from typing import Any
 
 
 def numbered(noun: str, first: float, last: float) -> str:
@@ -40,3 +42,9 @@ def some_of(names: list[str], near: str = "", most: int = 12) -> str:
     ordered = list(dict.fromkeys([*get_close_matches(near, names), *names]))
     rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
     return ", ".join(ordered[:most]) + rest or "nothing"
+
+
+def natural_order(label: str) -> list[Any]:
+    """A sorting key under which "n=9" comes before "n=10"."""
+    parts = re.split(r"([0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?)", label)
+    return [[float(part) if at % 2 else part for at, part in enumerate(parts)], label]

@@ -1,6 +1,5 @@
 """Which trials are repeats of one another."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,7 +7,7 @@ import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.privacy import Cleaner
-from analysis_helpers.common.wording import some_of
+from analysis_helpers.common.wording import natural_order, some_of
 from analysis_helpers.experiments.formats.settings import as_names, differing, matches, short_names
 from analysis_helpers.experiments.trials import Experiments
 
@@ -44,7 +43,7 @@ def group_trials(
         else:
             keys = _require_settings(known, [by])
         labels = {name: name for name in names} | _labels(known, keys, experiments.name)
-    order = sorted(set(labels.values()), key=_natural)
+    order = sorted(set(labels.values()), key=natural_order)
     groups = pd.Categorical(list(labels.values()), categories=order)
     index = pd.Index(names, name="trial")
     return within_environments(experiments, pd.Series(groups, index=index, name="group"))
@@ -62,7 +61,7 @@ def within_environments(experiments: Experiments, groups: pd.Series | None) -> p
         str(group) if place is None else f"{Cleaner().text(str(place))}, {group}"
         for group, place in zip(groups, places, strict=True)
     ]
-    split = pd.Categorical(labels, categories=sorted(set(labels), key=_natural))
+    split = pd.Categorical(labels, categories=sorted(set(labels), key=natural_order))
     return pd.Series(split, index=groups.index, name="group")
 
 
@@ -121,12 +120,6 @@ def _worded(key: str, name: str, value: Any) -> str:
         return f"{name}=unset"
     shown = Cleaner().settings(value, key=key)  # Charts get shared.
     return str(shown) if key in HEADLINE_SETTINGS else f"{name}={shown}"
-
-
-def _natural(label: str) -> list[Any]:
-    """A sorting key under which "n=9" comes before "n=10"."""
-    parts = re.split(r"([0-9]+\.?[0-9]*(?:e[-+]?[0-9]+)?)", label)
-    return [[float(part) if at % 2 else part for at, part in enumerate(parts)], label]
 
 
 def grouping_hint(experiments: Experiments, ignore: Iterable[str] = ()) -> str:
