@@ -81,9 +81,10 @@ def _number_pattern(column: pd.Series) -> str:
     size = size[np.isfinite(size) & (size > 0)]
     if (size == size.round()).all() or np.median(size) >= LARGE:
         return "{:,.0f}"
-    if np.median(size) >= SMALL or np.allclose(size, size.round(2), rtol=1e-6, atol=0):
-        return "{:,.2f}"
-    return "{:.4g}"
+    for decimals in (2, 3):  # Numbers that were logged so, such as official times, stay whole.
+        if np.allclose(size, size.round(decimals), rtol=1e-6, atol=0):
+            return f"{{:,.{decimals}f}}"
+    return "{:,.2f}" if np.median(size) >= SMALL else "{:.4g}"
 
 
 def _cell(value: Any, pattern: str) -> str:

@@ -122,4 +122,5 @@ def test_tables_hold_text_as_text():
     html = markup.table(frame, "<b>").markup
     assert "<script>" not in html
     assert "<i>" not in html
-    assert ">13.46<" in html
+    assert ">13.456<" in html
+    assert ">0.33<" in markup.table(pd.DataFrame({"share": [1 / 3]})).markup
