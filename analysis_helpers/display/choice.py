@@ -1,4 +1,4 @@
-"""The source, model, job, iteration and episode that all the pickers of a notebook follow."""
+"""The source, model, job, track, iteration and episode that a notebook's pickers follow."""
 
 from collections.abc import Callable
 from typing import Any
@@ -31,6 +31,7 @@ KINDS = {
     "evaluation": ("evaluation", "leaderboard"),
     None: ("training", "evaluation", "leaderboard"),
 }
+ALL_TRACKS = "all tracks"
 SOUGHT = {"training": "training job", "evaluation": "evaluation or race", None: "job"}
 ELSEWHERE = {"training": "evaluation_analysis", "evaluation": "training_analysis"}
 
@@ -64,6 +65,7 @@ class Choice:
         )  # fmt: skip
         self.options = {"track": track or None, **self.bar.access}
         self.model_box, self.job_box = dropdown("Model", []), dropdown("Job", [])
+        self.track_box = dropdown("Track", [])
         self.place = EpisodeChoice()
         # Among evaluations some charts cover every job, so the others say which one they show.
         self.current = Control(None, self.job_box if kind == "evaluation" else None)
@@ -74,7 +76,8 @@ class Choice:
         self._named = "" if run is None else str(run)
         self.source = self.bar.source
         self.bar.start(self._first_load)
-        self.bar.add({self.model_box: self._other_model, self.job_box: self._turn})
+        turning = dict.fromkeys([self.job_box, self.track_box], self._turn)
+        self.bar.add({self.model_box: self._other_model, **turning})
 
     @property
     def run(self) -> Run:
@@ -188,6 +191,7 @@ class Choice:
         if last.get("named") == self._named:
             self._find(last["model"])
             self._load(last["job"])
+            set_options(self.track_box, [last["track"]])  # It stays there if the job still has it.
         else:
             self._load(self._find(self._named))
         self._turn(*self._given)
@@ -235,7 +239,8 @@ class Choice:
 
     def _turn(self, iteration: int | None = None, episode: int | None = None) -> None:
         """Put the chosen job in view."""
-        run = next((run for run in self.runs if run.name == self.job_box.value), None)
+        job = next((run for run in self.runs if run.name == self.job_box.value), None)
+        run = self._on_chosen_track(job)
         self.place.follow(run, iteration, episode)
         self.current.value = run
         self._bars.display = "none" if run is None else None
@@ -244,8 +249,21 @@ class Choice:
         else:
             words = overview(run)
         self.bar.loaded(
-            words, named=self._named, model=self.model_box.value, job=self.job_box.value
+            words,
+            named=self._named,
+            model=self.model_box.value,
+            job=self.job_box.value,
+            track=self.track_box.value,
         )
+
+    def _on_chosen_track(self, job: Run | None) -> Run | None:
+        """Offer the job's tracks if it has several, and keep the part driven on the one chosen."""
+        tracks = list(job.tracks) if job and len(job.tracks) > 1 else []
+        set_options(self.track_box, [ALL_TRACKS, *tracks])
+        self.track_box.layout.display = None if tracks else "none"
+        if job is None or self.track_box.value == ALL_TRACKS:
+            return job
+        return job.select(track=self.track_box.value)
 
     def _other_model(self) -> None:
         self._load(None)
@@ -266,7 +284,8 @@ class Choice:
     def _clear(self) -> None:
         self._absent, self.jobs.value, self.current.value = NOTHING, [], None
         self.place.follow(None)
-        self.job_box.layout.display = self._bars.display = "none"
+        for layout in (self.job_box.layout, self.track_box.layout, self._bars):
+            layout.display = "none"
 
     def _ipython_display_(self) -> None:
         self.bar.screen.display()
