@@ -11,8 +11,9 @@
 
 # %% [markdown] tags=["interactive"]
 # Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
-# press Enter, or set `SOURCE`: a model folder, a folder of models, a downloaded archive, a log or
-# `s3://bucket/prefix`. Every chart follows the choice. You can also upload an archive.
+# press Enter: a model folder, a folder of models, a downloaded archive, a log or
+# `s3://bucket/prefix`. You can also upload an archive. Every result follows the choice, and the
+# notebook remembers it until you edit `SOURCE`.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.
@@ -27,6 +28,9 @@ PROFILE = None  # An AWS profile, such as "minio".
 S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 
 # %%
+import matplotlib.pyplot as plt
+import pandas as pd
+
 import analysis_helpers as ah
 
 choice = ah.Choice(
@@ -51,8 +55,14 @@ choice.show(ah.plot_actions, **counted)
 # percentage of the steps, as are `early` and `late` for the first and last fifth of training.
 # `reward` is the mean per step: in an evaluation it is the simulator's own, and not yours.
 
+
 # %%
-choice.show(lambda run, **how: ah.action_table(run, **how).drop(columns="label"), **counted)
+def actions(run, iteration, episodes):
+    table = ah.action_table(run, iteration=iteration, episodes=episodes)
+    return table.drop(columns="label")  # Try adding .sort_values("share").
+
+
+choice.show(actions, **counted)
 
 # %% [markdown]
 # ## What has training changed?
@@ -106,7 +116,69 @@ choice.show(ah.plot_heatmap, value="steering", **counted)
 choice.show(ah.plot_heatmap, value="throttle", **counted)
 
 # %% [markdown]
+# ## Look at the data
+# `run.steps` is a pandas table with a row for each decision, 15 a second, and `run.episodes` has
+# one for each try at a lap. `run.select` keeps the part that the controls name.
+# ### What did it choose just before it went off?
+# An action that is common here, but rare in the first chart, is one that gets it into trouble.
+
+
+# %%
+def before_exits(run, iteration, episodes):
+    steps = run.select(iteration=iteration, episodes=episodes).steps
+    before = steps[steps["status"].shift(-5) == "off_track"]  # Five steps before. Try 10.
+    return pd.crosstab(before["throttle"].round(1), before["steering"].round(-1))
+
+
+choice.show(before_exits, **counted)
+
+# %% [markdown]
+# ### Does it reach the speed that it asks for?
+# The car needs time to speed up and to slow down. The flatter this line is, the less its choice of
+# speed matters from one step to the next.
+
+
+# %%
+def asked_and_reached(run, iteration, episodes):
+    steps = run.select(iteration=iteration, episodes=episodes).steps
+    steps = steps.query("status == 'in_progress' and step > 15")  # Try adding "and steering == 0".
+    plt.plot(steps.groupby(steps["throttle"].round(1))["speed"].mean(), marker="o")
+    plt.gca().set(title="Mean speed reached", xlabel="Asked for (m/s)", ylabel="Reached (m/s)")
+
+
+choice.show(asked_and_reached, **counted)
+
+# %% [markdown]
+# ### How sharply does it change its steering?
+# A smooth driver has a tall bar at 0. Bars far to the right are swings from lock to lock.
+
+
+# %%
+def steering_changes(run, iteration, episodes):
+    steps = run.select(iteration=iteration, episodes=episodes).steps
+    change = steps.groupby("episode")["steering"].diff().abs().dropna()  # Try "throttle".
+    plt.hist(change, bins=12)
+    plt.gca().set(title="Change of steering between steps", xlabel="Degrees", ylabel="Steps")
+
+
+choice.show(steering_changes, **counted)
+
+# %% [markdown]
 # ## Did everything load?
 
 # %%
 choice.show(ah.problem_list)
+
+# %% [markdown] tags=["interactive"]
+# ## Your own question
+# Write any pandas or matplotlib in this function and run the cell. What it returns, plots or prints
+# follows the box at the top. `docs/columns.md` explains every column. Which speed is paid best? Try
+# `run.steps.groupby("throttle")["reward"].mean()`.
+
+
+# %% tags=["interactive"]
+def my_question(run):
+    return run.steps[["episode", "step", "waypoint", "action", "steering", "throttle"]].tail(5)
+
+
+choice.show(my_question)

@@ -11,8 +11,9 @@
 
 # %% [markdown] tags=["interactive"]
 # Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
-# press Enter, or set `SOURCE`: a model folder, a folder of models, a downloaded archive, a log or
-# `s3://bucket/prefix`. Every chart follows the choice. You can also upload an archive.
+# press Enter: a model folder, a folder of models, a downloaded archive, a log or
+# `s3://bucket/prefix`. You can also upload an archive. Every result follows the choice, and the
+# notebook remembers it until you edit `SOURCE`.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.
@@ -21,13 +22,16 @@ TRACK = None  # A track's name or .npy file. Seldom needed.
 ITERATION = None  # Evaluations have only iteration 0.
 EPISODE = None  # The lap to open on, counted from 0. By default the fastest.
 LAPS = 3  # The race that the advice is for.
-PENALTY = 3.0  # Its seconds for each reset.
+PENALTY = None  # Its seconds for each reset. By default what the source tells.
+SECTORS = None  # In place of corners: a number, or {"hairpin": (20, 44)} by waypoints.
 BUCKET = None  # With PREFIX, another way to name a source in S3.
 PREFIX = None
 PROFILE = None  # An AWS profile, such as "minio".
 S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 
 # %%
+import matplotlib.pyplot as plt
+
 import analysis_helpers as ah
 
 choice = ah.Choice(
@@ -74,7 +78,7 @@ choice.show_all(ah.plot_laps, value=choice.measures("speed"))
 # Exits are counted per pass. With only a few laps the intervals are wide.
 
 # %%
-choice.show(ah.answer, topic="exits")
+choice.show(ah.plot_exit_rates, sectors=SECTORS)
 
 # %% [markdown]
 # ## Why was one lap faster than another?
@@ -89,14 +93,14 @@ ah.pick_two_laps(choice)
 # This lap is stitched together from the job's own good passes.
 
 # %%
-choice.show(ah.answer, topic="best_lap")
+choice.show(ah.plot_best_lap, sectors=SECTORS)
 
 # %% [markdown]
 # ## What will it score in a race?
 # Races are simulated from the job's pace and exits. Each colour is one more penalty.
 
 # %%
-choice.show(ah.answer, topic="forecast", laps=LAPS, penalty=PENALTY)
+choice.show(ah.plot_forecast, laps=LAPS, penalty=PENALTY)
 
 # %% [markdown]
 # ## What happened in one lap?
@@ -114,7 +118,65 @@ ah.inspect_episode(choice)
 ah.pick_replay(choice)
 
 # %% [markdown]
+# ## Look at the data
+# The charts all come from two pandas tables. `run.episodes` has a row for each lap of the job.
+
+
+# %%
+def laps(run):
+    columns = ["episode", "outcome", "time", "progress", "off_tracks", "crashes", "speed"]
+    return run.episodes[columns].sort_values("time").head(10)  # Try sorting by "off_tracks".
+
+
+choice.show(laps)
+
+# %% [markdown]
+# ### What was it doing when it went off?
+# `run.steps` has a row for each decision, 15 a second. These are the first ten on which it left the
+# track or crashed. `throttle` is the speed that it asked for, and `speed` the one reached, in m/s.
+
+
+# %%
+def exits(run):
+    steps = run.steps.query("status in ['off_track', 'crashed']")  # Try "not on_track".
+    return steps[["episode", "waypoint", "steering", "throttle", "speed", "status"]].head(10)
+
+
+choice.show(exits)
+
+# %% [markdown]
+# ### Where is it slowest?
+# The chosen lap stands against the mean of them all. A dip that both share is a habit of the model,
+# and one in this lap alone is a mishap.
+
+
+# %%
+def speed_along_the_lap(run, episode):
+    moving = run.steps.query("status == 'in_progress'")
+    for name, steps in [("all laps", moving), ("this lap", moving[moving["episode"] == episode])]:
+        plt.plot(steps.groupby("waypoint")["speed"].mean(), label=name)  # Try "throttle".
+    plt.gca().set(title="Speed along the lap", xlabel="Waypoint", ylabel="Speed (m/s)")
+    plt.legend()
+
+
+choice.show(speed_along_the_lap, "episode")
+
+# %% [markdown]
 # ## Did everything load?
 
 # %%
 choice.show_all(ah.problem_list)
+
+# %% [markdown] tags=["interactive"]
+# ## Your own question
+# Write any pandas or matplotlib in this function and run the cell. What it returns, plots or prints
+# follows the box at the top. `docs/columns.md` explains every column. How hard does it steer? Try
+# `plt.hist(run.steps["steering"])`.
+
+
+# %% tags=["interactive"]
+def my_question(run):
+    return run.steps[["steering", "throttle", "speed"]].describe()
+
+
+choice.show(my_question)

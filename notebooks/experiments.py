@@ -13,9 +13,10 @@
 # your own loops logged with `ah.SignalLogger`.
 
 # %% [markdown] tags=["interactive"]
-# Set `SOURCE` to a folder, an archive or `s3://bucket/prefix`, and choose **Run > Run All Cells**.
-# `"demo"` is a simulated sweep. `IGNORE` lists settings that do not make two trials different, such
-# as `["learning_starts"]`. Seeds are always ignored.
+# Choose **Run > Run All Cells**, and scroll back up. Then type a folder, an archive or
+# `s3://bucket/prefix` in the box below and press Enter. The notebook remembers it until you edit
+# `SOURCE`. `"demo"` is a simulated sweep. `IGNORE` lists settings that do not make two trials
+# different, such as `["learning_starts"]`. Seeds are always ignored.
 
 # %% tags=["parameters"]
 SOURCE = "demo"
@@ -29,8 +30,11 @@ S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 # %%
 import analysis_helpers as ah
 
-experiments = ah.load_experiments(SOURCE, profile=PROFILE, endpoint_url=S3_ENDPOINT_URL)
-choice = ah.TrialChoice(experiments, ignore=IGNORE, signal=SIGNAL, x=X_AXIS, smoothing=SMOOTHING)
+source = ah.SourceBox(ah.load_experiments, SOURCE, profile=PROFILE, endpoint_url=S3_ENDPOINT_URL)
+source
+
+# %%
+choice = ah.TrialChoice(source, ignore=IGNORE, signal=SIGNAL, x=X_AXIS, smoothing=SMOOTHING)
 choice
 
 # %% [markdown]
@@ -81,3 +85,17 @@ choice.episodes()
 
 # %%
 choice.problems()
+
+# %% [markdown] tags=["interactive"]
+# ## Your own question
+# `experiments.curves` is a pandas table with a row for each episode or training iteration, and
+# `experiments.trials` has one for each trial. Write any pandas or matplotlib in this function and
+# run the cell. What it returns, plots or prints follows the source and the signal chosen above.
+
+
+# %% tags=["interactive"]
+def my_question(experiments, signal):
+    return experiments.curves.groupby("trial")[signal].describe().head(10)
+
+
+choice.show(my_question, "signal")

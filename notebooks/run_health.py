@@ -11,7 +11,8 @@
 
 # %% [markdown] tags=["interactive"]
 # Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
-# press Enter, or set `SOURCE`. A single log will do, even of a job that never drove.
+# press Enter. A single log will do, even of a job that never drove. The notebook remembers your
+# choice until you edit `SOURCE`.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.
@@ -23,6 +24,9 @@ PROFILE = None  # An AWS profile, such as "minio".
 S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 
 # %%
+import matplotlib.pyplot as plt
+import pandas as pd
+
 import analysis_helpers as ah
 
 choice = ah.Choice(
@@ -97,3 +101,62 @@ choice.show(ah.missing_summary)
 
 # %%
 choice.show(ah.problem_list)
+
+# %% [markdown]
+# ## Look at the data
+# ### Did every worker do its share?
+# `run.episodes` is a pandas table with a row for each try at a lap. Workers on one track should
+# have about as many episodes and steps as one another.
+
+
+# %%
+def by_worker(run):
+    groups = run.episodes.groupby("worker")  # Try "iteration".
+    return pd.DataFrame({"episodes": groups.size(), "steps": groups["steps"].sum()})
+
+
+choice.show(by_worker)
+
+# %% [markdown]
+# ### Did the machine slow down as the job went on?
+# `run.steps` has a row for each decision. A line that climbs from 67 ms means a machine that is
+# running short of memory or getting hot.
+
+
+# %%
+def wait_by_iteration(run):
+    steps = run.steps.query("status == 'in_progress'")
+    wait = steps.groupby("episode")["time"].diff() * 1000
+    plt.plot(wait.groupby(steps["iteration"]).median(), marker="o")  # Try .max().
+    plt.gca().set(title="Usual wait between steps", xlabel="Iteration", ylabel="Wait (ms)")
+    plt.ylim(bottom=0)
+
+
+choice.show(wait_by_iteration)
+
+# %% [markdown]
+# ### How did its episodes end?
+# `unfinished` means that the log stops in mid-episode. Many that are `immobilized` or `time_up`
+# suggest a simulator that has hung.
+
+
+# %%
+def endings(run):
+    return pd.crosstab(run.episodes["outcome"], run.episodes["worker"]).add_prefix("worker ")
+
+
+choice.show(endings)
+
+# %% [markdown] tags=["interactive"]
+# ## Your own question
+# Write any pandas or matplotlib in this function and run the cell. What it returns, plots or prints
+# follows the box at the top. `docs/columns.md` explains every column.
+# When did the car wait longest? Try `ah.stalls(run).head()`.
+
+
+# %% tags=["interactive"]
+def my_question(run):
+    return run.events[["side", "worker", "event", "file", "line"]].tail(10)
+
+
+choice.show(my_question)

@@ -13,10 +13,11 @@
 # the new trace must equal the golden one, its *baseline*, in all but the wall-clock columns.
 
 # %% [markdown] tags=["interactive"]
-# `SOURCE` holds the new traces and `BASELINE` the golden ones: each a CSV file, a folder or
-# `s3://bucket/prefix`. `"demo"` is simulated. `TOLERANCES` allows differences by column, as in
-# `{"Loss/*": 0.01, "Q/Mean": "1%"}`, and `IGNORE` lists columns to leave out. This notebook writes
-# nothing: `pitwall check --update` replaces baselines.
+# Choose **Run > Run All Cells**, and scroll back up. Then type where the new traces are under
+# *Source*, and the golden ones under *Baseline*: each a CSV file, a folder or `s3://bucket/prefix`.
+# `"demo"` is simulated. `TOLERANCES` allows differences by column, as in
+# `{"Loss/*": 0.01, "Q/Mean": "1%"}`, and `IGNORE` lists columns to leave out. This notebook changes
+# no trace: `pitwall check --update` replaces baselines.
 
 # %% tags=["parameters"]
 SOURCE = "demo"
@@ -26,6 +27,15 @@ IGNORE = None
 PROFILE = None
 S3_ENDPOINT_URL = None
 
+# %%
+import analysis_helpers as ah
+
+results = ah.SourceBox(
+    ah.check_traces, SOURCE, baseline=BASELINE, tolerances=TOLERANCES, ignore=IGNORE,
+    profile=PROFILE, endpoint_url=S3_ENDPOINT_URL,
+)  # fmt: skip
+results
+
 # %% [markdown]
 # ## Which traces changed?
 #
@@ -33,17 +43,7 @@ S3_ENDPOINT_URL = None
 # that learning changed. A trace with no baseline fails.
 
 # %%
-import analysis_helpers as ah
-
-results = ah.check_traces(
-    BASELINE,
-    SOURCE,
-    tolerances=TOLERANCES,
-    ignore=IGNORE,
-    profile=PROFILE,
-    endpoint_url=S3_ENDPOINT_URL,
-)
-ah.trace_summary(results)
+results.show(ah.trace_summary)
 
 # %% [markdown]
 # ## Where does it first diverge?
