@@ -41,7 +41,7 @@ def test_bubbles_put_left_on_the_left_and_size_by_use(run):
     assert 100 * right / (left + right) == pytest.approx(OVERALL, abs=1)
     assert all(text.xyann[1] < 0 for text in ax.texts[:-1])  # Each is under its bubble.
     assert drawn(ax, "idle").get_xydata().tolist() == [[-20, 3]]
-    assert [float(text[:-1]) for text in labels(ax.texts)] == pytest.approx(
+    assert [float(text[:-1]) for text in labels(ax.texts[:-1])] == pytest.approx(
         [100 - OVERALL, OVERALL], abs=1
     )
 
@@ -84,7 +84,7 @@ def places(image, shift=0):
 
 def test_the_maps_show_where_each_action_is_taken(run):
     ax = ah.plot_action_maps(run, iteration=(1, 4))
-    assert [text.partition(" (")[0] for text in labels(ax.texts)] == [LEFT, RIGHT]
+    assert [text.partition(" (")[0] for text in labels(ax.texts[:-1])] == [LEFT, RIGHT]
     first, second = ax.images
     assert second.get_extent()[0] == pytest.approx(first.get_extent()[1])
     left, right, bottom, top = first.get_extent()
