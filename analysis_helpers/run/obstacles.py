@@ -19,6 +19,7 @@ MAX_BOXES = 200  # The longest track has no room for more.
 # Evenly spaced boxes begin at MIN_DISTANCE_BETWEEN_OBSTACLES and end this far before the line.
 USUAL_START, END_GAP = 2.0, 1.0
 ALONE = (None, "TIME_TRIAL", "OBJECT_AVOIDANCE")  # The races with no other car.
+CARS, RANDOM_BOXES = "other cars", "boxes placed at random"
 
 
 class Layout(NamedTuple):
@@ -46,8 +47,17 @@ def _named(run: Run) -> pd.DataFrame:
 
 def unplaced(run: Run) -> str:
     """What the car had to avoid and nothing places, such as "other cars", or else ""."""
+    return listed(_kinds(run))
+
+
+def traffic(run: Run) -> str:
+    """The part of `unplaced` that is known to move, so that no place is to blame for it."""
+    return listed(kind for kind in _kinds(run) if kind in (CARS, RANDOM_BOXES))
+
+
+def _kinds(run: Run) -> list[str]:
     kinds = [kind for one in layouts(run) for kind in one.unplaced]
-    return listed(dict.fromkeys(kinds or _unplaced(run, run.settings.parameters)))
+    return list(dict.fromkeys(kinds or _unplaced(run, run.settings.parameters)))
 
 
 def nearest_box(boxes: pd.DataFrame, steps: pd.DataFrame, reach: float = REACH) -> np.ndarray:
@@ -90,12 +100,12 @@ def _fixed(parameters: dict[str, Any]) -> bool:
 
 def _unplaced(run: Run, parameters: dict[str, Any]) -> tuple[str, ...]:
     race = parameters.get("RACE_TYPE", run.settings.race_type)
-    cars = ("other cars",) if race not in ALONE or _count(parameters, "NUMBER_OF_BOT_CARS") else ()
+    cars = (CARS,) if race not in ALONE or _count(parameters, "NUMBER_OF_BOT_CARS") else ()
     if _fixed(parameters):
         return cars
     if race == "OBJECT_AVOIDANCE" or _count(parameters, "NUMBER_OF_OBSTACLES"):
         at_random = parameters.get("RANDOMIZE_OBSTACLE_LOCATIONS")
-        return (*cars, "boxes placed at random" if at_random else "boxes")
+        return (*cars, RANDOM_BOXES if at_random else "boxes")
     return cars or (("boxes or other cars",) if race is None and len(crashes(run)) else ())
 
 

@@ -48,6 +48,10 @@ class _Table:
         vars(run)[self.name] = table
 
 
+def _no_evaluations() -> "list[Run]":
+    return []
+
+
 def _no_prints(episode: int) -> dict[int, str]:
     return {}
 
@@ -75,6 +79,8 @@ class Run:
     track_files: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
     # The reward function's prints by step, for one episode. Read from the log on demand.
     prints: Callable[[int], dict[int, str]] = _no_prints
+    # Loads the evaluations and races of a training job's model, from the same source.
+    evaluations: "Callable[[], list[Run]]" = _no_evaluations
     simulated: bool = False  # The demo or a preview made it, and not DeepRacer's simulator.
     sectors: Sectors | None = None  # They stand in for its corners and straights.
     selection: str = ""  # What `select` kept, in words.
@@ -137,6 +143,16 @@ class Run:
         return dict(zip(self.placement.names, self.placement.tracks, strict=True))
 
     @property
+    def obstacles(self) -> pd.DataFrame:
+        """A row per fixed box on `track`: `x`, `y`, `lane` (1 inner, -1 outer) and `distance`.
+
+        It is empty if there are none, or if they are placed at random.
+        """
+        from analysis_helpers.run.obstacles import boxes_of
+
+        return boxes_of(self)[["x", "y", "lane", "distance"]]
+
+    @property
     def iterations(self) -> pd.DataFrame:
         """A row per iteration."""
         return _iterations(self)
@@ -182,8 +198,8 @@ class Run:
     def __getstate__(self) -> dict[str, Any]:
         """For pickle. The source's files cannot go along, so the track is found first."""
         placement = self.placement
-        cut = {"prints": _no_prints, "track_files": {}, "_seen": None, "_memo": {}}
-        return vars(self) | cut | {"_placement": placement}
+        cut = {"prints": _no_prints, "evaluations": _no_evaluations, "track_files": {}}
+        return vars(self) | cut | {"_seen": None, "_memo": {}, "_placement": placement}
 
     def __repr__(self) -> str:
         size = f"{len(self.episodes):,} episodes, {len(self.steps):,} steps"

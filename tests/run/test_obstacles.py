@@ -47,6 +47,9 @@ def test_a_list_overrides_the_number_and_randomising(lap):
     assert_at(boxes_of(run), TRACK, [0.8 * LENGTH, 0.25 * LENGTH], [1, -1])
     assert boxes_of(run)["name"].tolist() == ["box 1", "box 2"]
     assert unplaced(run) == ""
+    assert run.obstacles.equals(boxes_of(run)[["x", "y", "lane", "distance"]])
+    assert lap.obstacles.empty
+    assert lap.obstacles.columns.tolist() == ["x", "y", "lane", "distance"]
 
 
 @pytest.mark.parametrize(("era", "start"), [(2021, 4.0), (2026, 0.04 * LENGTH)])

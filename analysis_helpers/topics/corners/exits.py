@@ -8,9 +8,10 @@ from analysis_helpers.common.statistics.intervals import t_interval, wilson_inte
 from analysis_helpers.run.motion import dynamics
 from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run, per_run
-from analysis_helpers.run.sections import sections
+from analysis_helpers.run.sections import sections, track_of
+from analysis_helpers.topics.corners.box_passes import box_passes, box_stretches
 from analysis_helpers.topics.corners.passes import SAME_PLACE, passes_of
-from analysis_helpers.topics.corners.stints import RUN_OUT, Stints, recent_stints
+from analysis_helpers.topics.corners.stints import RUN_OUT, recent_stints
 from analysis_helpers.topics.finding import groups_of
 from analysis_helpers.track.corners import Sectors
 
@@ -21,10 +22,11 @@ SIGN_LEVEL = 0.99  # Stricter than 95%, since three signs are tested.
 
 
 def exit_table(run: Run, *, sectors: Sectors | None = None) -> pd.DataFrame:
-    """A row per corner and straight: recent `passes` and `exits`, crashes included.
+    """A row per corner, straight and fixed box: recent `passes`, `exits` and, of those, `crashes`.
 
     `rate` is exits per 100 passes, with a 95% interval from `low` to `high`. An exit within 0.6 m
-    after a corner counts as the corner's, and a part pass counts in part.
+    after a corner counts as the corner's, and a part pass counts in part. A crash into a fixed box
+    counts as the box's alone.
     """
     return exit_rates(with_options(run, sectors)).drop(columns=["start", "length", "design_effect"])
 
@@ -32,11 +34,29 @@ def exit_table(run: Run, *, sectors: Sectors | None = None) -> pd.DataFrame:
 @per_run
 def exit_rates(run: Run) -> pd.DataFrame:
     """`exit_table`, with the `start` and `length` counted over, and the `design_effect`."""
-    stints = recent_stints(run)
-    table = _with_run_outs(sections(run), stints.length)
-    passes = passes_of(stints, table["start"], table["length"])
-    place = ["section", "kind", "direction", "first_waypoint", "last_waypoint", "start", "length"]
-    return table[place].join(rates_of(passes, table.index))
+    table, passes = _places(run), _passes(run)
+    crashed = passes["stretch"][passes["exit"] & (passes["status"] == "crashed")]
+    crashes = np.bincount(crashed, minlength=len(table))
+    return table.join(rates_of(passes, table.index)).assign(crashes=crashes)
+
+
+@per_run
+def _places(run: Run) -> pd.DataFrame:
+    """The sections, and then the boxes."""
+    table, boxes = _with_run_outs(sections(run), track_of(run).length), box_stretches(run)
+    return pd.concat([table[boxes.columns], boxes], ignore_index=True)
+
+
+@per_run
+def _passes(run: Run) -> pd.DataFrame:
+    """As `passes_of` for `_places`, with the `end` in `stints.steps` and the `status` there."""
+    stints, road = recent_stints(run), _places(run).query("kind != 'box'")
+    passes, at_boxes = passes_of(stints, road["start"], road["length"]), box_passes(run, stints)
+    passes["exit"] &= ~passes["leave"].round().isin(at_boxes["leave"][at_boxes["exit"]].round())
+    at_boxes["stretch"] += len(road)
+    passes = pd.concat([passes, at_boxes], ignore_index=True)
+    passes["end"] = passes["leave"].round().astype(int)
+    return passes.assign(status=run.steps["status"].array[stints.rows(passes["end"])])
 
 
 def _with_run_outs(table: pd.DataFrame, lap_length: float) -> pd.DataFrame:
@@ -81,10 +101,10 @@ def rates_of(passes: pd.DataFrame, stretches: pd.Index) -> pd.DataFrame:
     )
 
 
-def exits_in(stints: Stints, start: float, length: float) -> np.ndarray:
-    """The positions in `stints.steps` of the exits in this stretch of the lap."""
-    ends = stints.last[stints.exits]
-    return ends[(stints.along[ends] - start) % stints.length < length]
+def exits_in(run: Run, section: str) -> np.ndarray:
+    """The positions in `recent_stints(run).steps` of the exits that count as this section's."""
+    exits = _passes(run).query("exit")
+    return exits["end"].to_numpy()[_places(run)["section"].to_numpy()[exits["stretch"]] == section]
 
 
 def exit_signs(run: Run, section: str, *, sectors: Sectors | None = None) -> pd.DataFrame:
@@ -100,7 +120,7 @@ def exit_signs(run: Run, section: str, *, sectors: Sectors | None = None) -> pd.
         raise PitwallError(f"No section {section!r}. Choose from {', '.join(table.index)}.")
     too_few = f"Too few passes at speed have failed and survived in {section} to compare."
     start, length = table.loc[section, ["start", "length"]]
-    exits = exits_in(stints, start, length)
+    exits = exits_in(run, section)
     if not len(exits):
         raise NoDataError(too_few)
     # Metres into the section at which passes are compared. It is negative if that is before it.
@@ -109,9 +129,10 @@ def exit_signs(run: Run, section: str, *, sectors: Sectors | None = None) -> pd.
         stints, np.array([(start + line) % stints.length]), np.array([length - line])
     )
     # A car that is off within half the warning distance was already leaving, and one that is off
-    # before the section belongs to another.
+    # before the section, or at a box in it, belongs to another.
     driven = passes["covered"] * (length - line)
-    passes = passes[passes["flying"] & (~passes["exit"] | (driven > max(WARNING / 2, -line)))]
+    own = passes["leave"].round().isin(exits) & (driven > WARNING / 2)
+    passes = passes[passes["flying"] & (~passes["exit"] | own)]
     failed = passes["exit"].to_numpy()
     if min(failed.sum(), (~failed).sum()) < MIN_COMPARED:
         raise NoDataError(too_few)

@@ -9,10 +9,11 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, wilson_interval
 from analysis_helpers.common.wording import counted, listed
+from analysis_helpers.run.obstacles import traffic
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.corners.exits import exit_rates, exit_signs, exits_in
 from analysis_helpers.topics.corners.stints import recent_stints
-from analysis_helpers.topics.finding import Finding, exits_words, place, recent, traffic, when
+from analysis_helpers.topics.finding import Finding, exits_words, place, recent, when
 from analysis_helpers.topics.training.performance import check_traced, tally
 from analysis_helpers.topics.training.trends import MANY_EXITS
 
@@ -46,20 +47,43 @@ def exits_finding(run: Run) -> Finding:
     if not exits:
         return _no_exits(laps, period)
     did = f"In {period} it {exits_words(exits, crashes)}"
-    if traffic(run) and crashes > exits / 2:
+    at_boxes = exit_rates(run).query("kind == 'box'")["crashes"].sum()
+    if traffic(run) and crashes - at_boxes > exits / 2:
         text = f"It mostly crashes into {traffic(run)}, so no place is to blame. {did}."
-        return Finding("spread", text, _rate(_ranked(run).iloc[0]))
+        return Finding("spread", text + _by_box(run), _rate(_ranked(run).iloc[0]))
+    finding = _by_place(run, period, did, round(exits), laps)
+    said = weak_spot(run).section["section"] if finding.verdict == "found" else None
+    return finding._replace(text=finding.text + _by_box(run, said))
+
+
+def _by_place(run: Run, period: str, did: str, exits: int, laps: float) -> Finding:
     table, ranked = exit_rates(run), _ranked(run)
     worst = ranked.iloc[0]
-    if stands_out(table, worst) and not (traffic(run) and weak_spot(run).manner == "in a crash"):
+    if stands_out(table, worst) and not _hit_by_chance(run, worst):
         return Finding("found", _one_place(run, ranked, period), _rate(worst))
     if table["exits"].sum() < SPREAD_EXITS:
-        return Finding("unclear", _too_few(ranked, round(exits), did), _rate(worst))
+        return Finding("unclear", _too_few(ranked, exits, did), _rate(worst))
     if exits / laps > MANY_EXITS:
         return Finding("spread", _everywhere(run, worst, did), _rate(worst))
     worst = ranked.head(3).sort_values("rate", ascending=False, kind="stable").iloc[0]
     text = f"No one place stands out. {did}, most often at {place(worst)}: {_share(worst)}."
     return Finding("spread", text, _rate(worst))
+
+
+def _hit_by_chance(run: Run, section: pd.Series) -> bool:
+    """Its exits are mostly crashes into things that could as well have been elsewhere."""
+    mostly = section["crashes"] > section["exits"] / 2
+    return bool(mostly and section["kind"] != "box" and traffic(run))
+
+
+def _by_box(run: Run, said: str | None = None) -> str:
+    """A sentence on the crashes into each fixed box but the one already `said`, or nothing."""
+    boxes = exit_rates(run).query("kind == 'box' and crashes > 0 and section != @said")
+    boxes = boxes.sort_values("crashes", ascending=False, kind="stable")
+    each = [
+        f"{b.section} in {b.crashes} of {counted(b.passes, 'pass')}" for b in boxes.itertuples()
+    ]
+    return f" It {'also ' * bool(said)}hit {listed(each)}." if each else ""
 
 
 def _ranked(run: Run) -> pd.DataFrame:
@@ -128,9 +152,9 @@ def _no_exits(laps: float, period: str) -> Finding:
 
 def _too_few(ranked: pd.DataFrame, exits: int, did: str) -> str:
     where = listed((place(row) for _, row in ranked.iterrows()), 3)
-    unplaced = exits - ranked["exits"].sum()  # On another track, or off the known road.
-    if unplaced > 0:
-        where += f", and {counted(unplaced, 'time')} where the track is unknown"
+    elsewhere = exits - ranked["exits"].sum()  # On another track, or off the known road.
+    if elsewhere > 0:
+        where += f", and {counted(elsewhere, 'time')} where the track is unknown"
     return f"It has too few exits to tell a weak spot from chance. {did}, at {where}."
 
 
@@ -147,10 +171,14 @@ def _one_place(run: Run, ranked: pd.DataFrame, period: str) -> str:
     table, spot, runners_up = exit_rates(run), weak_spot(run), ranked.iloc[1:3]
     rest = table.drop(spot.section.name)
     elsewhere = rest["exits"].sum() / max(rest["passes"].sum(), 1)
+    name = place(spot.section)
     manner = f", where it fails mostly {spot.manner}" if spot.manner else ""
+    if spot.section["kind"] == "box":
+        crashes = f"{spot.section['crashes']} of its {table['crashes'].sum()} crashes"
+        name, manner = name.capitalize(), f", with {crashes}"
     text = (
-        f"{place(spot.section)} is its worst place{manner}. That ends {_share(spot.section)} in "
-        f"{period}, against {elsewhere:.0%} elsewhere"
+        f"{name} is its worst place{manner}. That ends {_share(spot.section)} in {period}, "
+        f"against {elsewhere:.0%} elsewhere"
     )
     also = [row["section"] for _, row in runners_up.iterrows() if stands_out(table, row)]
     if also:
@@ -162,7 +190,7 @@ def _one_place(run: Run, ranked: pd.DataFrame, period: str) -> str:
 
 def _manner(run: Run, section: pd.Series) -> str:
     stints = recent_stints(run)
-    exits = stints.steps.iloc[exits_in(stints, section["start"], section["length"])]
+    exits = stints.steps.iloc[exits_in(run, section["section"])]
     status = run.steps["status"].iloc[exits["row"]].to_numpy()
     inward = exits["offset"] * {"left": 1, "right": -1}.get(section["direction"], 0)
     manners = {

@@ -39,7 +39,8 @@ def section_axis(ax: Axes, table: pd.DataFrame) -> np.ndarray:
 
 def section_words(table: pd.DataFrame) -> str:
     """What the axis of `section_axis` shows."""
-    return "sector, in driving order" if (table["kind"] == "sector").all() else SECTION_AXIS
+    words = "sector, in driving order" if (table["kind"] == "sector").any() else SECTION_AXIS
+    return f"{words}, and then the boxes" if (table["kind"] == "box").any() else words
 
 
 def whiskers(ax: Axes, slots: np.ndarray, table: pd.DataFrame) -> None:
@@ -82,7 +83,11 @@ def plot_exit_rates(run: Run, *, sectors: Sectors | None = None, ax: Axes | None
     style.label(ax, title, section_words(table), "passes that end in an exit (%)")
     slots, driven = section_axis(ax, table), table["rate"].notna()
     rates = table["rate"].fillna(0)
-    ax.bar(slots, rates, 0.7, color=style.ORANGE, label="exits, of so many passes")
+    crashes = rates * table["crashes"] / np.maximum(table["exits"], 1)
+    name = "off the track" if crashes.any() else "exits, of so many passes"
+    ax.bar(slots, rates - crashes, 0.7, color=style.ORANGE, label=name)
+    if crashes.any():
+        ax.bar(slots, crashes, 0.7, rates - crashes, color=style.SKY, label="crashed")
     whiskers(ax, slots[driven], table[driven])
     _mark_unknown(ax, slots[~driven], "not reached")
     rotation, headroom = (90, 1.3) if len(table) > ROOM_FOR_COUNTS else (0, 1.12)

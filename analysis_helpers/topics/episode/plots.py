@@ -54,12 +54,11 @@ class EpisodeChart:
         title = lap.name.capitalize()
         if run.kind == "training":
             title += f" (iteration {row['iteration']})"
-        ax = maps.run_map(
-            run, f"{title}: {lap.result}", self._panel(0.68, 0.5, 3.95, 3.78), lap.track
-        )
+        chosen, measure = run.episodes.loc[[row.name]], measures.measure_of(value)
+        panel = self._panel(0.68, 0.5, 3.95, 3.78)
+        ax = maps.run_map(run, f"{title}: {lap.result}", panel, lap.track, episodes=chosen)
         ax.set_anchor("NW")
         ax.locator_params(nbins=4)
-        chosen, measure = run.episodes.loc[[row.name]], measures.measure_of(value)
         steps, values = measures.step_values(run, value, chosen)
         colours = maps.scale(maps.once_moving(run, steps, values), measure.signed)
         maps.draw_paths(ax, run, chosen, steps, values, colours)

@@ -20,6 +20,7 @@ from analysis_helpers.topics.episode.steps import lap_steps
 from analysis_helpers.topics.evaluation.compare import SPACING, compare_laps, lap_names
 from analysis_helpers.topics.evaluation.tables import lap_table
 from analysis_helpers.topics.maps.plots import drawing as maps
+from analysis_helpers.topics.maps.plots.boxes import draw_boxes
 from analysis_helpers.topics.maps.tables import bounds
 from analysis_helpers.track.corners import Sectors
 
@@ -117,6 +118,8 @@ def plot_laps(
     handles = {}
     for ax, lap, one, (steps, shades) in zip(axes, shown, chosen, traces, strict=False):
         base_map.track_axes(lap.track, "", points=bounds(lap.run), ax=ax)
+        draw_boxes(ax, lap.run, lap.track, one)
+        ax.legend_ = None  # The figure has one for all the maps.
         maps.draw_paths(ax, lap.run, one, steps, shades, colours)
         one_model = all(run.model == lap.run.model for run in runs)
         job = style.plain(laps.job_name(lap.run) if one_model else lap.run.label, 36)

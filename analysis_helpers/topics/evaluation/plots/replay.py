@@ -45,17 +45,20 @@ def _as_list(laps: Any) -> Sequence[LapLike]:
 
 def _frames(racers: list[Lap]) -> Iterator[np.ndarray]:
     traces = [lap_steps(lap) for lap in racers]
+    first = racers[0]
+    own = first.run.episodes.loc[[first.row.name]]
     with style.offscreen():
-        ax = maps.run_map(racers[0].run, "Replay", None, racers[0].track)
+        ax = maps.run_map(first.run, "Replay", None, first.track, episodes=own)
     colours = style.PALETTE[: len(racers)]
     names = [
         Patch(color=colour, label=f"{style.plain(name, 40)}: {lap.result}")
         for colour, name, lap in zip(colours, lap_names(racers), racers, strict=True)
     ]
+    handles = [*names, *ax.get_legend_handles_labels()[0]]
     figure: Any = ax.figure
-    _make_room(figure, 0.19 * ((len(racers) - 1) // 2))
+    _make_room(figure, 0.19 * ((len(handles) - 1) // 2))
     ax.legend(
-        handles=names,
+        handles=handles,
         loc="lower left",
         bbox_to_anchor=(0, 1),
         ncols=2,

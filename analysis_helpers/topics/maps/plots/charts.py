@@ -13,10 +13,12 @@ from analysis_helpers.display import base_map, style
 from analysis_helpers.display.outcomes import mark_outcomes
 from analysis_helpers.run import measures, selection
 from analysis_helpers.run.measures import Value
+from analysis_helpers.run.obstacles import boxes_of
 from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, track_of
 from analysis_helpers.run.selection import Filter, Iterations
+from analysis_helpers.topics.maps.plots.boxes import draw_boxes
 from analysis_helpers.topics.maps.plots.drawing import (
     add_scale,
     draw_cells,
@@ -60,16 +62,17 @@ def plot_track(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = No
             ax.fill([], [], color=colour, alpha=0.5, linewidth=0, label=name)
     ax.plot(*track.center.T, ".", color=style.GREY, markersize=2.5, label="waypoint", zorder=2)
     base_map.label_corners(ax, track, table, straights=True)
-    _number_waypoints(ax, track, NUMBER_WIDTH * metres)
+    draw_boxes(ax, run, track)
+    _number_waypoints(ax, track, NUMBER_WIDTH * metres, boxes_of(run)[["x", "y"]].to_numpy())
     style.legend(ax)
     return ax
 
 
-def _number_waypoints(ax: Axes, track: Track, room: float) -> None:
+def _number_waypoints(ax: Axes, track: Track, room: float, taken: np.ndarray) -> None:
     count = len(track.center) - track.closed
     strides = [n for n in (1, 2, 5, 10, 20) if n * track.length / count >= room]
     stride = min(strides, default=count)
-    placed: list[np.ndarray] = []
+    placed = list(taken)
     plate = {**base_map.PLATE, "pad": 0.6}
     for number in range(0, count, stride):
         point = track.center[number]
@@ -106,7 +109,7 @@ def plot_heatmap(
     name = measure.name if counted else f"Mean {measure.name.lower()}"
     if measure.at_speed:
         name += ", without standing starts"
-    ax = run_map(run, f"{name}: {_some_of(used, chosen)}", ax, run.track, base_map.RUN_OFF)
+    ax = run_map(run, f"{name}: {_some_of(used, chosen)}", ax, run.track, base_map.RUN_OFF, used)
     colours = scale(means, measure.signed)
     if counted:
         colours.set_norm(LogNorm(1, max(np.nanmax(means), 2)))
@@ -125,7 +128,7 @@ def _plot_commonest(run: Run, column: pd.Series, chosen: pd.DataFrame, ax: Axes 
     grid, cells, used, names = cell_modes(run, column, chosen)
     name, count = measures.measure_of(column).name, len(names)
     title = f"Commonest {name.lower()}: {_some_of(used, chosen)}"
-    ax = run_map(run, title, ax, run.track, base_map.RUN_OFF)
+    ax = run_map(run, title, ax, run.track, base_map.RUN_OFF, used)
     few = count <= len(style.PALETTE)
     shades = ListedColormap(style.PALETTE[:count]) if few else style.SEQUENTIAL
     colours = ScalarMappable(Normalize(-0.5, count - 0.5), shades)
@@ -154,7 +157,9 @@ def plot_exit_points(
     title = "Exit points" if len(exits) else "No exits"
     if len(shown) < len(exits):
         title = f"{len(shown):,} of {len(exits):,} exit points"
-    ax = run_map(run, f"{title}: {selection.describe(chosen)}", ax, run.track, base_map.RUN_OFF)
+    ax = run_map(
+        run, f"{title}: {selection.describe(chosen)}", ax, run.track, base_map.RUN_OFF, chosen
+    )
     if run.track is None:
         steps = selection.steps_of(run, selection.thinned(chosen, MAX_PATHS))
         ax.plot(*segments(steps)[1].reshape(-1, 2).T, color=style.PALE, linewidth=1, zorder=1)
@@ -182,7 +187,7 @@ def plot_paths(
     track, shown = (run.track, selection.on_main_track(run, chosen)) if placed else (None, chosen)
     ranked = isinstance(episodes, str) and episodes in selection.RANKED
     shown = shown.head(MAX_PATHS) if ranked else selection.thinned(shown, MAX_PATHS)
-    ax = run_map(run, f"Paths: {_some_of(shown, chosen)}", ax, track, base_map.RUN_OFF)
+    ax = run_map(run, f"Paths: {_some_of(shown, chosen)}", ax, track, base_map.RUN_OFF, shown)
     measure = measures.measure_of(value)
     steps, values = measures.step_values(run, value, shown, discount)
     colours = scale(once_moving(run, steps, values), measure.signed)

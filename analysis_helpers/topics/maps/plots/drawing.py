@@ -17,6 +17,7 @@ from analysis_helpers.run.motion import launching, stale
 from analysis_helpers.run.run import Run, driving
 from analysis_helpers.run.sections import sections, track_of
 from analysis_helpers.run.steps import INCIDENTS
+from analysis_helpers.topics.maps.plots.boxes import draw_boxes
 from analysis_helpers.topics.maps.tables import Grid, bounds, exit_points
 from analysis_helpers.track.corners import find_sections
 from analysis_helpers.track.geometry import Track
@@ -28,9 +29,20 @@ MAX_STEP_GAP = 3  # Over more steps, lost or filtered out, a straight line is no
 SHADES = 32  # Paths are drawn as one line per shade, which is far quicker than one per step.
 
 
-def run_map(run: Run, title: str, ax: Axes | None, track: Track | None, run_off: float = 0) -> Axes:
-    """`track`, which is one of the run's or None, with its corners named `run_off` metres out."""
+def run_map(
+    run: Run,
+    title: str,
+    ax: Axes | None,
+    track: Track | None,
+    run_off: float = 0,
+    episodes: pd.DataFrame | None = None,
+) -> Axes:
+    """`track`, which is one of the run's or None, with its corners named `run_off` metres out.
+
+    It has the boxes that `episodes` met, by default all.
+    """
     ax = base_map.track_axes(track, title, points=bounds(run), run_off=run_off, ax=ax)
+    draw_boxes(ax, run, track, episodes)
     if track is not None and track.direction_on(track_of(run)):
         # Corners keep their names when the car goes round the other way.
         base_map.label_corners(ax, track_of(run), sections(run), run_off=run_off)
