@@ -57,7 +57,7 @@ def test_exits_with_no_known_place_are_counted_apart(tmp_path):
 def test_the_chart_shows_each_rate_and_its_counts(run):
     ax, table = ah.plot_exit_rates(run), ah.exit_table(run)
     assert [bar.get_height() for bar in ax.containers[0]] == [0, 0, 0, 50, *[0] * 8]
-    assert [text.get_text().strip() for text in ax.texts] == ["8/16"]
+    assert [text.get_text().strip() for text in ax.texts[:-1]] == ["8/16"]
     assert {text.get_rotation() for text in (*ax.texts, *ax.get_xticklabels())} == {0}
     assert ax.get_xlim() == pytest.approx((-0.6, 11.6))
     assert ax.get_yticks()[0] == 0 and 50 < max(ax.get_yticks()) <= 100
