@@ -23,13 +23,16 @@ from analysis_helpers.demo.driving import STEP
 from analysis_helpers.demo.jobs import race
 from analysis_helpers.demo.scenario import GREEDY_EXITS, GREEDY_PACE, Scenario
 from analysis_helpers.demo.writing import write_model
+from analysis_helpers.topics.advice.decision import next_step
+from analysis_helpers.topics.advice.step import NextStep
 from analysis_helpers.topics.models.compare import check_comparable
 from analysis_helpers.topics.training import trend_findings
-from analysis_helpers.topics.training.performance import pace_or_usual
+from analysis_helpers.topics.training.performance import pace_or_usual, performance_of
 
 LAPS, PENALTY = 3, 3.0
 CORNERS = ["T1", "T2", "T3", "T4", "T5", "T6"]
 ALARMS = {"improving", "worsening", "pays_fast", "pays_slow", "a", "b"}
+STAGES = ["still learning", "on a plateau", "collapsed", "never learning"]
 STEADY = Scenario(learns=False)  # 600 episodes, and nothing to find.
 NOISY = replace(STEADY, iteration_noise=1.0)
 
@@ -169,18 +172,83 @@ def racing(seeds: range) -> list[Line]:
         times = base / (truth["pace"] * GREEDY_PACE) + LAPS * cost * truth["exits"] * GREEDY_EXITS
         found = _answers(ah.findings(run))
         ours = int(found["estimate"]["checkpoint"])
+        quickest = ah.checkpoint_table(run).query("quickest")["checkpoint"].item()
         theirs = run.checkpoints.query("best")["checkpoint"].item()
-        kept = ah.checkpoint_table(run).query("on_disk").set_index("checkpoint")["race_time"]
-        losses.append(times[[ours, theirs, kept.idxmin()]].to_numpy() - times.min())
+        losses.append(times[[quickest, theirs, ours]].to_numpy() - times.min())
         low, high = found.loc["forecast", ["low", "high"]]
         held += [low <= _race_time(scenario, ours, rng) <= high for _ in range(3)]
-    ours, theirs, kept = np.mean(losses, axis=0)
+    quickest, theirs, kept = np.mean(losses, axis=0)
     return [
-        Line("Seconds lost by the advised checkpoint", ours, len(seeds)),
+        Line("Seconds lost by the best estimate of all checkpoints", quickest, len(seeds)),
         Line("Seconds lost by the simulator's checkpoint", theirs, len(seeds)),
-        Line("Their ratio", ours / theirs, len(seeds), most=0.5),
-        Line("Seconds lost by the advised one of those on disk", kept, len(seeds)),
+        Line("Their ratio", quickest / theirs, len(seeds), most=0.5),
+        Line("Seconds lost by the advised one, of those kept", kept, len(seeds)),
         Line("Races inside the 80% forecast", np.mean(held), len(held), 0.7, 0.9),
+    ]
+
+
+def staged(stage: str, seed: int) -> Scenario:
+    """A run at one of STAGES. Its length, noise and final skill vary with the seed."""
+    rng = np.random.default_rng([seed, STAGES.index(stage)])
+    count, either = int(rng.integers(22, 36)), seed % 2
+    exits = np.exp(rng.uniform(np.log(0.15), np.log(1.5)))
+    usual = Scenario(seed=seed, iterations=count, exits=exits, iteration_noise=rng.uniform(0, 1))
+    wrecked = range(count - int(rng.integers(1, 7)), count)
+    return {
+        "still learning": replace(usual, learning_time=rng.uniform(1, 3)),
+        "on a plateau": replace(usual, learns=either, learning_time=rng.uniform(0.1, 0.3)),
+        "collapsed": replace(usual, collapse=0.2) if either else replace(usual, wrecked=wrecked),
+        "never learning": replace(usual, learns=False, exits=rng.uniform(6, 25)),
+    }[stage]
+
+
+def is_right(stage: str, step: NextStep) -> bool:
+    """A clone counts for a collapse only if it is for that reason."""
+    declined = "collapsed" in step.text or "less safe" in step.text
+    return {
+        "still learning": step.action == "continue",
+        "on a plateau": step.action in ("race", "clone") and not declined,
+        "collapsed": step.action == "clone" and declined,
+        "never learning": step.action == "restart",
+    }[stage]
+
+
+def decisions(seeds: range) -> list[Line]:
+    rows = [
+        {
+            f"Right decision: {stage}": is_right(stage, next_step(simulate(staged(stage, seed))))
+            for stage in STAGES
+        }
+        for seed in seeds
+    ]
+    return _shares(rows, least=0.85)
+
+
+def real_runs(samples: Path) -> Iterator[ah.Run]:
+    for source in sorted([*samples.glob("deepracer/*"), *samples.glob("more/*")]):
+        if source.name != "camera-frames":
+            yield from ah.load_runs(source)
+
+
+def cut_at(run: ah.Run, iteration: int) -> ah.Run:
+    """The run as it stood after this iteration, with no word of its end."""
+    tables = {name: getattr(run, name) for name in ("steps", "episodes", "metrics", "updates")}
+    tables = {name: table[table["iteration"] <= iteration] for name, table in tables.items()}
+    return replace(run, **tables, checkpoints=run.checkpoints[:0], events=run.events[:0])
+
+
+def cut(_seeds: range, samples: Path) -> list[Line]:
+    """Each real training run that finished a lap, stopped after each of its iterations."""
+    actions = []
+    for run in real_runs(samples):
+        if run.kind == "training" and (
+            run.episodes["complete"].any() or run.metrics["complete"].any()
+        ):
+            iterations = performance_of(run)["iteration"]
+            actions += [next_step(cut_at(run, iteration)).action for iteration in iterations]
+    restarts = actions.count("restart")
+    return [
+        Line("Real runs that finish laps, cut and told to restart", restarts, len(actions), most=0)
     ]
 
 
@@ -241,7 +309,7 @@ def back_test(samples: Path) -> pd.DataFrame:
                 number = table["checkpoint"][
                     named if named.any() else table["simulator_choice"]
                 ].item()
-                penalty = job.settings.parameters.get("OFF_TRACK_PENALTY", PENALTY)
+                penalty = job.settings.off_track_penalty
                 races = ah.race_forecast(
                     training, laps=len(laps), penalty=penalty, checkpoint=number
                 )
@@ -268,9 +336,11 @@ def back_tested(_seeds: range, samples: Path) -> list[Line]:
 
 
 def main() -> int:
-    studies = {study.__name__: study for study in (steady, noisy, planted, faster, racing)}
+    studies = {
+        study.__name__: study for study in (steady, noisy, planted, faster, racing, decisions)
+    }
     if samples := os.environ.get("PITWALL_SAMPLES"):
-        for study in shuffled, back_tested:
+        for study in shuffled, back_tested, cut:
             studies[study.__name__] = lambda seeds, study=study: study(seeds, Path(samples))
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=200)

@@ -140,10 +140,11 @@ def trainer_log(
             for i in range(iteration * size, (iteration + 1) * size)
         ]
         age = iteration / scenario.iterations if scenario.learns else 1
+        spike = 20 if iteration + 1 in scenario.wrecked[:1] else 1
         for epoch, luck in enumerate(rng.standard_normal((hyperparameters["num_epochs"], 3))):
             lines.append(
                 f"Policy training> Surrogate loss={0.004 * luck[0] - 0.012 * epoch}, "
-                f"KL divergence={0.008 * (epoch + 0.5) * np.exp(0.25 * luck[1])}, "
+                f"KL divergence={spike * 0.008 * (epoch + 0.5) * np.exp(0.25 * luck[1])}, "
                 f"Entropy={most * (0.4 + 0.6 * np.exp(-2 * age)) + 0.015 * luck[2]}, "
                 f"training epoch={epoch}, learning_rate={hyperparameters['lr']}"
             )

@@ -9,6 +9,7 @@ import pandas as pd
 # Without exploration the car is a little quicker and leaves the track less often.
 GREEDY_PACE = 1.02
 GREEDY_EXITS = 0.6
+WRECKED_EXITS = 25.0  # Per lap, which is about 5% of the way round.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class Scenario:
     reward: str = "even"  # What it pays for: "fast", "slow", or "even" for neither.
     discount: float = 0.999
     learns: bool = True  # If not, every checkpoint is as good as the next.
+    learning_time: float = (
+        1.0  # In lengths of the run. At 0.3 it levels off early, at 3 it goes on.
+    )
     pace: float = 1.0  # 1.03 is 3% faster.
     exits: float = 0.8  # Per lap while exploring, once it has learnt.
     iteration_noise: float = 0.0  # At 1, checkpoints differ at random by 2% in pace, 30% in exits.
@@ -35,13 +39,17 @@ class Scenario:
     slow_by: float = 0.35  # at random from none to this share.
     dangerous_corner: str | None = None  # It has four times the exits of any other.
     collapse: float = 0.0  # Over this last share of the run, exits climb to four times as many.
+    # In these iterations it goes off at once, after an update with a spike in KL divergence.
+    wrecked: range = range(0)
 
     def checkpoints(self) -> pd.DataFrame:
         """The truth about each iteration's checkpoint while exploring: `pace` and `exits`."""
         rng = np.random.default_rng([self.seed, 1])
         age = np.arange(self.iterations) / max(self.iterations - 1, 1)
-        pace = self.pace * (1 - 0.22 * self.learns * np.exp(-age / 0.35))
-        exits = self.exits + 9.0 * self.learns * np.exp(-age / 0.15)
+        learnt = age / self.learning_time
+        pace = self.pace * (1 - 0.22 * self.learns * np.exp(-learnt / 0.35))
+        exits = self.exits + 9.0 * self.learns * np.exp(-learnt / 0.15)
+        exits[self.wrecked] = WRECKED_EXITS
         if self.collapse:
             exits *= 4 ** np.clip(2 * (age - 1 + self.collapse) / self.collapse, 0, 1)
         luck = self.iteration_noise * rng.standard_normal((2, self.iterations))

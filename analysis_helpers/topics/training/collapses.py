@@ -13,6 +13,7 @@ from analysis_helpers.topics.training.performance import blocks_of, performance_
 
 LEVEL_BLOCKS = 3  # A level is the mean of so many, so that one lucky iteration does not set it.
 RECOVERED = 0.75  # Of the best earlier level. Healthy runs wander down to about here.
+RECOVERY_BLOCKS = 2  # After a spell of several, one good block can be luck.
 # Of that level, by the blocks averaged. Bad luck can halve one, but not three.
 DEPTHS = {1: 1 / 3, LEVEL_BLOCKS: 1 / 2}
 ERRORS = 3  # Standard errors. Strict, since every block is tested.
@@ -56,7 +57,7 @@ def collapses(run: Run) -> list[Collapse]:
         Collapse(
             first=int(spell["first"].iloc[0]),
             last=int(spell["last"].iloc[-1]),
-            recovered=bool(spell.index[-1] < blocks.index[-1]),
+            recovered=bool(blocks.index[-1] - spell.index[-1] >= min(len(spell), RECOVERY_BLOCKS)),
             before=100 * spell["best"].iloc[0],
             lowest=100 * spell["progress"].min(),
         )

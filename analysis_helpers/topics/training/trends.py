@@ -39,6 +39,9 @@ LONGER_WINDOW, LONGER_LEVEL = 0.6, 0.95
 # A Bonferroni split of a 5% chance of a false alarm: 3% + 0.5% + 1.5%.
 SLOPE_LEVEL = 0.97
 STEP_LEVELS = {0.15: 0.995, 0.4: 0.985}  # By the share of the window that follows the step.
+# A run that was still learning early in the window hides a late rise in exits from those tests.
+# So its last few blocks are also held against the ones just before, where only a doubling counts.
+RELAPSE_BLOCKS, BEFORE_RELAPSE, RELAPSE_LEVEL = (5, 4, 3, 2), 8, 0.99
 LEVELLED_LEVEL = 0.9  # Laxer, since this test can only withdraw a verdict.
 
 # Of Poisson's variance, as a car that goes off at the same places is more regular than chance.
@@ -58,6 +61,7 @@ class Margins(NamedTuple):
 
 EXITS_MARGINS = Margins(least=0.1, flat=0.35)
 PACE_MARGINS = Margins(least=0.007, flat=0.02)  # About 0.1 s and 0.3 s of a 15 s lap.
+RELAPSE_MARGINS = Margins(least=np.log(2), flat=0)
 LEARNING_MARGINS = Margins(least=-LEARNT_CLEARLY, flat=np.inf)  # Any less is "flat".
 
 
@@ -110,6 +114,8 @@ def exits_trend(run: Run) -> Trend:
     points = _window(performance)
     _check_enough(performance, points, "training")
     trend = _test_shapes(_with_log_exits(points), EXITS_MARGINS)
+    if trend.verdict != "worsening":
+        trend = _relapse(points) or trend
     many_exits = points["exits"].sum() > MANY_EXITS * points["driven"].sum()
     if trend.verdict != "improving" and many_exits and had_time_to_learn(performance):
         whole_run = _test_shapes(_with_log_exits(blocks_of(performance)), LEARNING_MARGINS)
@@ -124,9 +130,28 @@ def _fall(performance: pd.DataFrame, first: int) -> Trend:
     before = performance[~after].tail(MIN_BLOCKS * iterations_holding(performance, BLOCK_EPISODES))
     points = pd.concat([blocks_of(before), blocks_of(performance[after])], ignore_index=True)
     _check_enough(performance, points, "training")
+    return _step(points, first, SLOPE_LEVEL, EXITS_MARGINS)._replace(verdict="worsening")
+
+
+def _relapse(points: pd.DataFrame) -> Trend | None:
+    """The clearest late doubling of exits, if there is one."""
+    steps = [
+        _step(
+            points.tail(count + BEFORE_RELAPSE),
+            points["first"].iloc[-count],
+            RELAPSE_LEVEL,
+            RELAPSE_MARGINS,
+        )
+        for count in RELAPSE_BLOCKS
+        if len(points) >= count + MIN_BLOCKS
+    ]
+    rises = [step for step in steps if step.verdict == "worsening"]
+    return max(rises, key=lambda step: step.change.low, default=None)
+
+
+def _step(points: pd.DataFrame, first: int, level: float, margins: Margins) -> Trend:
     shape = (points["first"] >= first).to_numpy(float)
-    step = _fit(_with_log_exits(points), shape, SLOPE_LEVEL, EXITS_MARGINS)
-    return step._replace(verdict="worsening", since=first)
+    return _fit(_with_log_exits(points), shape, level, margins)._replace(since=int(first))
 
 
 @per_run
