@@ -10,13 +10,14 @@ import pandas as pd
 
 from analysis_helpers.common.wording import listed
 from analysis_helpers.run.run import Run
+from analysis_helpers.run.selection import steps_of
 from analysis_helpers.topics.actions.limits import saturated_limit
 from analysis_helpers.topics.advice import hyperparameters, speeds
 from analysis_helpers.topics.advice.step import Change
 from analysis_helpers.topics.corners.exits_finding import weak_spot
 from analysis_helpers.topics.corners.time_loss import time_loss_table
 from analysis_helpers.topics.corners.time_loss_finding import by_line, costly_corner
-from analysis_helpers.topics.finding import exits_words, place, traffic
+from analysis_helpers.topics.finding import exits_words, place, recent, traffic
 from analysis_helpers.topics.health.trust import same_starts
 from analysis_helpers.topics.reward.alignment import reward_alignment
 from analysis_helpers.topics.training.performance import late_tally
@@ -29,7 +30,7 @@ MOST_CHANGES = 2  # With more, nobody can tell which of them worked.
 FASTER, SLOWER, MUCH_SLOWER, NEW_MODEL = 1.1, 0.9, 0.8, 0.7
 RUN_UP = 2.0  # Metres from a standing start in which the car gets up to speed.
 EVEN_ADVANCE, QUARTER_ADVANCE = 0.05, 0.25  # Of a lap between starts. The first is the default.
-GAIN = 'the distance gained in the step (params["progress"] less its value a step earlier)'
+BONUS_SIZES = (1, 3, 10)  # To try in turn, in multiples of the mean reward that it is added to.
 REWARDS_BY_MANNER = {
     "by running wide": "an earlier or slower turn",
     "by cutting inside": "keeping off the inside edge",
@@ -182,24 +183,25 @@ def _reward_staying_on(run: Run, _found: pd.DataFrame) -> Change:
 
 
 def _pay_for_speed(run: Run, found: pd.DataFrame) -> Change | None:
-    """It is tried on the logged rewards first, so it holds whatever the reward already does."""
+    """A bonus per step that goes as speed squared, and so per metre as speed.
+
+    Its size is tried on the logged steps, so the advice holds whatever the reward already does.
+    """
     if found["verdict"]["reward_alignment"] != "pays_slow":
         return None
-    name, evidence = "a reward that pays for speed", found["text"]["reward_alignment"]
-    speed = run.steps["throttle"].abs()
-    gain = run.steps["progress"].diff().where(run.steps["episode"].diff() == 0, 0).clip(lower=0)
-    factors = {  # The simplest first.
-        'params["speed"]': speed,
-        'params["speed"] ** 2': speed**2,
-        f"the square of {GAIN}": gain**2,
-    }
-    for words, factor in factors.items():
-        tried = reward_alignment(run, run.steps["reward"] * factor)
+    steps, evidence = steps_of(run, recent(run)), found["text"]["reward_alignment"]
+    gain = steps["progress"].diff().where(steps["episode"].diff() == 0, 0).clip(lower=0)
+    for size in BONUS_SIZES:
+        weight = float(f"{size * steps['reward'].abs().mean() / (gain**2).mean():.2g}")
+        tried = reward_alignment(run, steps["reward"] + weight * gain**2)
         if tried.verdict == "pays_fast":
             evidence += f" With this change it would earn {tried.gain.estimate:.1f}% more."
-            return Change("reward", name, f"Multiply the reward by {words}.", evidence)
-    text = "Add a term that grows faster than speed does, and check it in the reward_lab notebook."
-    return Change("reward", name, text, evidence)
+            break
+    text = (
+        f'Add {weight:g} * gain ** 2 to the reward, where gain is params["progress"] less its '
+        "value at the step before, or 0 if that is negative."
+    )
+    return Change("reward", "a reward that pays for speed", text, evidence)
 
 
 def _reward_at_costly_corner(run: Run, found: pd.DataFrame) -> Change | None:

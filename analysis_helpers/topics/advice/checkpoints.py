@@ -12,7 +12,7 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, percentile_interval
 from analysis_helpers.common.wording import listed
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.advice.posterior import evaluations_of, racing_draws
 from analysis_helpers.topics.advice.race_format import LAPS, Race, race_format
 from analysis_helpers.topics.advice.simulator_choice import existence, simulator_choice
@@ -32,13 +32,10 @@ def checkpoint_table(run: Run, *, laps: int = LAPS, penalty: float | None = None
     that is kept, `quickest` the best of all, and `simulator_choice` the simulator's own. A run
     with no pace is ranked by its exits alone.
     """
-    race = race_format(run, laps, penalty)
-    key = checkpoint_table, race
-    if key not in run.memo:
-        run.memo[key] = _table(run, race)
-    return run.memo[key].copy()
+    return _table(run, race_format(run, laps, penalty))
 
 
+@per_run
 def _table(run: Run, race: Race) -> pd.DataFrame:
     if run.kind != "training":
         raise NoDataError("One checkpoint drove this job. Open its training run to compare them.")

@@ -11,6 +11,7 @@ import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.wording import counted, listed
+from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice import changes, instructions
 from analysis_helpers.topics.advice.checkpoints import (
@@ -31,6 +32,7 @@ from analysis_helpers.topics.training.performance import late_tally, performance
 from analysis_helpers.topics.training.stage import Stage, gets_round, stage_of
 from analysis_helpers.topics.training.trend_findings import rate_words
 from analysis_helpers.topics.training.trends import exits_trend, lap_time_trend, trend_or_none
+from analysis_helpers.track.corners import Sectors
 
 COSTLY_EXITS = 0.05  # Of the race time. Above it, exits are the first thing to work on.
 FEWEST_MORE, MOST_MORE = 10, 50  # Iterations to train before looking again.
@@ -59,12 +61,15 @@ class Situation(NamedTuple):
         )
 
 
-def next_step(run: Run, laps: int = LAPS, penalty: float | None = None) -> NextStep:
+def next_step(
+    run: Run, laps: int = LAPS, penalty: float | None = None, *, sectors: Sectors | None = None
+) -> NextStep:
     """What to do with this model now: `.action`, `.checkpoint`, `.changes` and `.text`.
 
     The race has `laps` laps. Each exit costs `penalty` seconds, or by default what the source says.
     Any job gets an answer, even one that crashed or has only metrics. docs/advice.md has the rules.
     """
+    run = with_options(run, sectors)
     race = race_format(run, laps, penalty)
     found = findings(run, laps=laps, penalty=penalty).set_index("topic")
     table, number, failed = None, None, failure(run)
@@ -81,15 +86,13 @@ def next_step(run: Run, laps: int = LAPS, penalty: float | None = None) -> NextS
                 number = int(situation.best["checkpoint"])
         else:
             plan, number = _for_evaluation(run), evaluated_checkpoint(run)
-    if (
-        plan.action == "restart"
-    ):  # Repairing the job would only bring back a model not worth having.
+    if plan.action == "restart":  # A repair would only bring back a model that is of no use.
         number = None
     elif failed:
         plan = Plan("repair", "Repair this job before you run it again.", failed.cause)
     alias = instructions.alias_of(run, number)
     return NextStep(
-        label=found.attrs["label"],
+        label=run.label,
         action=plan.action,
         text=f"{plan.do} {plan.why}",
         checkpoint=number,

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from analysis_helpers.common.wording import listed
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.options import with_options
+from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.actions.limits import actions_finding
 from analysis_helpers.topics.advice.checkpoints import checkpoint_finding
 from analysis_helpers.topics.advice.forecast import forecast_finding
@@ -18,6 +19,7 @@ from analysis_helpers.topics.finding import Finding, ask
 from analysis_helpers.topics.health.trust import health_finding
 from analysis_helpers.topics.reward.alignment import alignment_finding
 from analysis_helpers.topics.training.trend_findings import completion_finding, pace_finding
+from analysis_helpers.track.corners import Sectors
 
 
 class Topic(NamedTuple):
@@ -60,24 +62,35 @@ VERDICTS = {
 }
 
 
-def findings(run: Run, *, laps: int = LAPS, penalty: float | None = None) -> pd.DataFrame:
+def findings(
+    run: Run,
+    *,
+    laps: int = LAPS,
+    penalty: float | None = None,
+    sectors: Sectors | None = None,
+    discount: float | None = None,
+) -> pd.DataFrame:
     """A row for every topic: `topic`, `verdict`, `estimate`, `low`, `high` and `text`.
 
     The race has `laps` laps. Each exit costs `penalty` seconds, or by default what the source says.
     Where the data cannot say, the verdict is "unclear" and the text says why. Findings state
     facts, and `next_step` says what to do. `.attrs["label"]` names the model and job.
+    `sectors` take the place of its corners, and `discount` of its own discount factor.
     docs/findings.md gives each topic's verdicts, unit and method. The table always repeats exactly.
     """
     check_format(laps, penalty)
-    key = (findings, laps, penalty)
-    if key not in run.memo:
-        finders = {
-            name: partial(topic.find, laps=laps, penalty=penalty) if topic.for_race else topic.find
-            for name, topic in TOPICS.items()
-        }
-        run.memo[key] = ask(finders, run)
-        run.memo[key].attrs["label"] = run.label
-    return run.memo[key].copy()
+    table = _table(with_options(run, sectors, discount), laps, penalty)
+    table.attrs["label"] = run.label
+    return table
+
+
+@per_run
+def _table(run: Run, laps: int, penalty: float | None) -> pd.DataFrame:
+    finders = {
+        name: partial(topic.find, laps=laps, penalty=penalty) if topic.for_race else topic.find
+        for name, topic in TOPICS.items()
+    }
+    return ask(finders, run)
 
 
 def by_urgency(table: pd.DataFrame) -> pd.DataFrame:

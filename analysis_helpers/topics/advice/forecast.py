@@ -11,6 +11,7 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.common.statistics.intervals import percentile_interval
 from analysis_helpers.run.run import Run
+from analysis_helpers.run.sections import which_track
 from analysis_helpers.topics.advice.checkpoints import RACEABLE_EXITS, advised_row, checkpoint_table
 from analysis_helpers.topics.advice.posterior import racing_draws
 from analysis_helpers.topics.advice.race_format import LAPS, Race, race_format
@@ -91,8 +92,9 @@ def forecast_finding(run: Run, laps: int, penalty: float | None) -> Finding:
     elif laps_driven < ENOUGH_LAPS and performance["exits"].sum() < ENOUGH_EXITS:
         doubt = " So few laps say little about exits."
     text = (
-        f"{who} should take about {time.estimate:.1f} s for a race. That is {race}: 8 races in 10 "
-        f"take {time.low:.1f}-{time.high:.1f} s, and {_exits_words(races, race)}.{doubt}"
+        f"{who} should take about {time.estimate:.1f} s for a race{which_track(run)}. That is "
+        f"{race}: 8 races in 10 take {time.low:.1f}-{time.high:.1f} s, and "
+        f"{_exits_words(races, race)}.{doubt}"
     )
     return Finding("estimated", text, time)
 

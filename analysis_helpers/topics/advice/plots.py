@@ -24,6 +24,7 @@ EXIT_LOOKS = [
 ]
 
 
+@style.named
 def plot_checkpoints(
     run: Run, *, laps: int = LAPS, penalty: float | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -60,6 +61,7 @@ def plot_checkpoints(
     return ax
 
 
+@style.named
 def plot_forecast(
     run: Run, *, laps: int = LAPS, penalty: float | None = None, ax: Axes | None = None
 ) -> Axes:

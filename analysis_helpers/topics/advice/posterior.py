@@ -36,15 +36,18 @@ from analysis_helpers.topics.training.performance import (
 # in which models race safer, and often slower.
 EXITS_RATIO_PRIOR = Normal(np.log(0.45), 0.7)
 LAP_RATIO_PRIOR = Normal(0.02, 0.07)
-# Racing also sheds its exits sooner: that ratio goes as exploring's exits to this power.
+# Racing also sheds its exits sooner: the ratio for exits goes as exploring's to this power.
 POWER_PRIOR = Normal(0.4, 0.3)
 POWERS = np.linspace(-0.5, 1.3, 37)  # Three standard deviations either way.
-OVERDISPERSION = 2  # A checkpoint repeats its own exits, so two count as one independent exit.
+# In the fit of that power, two exits count as one, as a checkpoint repeats its own. The rates
+# need no such factor, since the smoother fits each checkpoint's departure from its neighbours.
+POWER_OVERDISPERSION = 2
 
 # Exploring starts from what the first iterations show, with a prior too wide to matter.
 FIRST_ITERATIONS = 3
 FIRST_EXITS_SD, FIRST_LAP_SD = 1.5, 0.3
-# A typical change in the logarithm between iterations. The smoother tries multiples of each.
+# A typical change in the logarithm between iterations. These are rough: the smoother lets the
+# data choose from a thirtieth of each to over one and a half times it.
 EXITS_SCALE, EXITS_RATIO_SCALE = 0.35, 0.2
 LAP_SCALE, LAP_RATIO_SCALE = 0.025, 0.012
 
@@ -129,7 +132,7 @@ def power_law_factor(exits: np.ndarray, laps: np.ndarray, exploring: np.ndarray)
     totals = np.exp(np.outer(POWERS, centred)) @ predicted
     log_likelihood = POWERS * (exits @ centred) - exits.sum() * np.log(totals)
     log_prior = -(((POWERS - POWER_PRIOR.mean) / POWER_PRIOR.sd) ** 2) / 2
-    power = POWERS[np.argmax(log_likelihood / OVERDISPERSION + log_prior)]
+    power = POWERS[np.argmax(log_likelihood / POWER_OVERDISPERSION + log_prior)]
     return np.exp(power * centred)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.display import markup
+from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.actions.plots.use import plot_action_limits
 from analysis_helpers.topics.advice import plots
@@ -25,29 +26,42 @@ from analysis_helpers.topics.corners.plots import plot_best_lap, plot_exit_rates
 from analysis_helpers.topics.health.plots import plot_step_timing
 from analysis_helpers.topics.reward.plots import plot_reward_alignment
 from analysis_helpers.topics.training.plots.trends import plot_trends
+from analysis_helpers.track.corners import Sectors
 
 
 def summary(
-    run: Run, *, laps: int = LAPS, penalty: float | None = None, decision: bool = True
+    run: Run,
+    *,
+    laps: int = LAPS,
+    penalty: float | None = None,
+    sectors: Sectors | None = None,
+    discount: float | None = None,
+    decision: bool = True,
 ) -> markup.Html:
     """What to do next, then the findings, the most important first. Unclear ones are folded."""
+    run = with_options(run, sectors, discount)
     told, unclear = digest(run, laps, penalty)
-    page = (
-        decision_card(next_step(run, laps, penalty)).markup
-        if decision
-        else heading(told.attrs["label"])
-    )
+    page = decision_card(next_step(run, laps, penalty)).markup if decision else heading(run.label)
     page += verdict_table(told).markup
     if len(unclear):  # One cause can silence many topics.
         page += folded(unclear_line(unclear), verdict_table(unclear.drop_duplicates("text")).markup)
     return markup.Html(page)
 
 
-def answer(run: Run, topic: str, *, laps: int = LAPS, penalty: float | None = None) -> list[Any]:
+def answer(
+    run: Run,
+    topic: str,
+    *,
+    laps: int = LAPS,
+    penalty: float | None = None,
+    sectors: Sectors | None = None,
+    discount: float | None = None,
+) -> list[Any]:
     """A finding's words and, if the run can give one, its chart, for a picker to show.
 
     `topic` is one of `findings`, or "trends" for both of those, or "best_lap".
     """
+    run = with_options(run, sectors, discount)
     race: dict[str, Any] = {"laps": laps, "penalty": penalty}
     charts: dict[str, Callable[[Run], Any]] = {
         "health": plot_step_timing,

@@ -19,12 +19,14 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, jackknife_ratio, t_interval
 from analysis_helpers.common.wording import between, counted
 from analysis_helpers.run.measures import discount_for, discounted, run_discount
+from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.sections import sections
 from analysis_helpers.topics.corners.passes import passes_of
 from analysis_helpers.topics.corners.stints import Stints, recent_stints
 from analysis_helpers.topics.finding import MIN_GROUPS, Finding, groups_of
 from analysis_helpers.topics.training.performance import check_traced
+from analysis_helpers.track.corners import Sectors
 
 SHORTEST = 1.0  # Metres. The time through anything shorter is mostly the clock's jitter.
 CLEAR_AFTER = 0.5  # Metres. A pass with an exit sooner after it was already going off.
@@ -82,7 +84,11 @@ def clean_passes(passes: pd.DataFrame) -> pd.DataFrame:
 
 
 def reward_alignment(
-    run: Run, rewards: pd.Series | None = None, *, discount: float | None = None
+    run: Run,
+    rewards: pd.Series | None = None,
+    *,
+    discount: float | None = None,
+    sectors: Sectors | None = None,
 ) -> Alignment:
     """Whether quicker passes earn more: `.verdict`, `.gain` and the table of `.passes`.
 
@@ -92,6 +98,7 @@ def reward_alignment(
     """
     if rewards is None and run.kind != "training":
         raise NoDataError("This job was paid a built-in reward, not yours. Open its training run.")
+    run = with_options(run, sectors)
     factor = discount_for(run, discount)
     stints, passes = recent_stints(run), _passes(run)
     paid = (run.steps["reward"] if rewards is None else rewards).reindex(stints.steps["row"])

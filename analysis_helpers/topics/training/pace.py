@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from analysis_helpers.run.motion import LAUNCH_SECONDS
 from analysis_helpers.run.run import Run, driving, per_run
 from analysis_helpers.run.selection import batches, select_episodes, steps_of
 from analysis_helpers.run.steps import INCIDENTS, STEP_SECONDS
 from analysis_helpers.topics.finding import recent
 
 CELLS = 24  # Under a metre each on a short track, so a cell is one kind of road.
-LAUNCH = 1.5  # Seconds from a standstill until the car is up to speed.
 SWERVE = 6  # Steps before an exit, in which the car is already leaving the track.
 # A step of more seconds, or more of a lap, is a gap in the log or a car put back elsewhere.
 MAX_STEP_SECONDS, MAX_STEP_LAPS = 5, 0.15
@@ -119,7 +119,7 @@ def _noise(times: pd.DataFrame) -> float:
 def _start_costs(times: pd.DataFrame, episodes: pd.DataFrame) -> tuple[float, float]:
     """The median seconds that a launch takes beyond the same ground at speed: all, at the line."""
     taken = times["launch_seconds"] + STEP_SECONDS  # The first row has no interval of its own.
-    costs = (taken - times["slowness"] * times["launch_usual"]).clip(0, LAUNCH)
+    costs = (taken - times["slowness"] * times["launch_usual"]).clip(0, LAUNCH_SECONDS)
     launched_once = episodes["standing_start"] & (episodes["resets"] == 0)
     at_line = launched_once & (episodes["start_waypoint"] <= LINE_WAYPOINT)
     start = float(costs[launched_once].median()) if launched_once.any() else USUAL_START
@@ -149,7 +149,7 @@ def _cell_sums(run: Run, episodes: pd.DataFrame, cell_of: np.ndarray) -> np.ndar
 
     sets_off = first | ~driving(steps) | np.roll(incident, 1)
     set_off_at = np.maximum.accumulate(np.arange(len(steps)) * sets_off)
-    launching = (time - time[set_off_at] < LAUNCH) & ~rolling_start[set_off_at]
+    launching = (time - time[set_off_at] < LAUNCH_SECONDS) & ~rolling_start[set_off_at]
 
     seconds = np.diff(time, prepend=time[0])
     # A first row can be stale, and the clock starts with the car a little way past its mark.

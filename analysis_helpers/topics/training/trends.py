@@ -7,6 +7,7 @@ recovered from is left out, or the recovery would pass for learning.
 """
 
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -210,13 +211,11 @@ def had_time_to_learn(performance: pd.DataFrame) -> bool:
     return bool(episodes >= LEARNT_BY_EPISODES and len(performance) >= LEARNT_BY_ITERATIONS)
 
 
+@per_run
 def _without_collapses(run: Run) -> pd.DataFrame:
     performance = _training_performance(run)
-    for collapse in collapses(run):
-        if collapse.recovered:
-            during = performance["iteration"].between(collapse.first, collapse.last)
-            performance = performance[~during]
-    return performance
+    spells = [range(each.first, each.last + 1) for each in collapses(run) if each.recovered]
+    return performance[~performance["iteration"].isin(list(chain(*spells)))]
 
 
 def _training_performance(run: Run) -> pd.DataFrame:

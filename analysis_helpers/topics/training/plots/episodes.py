@@ -29,6 +29,7 @@ MAX_DOTS = 2000  # More would hide each other, and are slow to draw.
 MAX_STARTS = 20  # Bars that can be told apart in half the width.
 
 
+@style.named
 def plot_episodes(run: Run, *, iteration: Iterations = None, episodes: str = "all") -> Figure:
     """A dot per episode: reward over the run, and progress, steps and reward against time."""
     chosen = select_episodes(run, episodes, iteration=iteration)
@@ -56,6 +57,7 @@ def plot_episodes(run: Run, *, iteration: Iterations = None, episodes: str = "al
     return figure
 
 
+@style.named
 def plot_distributions(run: Run, *, episodes: str = "all") -> Figure:
     """Histograms of progress, reward and lap time, with a row for each fifth of the run."""
     chosen = select_episodes(run, episodes)
@@ -90,6 +92,7 @@ def _ridges(ax: Axes, values: np.ndarray, fifth: np.ndarray) -> None:
     style.legend(ax, [Line2D([], [], linewidth=0, label=tallest)])
 
 
+@style.named
 def plot_starts(run: Run, *, iteration: Iterations = None, episodes: str = "all") -> Figure:
     """How episodes ended, and how far they got, by the waypoint at which they began."""
     starts = learning.start_outcomes(run, iteration=iteration, episodes=episodes)

@@ -28,6 +28,7 @@ MAX_DOTS = 60  # More iterations than this would run together as full-size dots.
 MAX_EPOCH_DOTS = 600  # More are drawn as a band.
 
 
+@style.named
 def plot_trend(run: Run, value: str = "progress", *, ax: Axes | None = None) -> Axes:
     """One of progress, completion, lap_time, reward, time or speed by iteration, with a band."""
     spread = learning.iteration_spread(run, value)
@@ -57,6 +58,7 @@ def plot_trend(run: Run, value: str = "progress", *, ax: Axes | None = None) -> 
     return ax
 
 
+@style.named
 def plot_training(run: Run) -> Figure:
     """All six trends. One that the run cannot show is a sentence in its panel."""
     learning.training_episodes(run)
@@ -70,6 +72,7 @@ def plot_training(run: Run) -> Figure:
     return figure
 
 
+@style.named
 def plot_updates(run: Run) -> Figure:
     """The trainer's entropy, KL divergence, loss and learning rate: with each epoch shown."""
     if run.updates.empty:

@@ -15,10 +15,11 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.topics.training import trends
 
 MIN_PACE_SPAN = 0.03  # Either side of the median. Less would make noise look like a trend.
-LOG_FROM = 4  # Exits per lap, and the factor between the most and the fewest.
+LOG_FROM = 6  # Exits per lap, and the factor between the most and the fewest.
 LINEAR_BELOW = 0.5  # Exits per lap, on the logarithmic axis.
 
 
+@style.named
 def plot_trends(run: Run) -> Figure:
     """Exits per lap and flying lap time by iteration, each with the trend that was judged."""
     table = trends.trend_table(run)
