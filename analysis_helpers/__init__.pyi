@@ -42,6 +42,8 @@ from .topics.advice.plots import plot_checkpoints as plot_checkpoints
 from .topics.advice.plots import plot_forecast as plot_forecast
 from .topics.advice.widgets import answer as answer
 from .topics.advice.widgets import summary as summary
+from .topics.car.fit import fit_car as fit_car
+from .topics.car.model import Car as Car
 from .topics.corners.best_lap import best_lap as best_lap
 from .topics.corners.exits import exit_signs as exit_signs
 from .topics.corners.exits import exit_table as exit_table
@@ -95,6 +97,7 @@ from .topics.models.widgets import differences as differences
 from .topics.models.widgets import head_to_head as head_to_head
 from .topics.reward.alignment import reward_alignment as reward_alignment
 from .topics.reward.checks import check_reward as check_reward
+from .topics.reward.params import reward_params as reward_params
 from .topics.reward.plots import plot_reward_alignment as plot_reward_alignment
 from .topics.reward.replay import replay_reward as replay_reward
 from .topics.reward.widgets import RewardLab as RewardLab
