@@ -7,12 +7,11 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run import selection
 from analysis_helpers.run.measures import discount_for
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.reward.function import Reward, RewardError
+from analysis_helpers.topics.reward.function import LIMIT, Reward, RewardError
 from analysis_helpers.topics.reward.params import Params
 from analysis_helpers.topics.reward.replay import fault_at, replay
 from analysis_helpers.topics.reward.teaching import Check, safety_check, speed_check
 
-LIMIT = 1e5  # The simulator stops the job at a reward beyond this, either way.
 # A reward is nearly constant if nearly all steps are nearly equal to its median. The last 3% leave
 # room for one that differs only at exits, which are about one step in fifty.
 NEARLY_ALL = 0.97

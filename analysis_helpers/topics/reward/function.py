@@ -4,6 +4,7 @@ import contextlib
 import io
 import linecache
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,12 +16,13 @@ from types import CodeType
 from typing import Any
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.text import to_utf8
+from analysis_helpers.common.text import to_text, to_utf8
 from analysis_helpers.topics.reward.copying import copier
 
 Function = Callable[[dict[str, Any]], Any]
 Reward = Function | str | PathLike[str]
 
+LIMIT = 1e5  # The simulator stops the job at a reward beyond this, either way.
 MAX_BYTES = 5_000_000  # A function that holds a long racing line is under a hundredth of this.
 KEPT_CHARACTERS = 1500  # Of its prints: about a screenful.
 MODULE = "pitwall_reward_function"
@@ -34,22 +36,38 @@ class RewardError(PitwallError):
         self.params = params or {}
 
 
-class Prints(io.TextIOBase):
-    """Takes the place of stdout and stderr, and keeps only the start of what is written."""
+class Prints:
+    """Keeps the start of what a function writes to stdout and stderr, and drops the rest."""
 
     def __init__(self) -> None:
         self.text = ""
 
-    def write(self, text: str) -> int:
-        if len(self.text) < KEPT_CHARACTERS:
-            self.text = (self.text + text)[:KEPT_CHARACTERS]
-        return len(text)
-
     @contextlib.contextmanager
     def captured(self) -> Iterator[None]:
-        stream: Any = self
-        with contextlib.redirect_stdout(stream), contextlib.redirect_stderr(stream):
+        """Only this thread's prints, as a preview runs while the notebook goes on."""
+        taps = {name: _Tap(self, getattr(sys, name)) for name in ("stdout", "stderr")}
+        for name, tap in taps.items():
+            setattr(sys, name, tap)
+        try:
             yield
+        finally:
+            for name, tap in taps.items():
+                tap.thread = None
+                if getattr(sys, name) is tap:  # Or another thread has redirected it since.
+                    setattr(sys, name, tap.stream)
+
+
+class _Tap(io.TextIOBase):
+    def __init__(self, prints: Prints, stream: Any) -> None:
+        self.prints, self.stream = prints, stream
+        self.thread: int | None = threading.get_ident()
+
+    def write(self, text: str) -> int:
+        if threading.get_ident() != self.thread:
+            return self.stream.write(text)
+        if len(self.prints.text) < KEPT_CHARACTERS:
+            self.prints.text = (self.prints.text + text)[:KEPT_CHARACTERS]
+        return len(text)
 
 
 def fresh_copies(reward: Reward) -> Callable[[], Function]:
@@ -73,6 +91,16 @@ def fresh_copies(reward: Reward) -> Callable[[], Function]:
         # Python's own loader would write a .pyc beside the file, and could miss a quick edit.
         code = compile(source, str(path), "exec")
     return partial(_run_file, code, path)
+
+
+def source_of(reward: Reward) -> tuple[str | None, str]:
+    """The name and text of the file or cell that holds the function, if Python knows them."""
+    if not callable(reward):
+        path = Path(reward).expanduser()
+        return str(path), to_text(_read(path))
+    code = getattr(reward, "__code__", None)
+    lines = linecache.getlines(code.co_filename) if code else []
+    return (code.co_filename if code and lines else None), "".join(lines)
 
 
 def describe(error: BaseException) -> str:
