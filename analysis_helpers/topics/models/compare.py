@@ -24,8 +24,11 @@ from analysis_helpers.common.statistics.intervals import (
 from analysis_helpers.common.wording import between
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.forecast import race_forecast
-from analysis_helpers.topics.advice.race_format import LAPS, PENALTY, check_format
-from analysis_helpers.topics.finding import Finding, ask, percent_words, race_words
+from analysis_helpers.topics.advice.race_format import LAPS, check_format, race_format
+from analysis_helpers.topics.finding import Finding, ask, percent_words
+from analysis_helpers.topics.models.courses import check_comparable
+from analysis_helpers.topics.models.lineage import model_names
+from analysis_helpers.topics.models.ranking import shared_penalty
 from analysis_helpers.topics.training.performance import (
     BLOCK_EPISODES,
     blocks_of,
@@ -44,7 +47,6 @@ MIN_BLOCKS = 4  # With fewer, a t interval is too wide to be of use.
 # Blocks' worth of late training to compare: enough for an interval, and still recent.
 FEWEST_LATE = 6
 MOST_LATE_FACTOR = 7  # Times the fewest.
-SAME_LENGTH = 0.02  # Metres. Two logs of one track agree on its length to the centimetre.
 SURE = 0.975  # That one model's expected race time is the lower: a two-sided 5% test.
 STRATA = 10  # Of each model's races, for the interval on the chance of winning.
 LUCK = (
@@ -53,30 +55,9 @@ LUCK = (
 )
 
 
-def model_names(runs: list[Run]) -> list[str]:
-    """The runs' model names, or their own where that does not tell them apart."""
-    for names in [run.model for run in runs], [run.name for run in runs]:
-        if len(set(names)) == len(runs):
-            return names
-    return [f"{run.model} ({number})" for number, run in enumerate(runs, 1)]
-
-
-def check_comparable(a: Run, b: Run) -> None:
-    """Raise NoDataError if the two drove different tracks or directions."""
-    if a.track is None or b.track is None:
-        worlds = {run.settings.world_name for run in (a, b)}
-        lengths = [run.episodes["track_length"].median() for run in (a, b)]
-        same = np.ptp(lengths) < SAME_LENGTH if None in worlds else len(worlds) == 1
-    else:
-        same = a.track.direction_on(b.track) > 0
-    if not same:
-        raise NoDataError(
-            "These two did not drive the same track the same way round, as far as their logs "
-            "show, so their times cannot be compared. Evaluate both on one track."
-        )
-
-
-def compare_models(a: Run, b: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> pd.DataFrame:
+def compare_models(
+    a: Run, b: Run, *, laps: int = LAPS, penalty: float | None = None
+) -> pd.DataFrame:
     """`topic`, `verdict`, `estimate`, `low`, `high` and `text`, as in `findings`.
 
     The verdict is "a", "b" or "unclear". `pace` (seconds a lap) and `exits` (per lap) are a minus
@@ -168,8 +149,9 @@ def _exits(a: Run, b: Run) -> Finding:
     return Finding(gap.verdict, text, gap.number)
 
 
-def _race(a: Run, b: Run, laps: int, penalty: float) -> Finding:
+def _race(a: Run, b: Run, laps: int, penalty: float | None) -> Finding:
     check_comparable(a, b)
+    penalty = shared_penalty([a, b], penalty)
     races_a, races_b = (race_forecast(run, laps=laps, penalty=penalty) for run in (a, b))
     chances = np.array(
         [chance_lower(*pair) for pair in product(_strata(races_a), _strata(races_b))]
@@ -178,7 +160,8 @@ def _race(a: Run, b: Run, laps: int, penalty: float) -> Finding:
     name_a, name_b = model_names([a, b])
     text = (
         f"With the advised checkpoints, {name_a} beats {name_b} in {percent_words(wins.estimate)} "
-        f"of races ({100 * wins.low:.0f}-{100 * wins.high:.0f}) over {race_words(laps, penalty)}. "
+        f"of races ({100 * wins.low:.0f}-{100 * wins.high:.0f}) "
+        f"over {race_format(a, laps, penalty)}. "
     )
     # A verdict needs a model that is surely quicker on average, and that also wins more often.
     a_is_quicker = chance_lower(races_a["expected"].to_numpy(), races_b["expected"].to_numpy())

@@ -9,13 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
-from analysis_helpers.common.wording import counted
 from analysis_helpers.display import style
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.forecast import race_forecast
-from analysis_helpers.topics.advice.race_format import LAPS, PENALTY
+from analysis_helpers.topics.advice.race_format import LAPS, race_format
 from analysis_helpers.topics.corners.plots import SECTION_AXIS, SECTIONS, section_axis, whiskers
-from analysis_helpers.topics.models.compare import model_names
+from analysis_helpers.topics.models.lineage import model_names
+from analysis_helpers.topics.models.ranking import shared_penalty
 from analysis_helpers.topics.models.sections import section_gaps
 from analysis_helpers.topics.models.timeline import learning_timeline
 from analysis_helpers.topics.training.plots.trends import rate_axis
@@ -32,6 +32,7 @@ def _colour(number: int) -> str:
     return style.PALETTE[number % len(style.PALETTE)]
 
 
+@style.named
 def plot_timeline(runs: list[Run], by: str = "steps") -> Figure:
     """Learning curves against "steps" or "hours". A clone carries on from its parent."""
     if by not in AXES:
@@ -65,9 +66,10 @@ def plot_timeline(runs: list[Run], by: str = "steps") -> Figure:
     return figure
 
 
-def plot_section_gaps(a: Run, b: Run, *, ax: Axes | None = None) -> Axes:
+@style.named
+def plot_section_gaps(a: Run, b: Run, *, sectors: Any = None, ax: Axes | None = None) -> Axes:
     """Which of two models is quicker through each corner and straight."""
-    table, names = section_gaps(a, b), model_names([a, b])
+    table, names = section_gaps(a, b, sectors=sectors), model_names([a, b])
     ax = style.new_axes(ax, **SECTIONS)
     style.label(ax, "The gap in each section, while exploring", SECTION_AXIS, "seconds (A minus B)")
     slots = section_axis(ax, table)
@@ -81,11 +83,12 @@ def plot_section_gaps(a: Run, b: Run, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.named
 def plot_race_times(
-    runs: list[Run], *, laps: int = LAPS, penalty: float = PENALTY, ax: Axes | None = None
+    runs: list[Run], *, laps: int = LAPS, penalty: float | None = None, ax: Axes | None = None
 ) -> Axes:
     """Each model's forecast for its advised checkpoint: the median, and 8 races of 10."""
-    rows = []
+    rows, penalty = [], shared_penalty(runs, penalty)
     for number, (run, name) in enumerate(zip(runs, model_names(runs), strict=True)):
         with suppress(NoDataError):
             times = race_forecast(run, laps=laps, penalty=penalty)["time"]
@@ -102,7 +105,7 @@ def plot_race_times(
     ax.plot(median, slots, "o", color="white", mec=style.INK, ms=8, label="median")
     ax.set_yticks(slots, names)
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    title = f"Forecast race times: {counted(laps, 'lap')}, {penalty:g} s a penalty"
+    title = f"Forecast race times: {race_format(runs[0], laps, penalty)}"
     style.label(ax, title, "race time (s)")
     style.legend(ax)
     return ax

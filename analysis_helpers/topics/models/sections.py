@@ -1,16 +1,19 @@
 """Two models against each other in each corner and straight."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Estimate, jackknife_ratio, welch_interval
+from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, track_of
 from analysis_helpers.topics.corners.passes import passes_of
 from analysis_helpers.topics.corners.stints import recent_stints
 from analysis_helpers.topics.finding import groups_of
-from analysis_helpers.topics.models.compare import check_comparable
+from analysis_helpers.topics.models.courses import check_comparable
 from analysis_helpers.topics.reward.alignment import SPIN, clean_passes
 
 # Metres. A section's start that is further from the other model's centre line is not on its road.
@@ -18,13 +21,14 @@ MAX_OFFSET = 0.3
 MIN_PASSES, MIN_EPISODES = 5, 3  # Fewer give no usable standard error.
 
 
-def section_gaps(a: Run, b: Run) -> pd.DataFrame:
-    """A row per corner and straight of a's track: the recent mean time through it, in seconds.
+def section_gaps(a: Run, b: Run, *, sectors: Any = None) -> pd.DataFrame:
+    """A row per corner and straight of a's track, or per sector: the recent mean seconds in it.
 
     `gap` is `a` minus `b`, with Welch's 95% interval from `low` to `high`. It is missing where
     either has under 5 passes at speed.
     """
     check_comparable(a, b)
+    a = with_options(a, sectors)
     table, rows = sections(a), []
     # Two files of one track can put the start line in different places.
     starts = track_of(a).point_at(table["start"].to_numpy())

@@ -7,7 +7,12 @@ import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.run import Run, per_run
-from analysis_helpers.topics.models.compare import model_names
+from analysis_helpers.topics.models.lineage import (
+    ancestry,
+    cloned_checkpoint,
+    model_names,
+    parents_of,
+)
 from analysis_helpers.topics.training.performance import blocks_of, performance_of
 
 POINTS = 60  # Per model: few enough that several curves can be told apart.
@@ -24,9 +29,9 @@ def learning_timeline(runs: list[Run]) -> pd.DataFrame:
     driven = [run for run in runs if len(run.episodes)]
     if not driven:
         raise NoDataError("None of these models has any steps in the source.")
-    tables = []
+    tables, parents = [], parents_of(driven)
     for run in driven:
-        line = ancestry(run, driven)
+        line = ancestry(run, parents)
         clock = _clock(run) + sum(_inherited(child, parent) for child, parent in pairwise(line))
         performance = performance_of(run)
         blocks = blocks_of(performance[performance["traced"]], POINTS)
@@ -45,22 +50,11 @@ def learning_timeline(runs: list[Run]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def ancestry(run: Run, runs: list[Run]) -> list[Run]:
-    """The run, its parent, that one's parent and so on, as far as they are among `runs`."""
-    line = [run]
-    # No run is taken twice, as reused names can make two models each other's parent.
-    while parents := [r for r in runs if r.model == line[-1].settings.parent and r not in line]:
-        line.append(parents[0])
-    return line
-
-
 def _inherited(child: Run, parent: Run) -> pd.Series:
     """The parent's own steps and hours up to the checkpoint that was cloned, or else all."""
-    clock = _clock(parent)
-    if not child.settings.first_checkpoint:
+    clock, given = _clock(parent), cloned_checkpoint(child)
+    if given is None:
         return clock.iloc[-1]
-    # A clone numbers its first checkpoint one above the one that it was given.
-    given = child.settings.first_checkpoint - 1
     before = clock[clock.index < given - (parent.settings.first_checkpoint or 0)]
     return before.iloc[-1] if len(before) else clock.iloc[0]
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import ipywidgets as widgets
+import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.common.wording import some_of
@@ -11,27 +12,25 @@ from analysis_helpers.display import markup
 from analysis_helpers.display.overview import overview
 from analysis_helpers.display.picker import Control, Picker, dropdown, set_options
 from analysis_helpers.display.source import SourceBar, source_of
-from analysis_helpers.load import find_runs, load_run
+from analysis_helpers.load import find_runs, load_runs
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources.files import Source
-from analysis_helpers.topics.advice.race_format import LAPS, PENALTY
-from analysis_helpers.topics.advice.widgets import QUESTIONS, verdict_table
-from analysis_helpers.topics.models.compare import (
-    LUCK,
-    compare_models,
-    model_names,
-)
+from analysis_helpers.topics.advice.cards import QUESTIONS, verdict_table
+from analysis_helpers.topics.advice.race_format import LAPS
+from analysis_helpers.topics.models.compare import LUCK, compare_models
+from analysis_helpers.topics.models.lineage import main_runs, model_names
+from analysis_helpers.topics.models.ranking import rank_models
 from analysis_helpers.topics.models.settings import settings_differences
 
-AT_FIRST = 6  # Models loaded when none is named.
+CHARTED = 6  # When none is named. More curves than this cannot be told apart.
 NEEDS_TWO = "Comparing takes two training runs. Choose more, or a source that holds several models."
 
 
 class Models:
-    """Loads training runs, and as a cell's last value shows the controls that choose them.
+    """Loads models, and as a cell's last value shows the controls that choose which to chart.
 
-    `models` is a list of names, or one text with commas between them. By default it is the
-    source's first six. A and B start as the first two.
+    `models` is a list of names, or one text with commas between them. By default all are loaded,
+    and the best six in a race of `laps` are chosen. A and B start as the best two.
     """
 
     def __init__(
@@ -40,26 +39,34 @@ class Models:
         models: str | Iterable[Any] | None = None,
         *,
         track: Any = None,
+        laps: int = LAPS,
+        penalty: float | None = None,
         bucket: Any = None,
         prefix: Any = None,
         profile: str | None = None,
         endpoint_url: str | None = None,
     ) -> None:
         self.bar = SourceBar(
-            source_of(source, bucket, prefix), load=self._open, clear=self._clear,
+            source_of(source, bucket, prefix), load=self._reopen, clear=self._clear,
             profile=profile, endpoint_url=endpoint_url,
         )  # fmt: skip
         self._track = track or None
+        self._race: dict[str, Any] = {"laps": laps, "penalty": penalty}
         self.list_box = widgets.SelectMultiple(
             description="Models", style={"description_width": "initial"}, layout={"width": "36em"}
         )
         self.a_box, self.b_box = dropdown("A", []), dropdown("B", [])
-        self.chosen, self._loaded = Control([]), dict[str, Run]()
+        self.chosen, self.loaded = Control([]), Control([])
+        self._jobs: dict[str, list[Run]] = {}  # By model.
         self._named = models if models is None or isinstance(models, str) else [*map(str, models)]
+        self._asked: list[str] = []
         last = self.bar.memory.recalled
-        same = last and last.get("named") == self._named  # Editing MODELS overrules the list.
-        self.bar.start(lambda: self._open(last["models"] if same else self._named))
-        self.bar.add({self.list_box: self._load})
+        if last and last.get("named") == self._named:  # Editing MODELS overrules the list.
+            self._asked = last.get("asked", [])
+            self.bar.start(lambda: self._reopen(last["models"]))
+        else:
+            self.bar.start(self._open_named)
+        self.bar.add({self.list_box: self._choose})
 
     @property
     def runs(self) -> list[Run]:
@@ -73,7 +80,7 @@ class Models:
             raise NoDataError(NEEDS_TWO)
         if self.a_box.value == self.b_box.value:
             raise NoDataError("A and B are the same model. Choose two.")
-        return self._loaded[self.a_box.value], self._loaded[self.b_box.value]
+        return self._training()[self.a_box.value], self._training()[self.b_box.value]
 
     def show(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
         """A picker of `draw(runs, **controls)`."""
@@ -84,6 +91,10 @@ class Models:
             return draw(_runs, **values)
 
         return Picker(drawn, self._subject, _runs=self.chosen, **controls)
+
+    def show_all(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
+        """A picker of `draw(runs, **controls)`, for every job of every model that is loaded."""
+        return Picker(lambda _runs, **values: draw(_runs, **values), _runs=self.loaded, **controls)
 
     def show_pair(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
         """A picker of `draw(a, b, **controls)`."""
@@ -99,56 +110,89 @@ class Models:
         """Results name the models themselves, so only this is left to say."""
         return "Simulated data" * any(run.simulated for run in self.runs)
 
-    def _open(self, models: str | Iterable[Any] | None = None) -> None:
-        """List the source's training runs, and load those named."""
+    def _open_named(self) -> None:
         jobs = find_runs(self.bar.source, **self.bar.access)
-        table = jobs[jobs["kind"] == "training"]
-        labels = table["model"].where(~table["model"].duplicated(keep=False), table["name"])
-        options = dict(zip(labels, table["name"], strict=True))
-        known = dict(zip(table["model"], table["name"], strict=True))
-        known |= {name: name for name in table["name"]}
-        if isinstance(models, str):
-            models = (
-                [models] if models in known else filter(None, map(str.strip, models.split(",")))
-            )
-        wanted = [str(name) for name in models or []]
-        for name in wanted:
-            if name not in known and name not in set(jobs["model"]):
-                raise PitwallError(
-                    f"No model {name!r}. The source has: {some_of(list(options), near=name)}."
-                )
-        kept = [name for name in self.list_box.value if name in known]
-        self._loaded.clear()
-        self.list_box.options, self.list_box.rows = options, max(min(len(options), 8), 2)
-        # A model with only evaluations has nothing to compare.
-        names = [known[name] for name in wanted if name in known]
-        names = names if wanted else kept or list(options.values())[:AT_FIRST]
-        self.list_box.value = tuple(dict.fromkeys(names))
-        self._load()
+        self._asked = _names(self._named, jobs)
+        self._open(jobs, [])
 
-    def _load(self) -> None:
-        names, options = self.list_box.value, {"track": self._track, **self.bar.access}
-        self._loaded = {
-            name: self._loaded.get(name) or load_run(self.bar.source, name, **options)
-            for name in names
-        }
-        runs, was = list(self._loaded.values()), (self.a_box.value, self.b_box.value)
+    def _reopen(self, chosen: Iterable[str] | None = None) -> None:
+        """The source may be another one now, so names that it lacks are dropped."""
+        jobs = find_runs(self.bar.source, **self.bar.access)
+        self._asked = [name for name in self._asked if name in {*jobs["model"], *jobs["name"]}]
+        self._open(jobs, self.list_box.value if chosen is None else chosen)
+
+    def _open(self, jobs: pd.DataFrame, chosen: Iterable[str]) -> None:
+        """Load the models asked for, or all, and fill the list with the source's training runs."""
+        table = jobs[jobs["kind"] == "training"]
+        self._model_of = dict(zip(table["name"], table["model"], strict=True))
+        self._jobs.clear()
+        self._read(self._model_of.get(name, name) for name in self._asked or jobs["model"])
+        names = [name for name in chosen if name in self._model_of] or self._at_first()
+        labels = table["model"].where(~table["model"].duplicated(keep=False), table["name"])
+        self.list_box.options = dict(zip(labels, table["name"], strict=True))
+        self.list_box.rows, self.list_box.value = max(min(len(table), 8), 2), tuple(names)
+        self._choose()
+
+    def _at_first(self) -> list[str]:
+        """The training runs to chart, the best first. Two that are asked for keep their order."""
+        run_of = {name: run for run, name in main_runs(self.loaded.value).items()}
+        order = [run_of[name] for name in rank_models(self.loaded.value, **self._race)["model"]]
+        ranked = [run.name for run in order if run.kind == "training"]
+        job_of = {model: name for name, model in self._model_of.items()}
+        asked = dict.fromkeys(job_of.get(name, name) for name in self._asked)
+        names = [name for name in asked if name in ranked]  # Evaluations show no learning.
+        return names if len(names) == 2 else sorted(names, key=ranked.index) or ranked[:CHARTED]
+
+    def _read(self, models: Iterable[str]) -> None:
+        new = [model for model in dict.fromkeys(models) if model not in self._jobs]
+        for model in new:
+            runs = load_runs(self.bar.source, model=model, **self.bar.access)
+            if self._track is not None:  # Its evaluations may be on other tracks.
+                options = {"model": model, "track": self._track, **self.bar.access}
+                others = [run for run in runs if run.kind != "training"]
+                runs = load_runs(self.bar.source, "training", **options) + others
+            self._jobs[model] = runs
+        if new:
+            self.loaded.value = [run for runs in self._jobs.values() for run in runs]
+
+    def _training(self) -> dict[str, Run]:
+        return {run.name: run for run in self.loaded.value if run.kind == "training"}
+
+    def _choose(self) -> None:
+        names, was = self.list_box.value, (self.a_box.value, self.b_box.value)
+        self._read(self._model_of[name] for name in names)
+        runs = [self._training()[name] for name in names]
         pair = was if set(was) <= set(names) and was[0] != was[1] else (*names, *names)[:2]
         for at, box in enumerate([self.a_box, self.b_box]):
             set_options(box, dict(zip(model_names(runs), names, strict=True)))
             box.value = pair[at] if pair else None
         self.chosen.value = runs
         words = "\n".join(overview(run) for run in runs) or NEEDS_TWO
-        self.bar.loaded(words, named=self._named, models=list(names))
+        if len(runs) < len(self._model_of):
+            words += f"\nThe charts show these {len(runs)} of {len(self._model_of)} training runs."
+        self.bar.loaded(words, named=self._named, asked=self._asked, models=list(names))
 
     def _clear(self) -> None:
-        self.chosen.value = []
+        self.chosen.value, self.loaded.value = [], []
 
     def _ipython_display_(self) -> None:
         self.bar.screen.display()
 
 
-def head_to_head(a: Run, b: Run, *, laps: int = LAPS, penalty: float = PENALTY) -> list[Any]:
+def _names(models: str | Iterable[Any] | None, jobs: pd.DataFrame) -> list[str]:
+    """The models or training runs that are asked for, which must be among `jobs`."""
+    known = {*jobs["model"], *jobs["name"][jobs["kind"] == "training"]}
+    if isinstance(models, str):
+        models = [models] if models in known else filter(None, map(str.strip, models.split(",")))
+    names = [str(name) for name in models or []]
+    for name in names:
+        if name not in known:
+            has = some_of(list(jobs["model"].unique()), near=name)
+            raise PitwallError(f"No model {name!r}. The source has: {has}.")
+    return names
+
+
+def head_to_head(a: Run, b: Run, *, laps: int = LAPS, penalty: float | None = None) -> list[Any]:
     """`compare_models` in words, for a picker to show."""
     table = compare_models(a, b, laps=laps, penalty=penalty).drop_duplicates("text")
     names = markup.sentence("A is {}. B is {}.".format(*model_names([a, b])))

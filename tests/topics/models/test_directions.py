@@ -7,7 +7,8 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.run.action_space import ActionSpace
-from analysis_helpers.topics.models.compare import _exit_rate, _lap_time, check_comparable
+from analysis_helpers.topics.models.compare import _exit_rate, _lap_time
+from analysis_helpers.topics.models.courses import check_comparable
 from analysis_helpers.topics.models.settings import _space_settings
 from tests.steady import LENGTH, Drive, steady_run
 

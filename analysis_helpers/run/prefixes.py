@@ -1,0 +1,33 @@
+"""Names for new models, which are safe in a shell and valid on both platforms."""
+
+import re
+
+# DeepRacer on AWS takes 63 letters, digits and hyphens. This leaves room for an ending.
+_LONGEST_STEM = 40
+_COPY_ENDING = re.compile(r"-checkpoint-\d+$")
+
+
+def plain_name(name: str) -> str:
+    """Its letters and digits, with hyphens for the rest."""
+    words = "-".join(re.findall("[A-Za-z0-9]+", name))
+    return words[:_LONGEST_STEM].rstrip("-") or "model"
+
+
+def copy_name(name: str, checkpoint: int) -> str:
+    """For a model that holds just one checkpoint of the model `name`."""
+    return f"{name}-checkpoint-{checkpoint}"
+
+
+def original_name(name: str) -> str:
+    """Undo `copy_name`. Any other name stays as it is."""
+    return _COPY_ENDING.sub("", name)
+
+
+def next_name(name: str) -> str:
+    """For the job after `name`: oval is followed by oval-v2, and oval-v2 by oval-v3.
+
+    DeepRacer-for-Cloud uploads to oval-1 and counts on from there, so those names are often taken.
+    """
+    if counted := re.fullmatch(r"(.*-v)(\d{1,6})", name):
+        return f"{counted[1]}{int(counted[2]) + 1:0{len(counted[2])}}"
+    return f"{name}-v2"
