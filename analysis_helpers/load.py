@@ -9,10 +9,11 @@ from analysis_helpers.common.wording import some_of
 from analysis_helpers.demo.sample import MODELS, demo_folder
 from analysis_helpers.loading.catalogue import Catalogue
 from analysis_helpers.loading.discovery import find_models
+from analysis_helpers.loading.grouping.folders import Folder
 from analysis_helpers.loading.grouping.outputs import KINDS, Job
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources.cache import make_key
-from analysis_helpers.sources.files import Source
+from analysis_helpers.sources.files import Listing, Source
 
 
 def find_runs(
@@ -83,7 +84,16 @@ def fingerprint(
     """A text that changes whenever the files of the source, or of one of its models, do."""
     opened = _open(source, profile, endpoint_url, True, model)
     models = opened.models if model is None else opened.of_model(model)
-    return make_key(*(found.folder.version() for found in models))
+    weights = (file.path + file.version for found in models for file in found.folder.weights)
+    return make_key(*(found.folder.version() for found in models), *weights)
+
+
+def model_files(
+    source: Source, model: str, *, profile: str | None = None, endpoint_url: str | None = None
+) -> tuple[Folder, Listing]:
+    """One model's files as they are now, none of them read, and the listing that they are from."""
+    opened = _open(source, profile, endpoint_url, True, model)
+    return opened.of_model(model)[0].folder, opened.listing
 
 
 def _open(

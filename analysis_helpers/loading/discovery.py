@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
@@ -125,7 +125,7 @@ def _gather(folders: list[Folder], sorting: Sorting) -> list[Model]:
             for path in sorted(moved):
                 parts[sorting.moved[path]].append(Folder("", files={path: folder.files[path]}))
             kept = {path: member for path, member in folder.files.items() if path not in moved}
-            parts[folder.label].append(Folder(folder.label, files=kept))
+            parts[folder.label].append(replace(folder, files=kept))
         else:
             parts[sorting.joined.get(folder.label, folder.label)].append(folder)
     models = []
@@ -142,7 +142,7 @@ def _joined(label: str, parts: list[Folder]) -> Folder:
     whole = Folder(label)
     for part in sorted(parts, key=lambda part: part.label != label):
         whole.files |= part.files
-        whole.checkpoints |= part.checkpoints
+        whole.weights += part.weights
     return whole
 
 

@@ -33,6 +33,7 @@ _ONLY_IN_A_MODEL = {"ip", "metrics", "sim-trace"}
 _DOWNLOAD_ENDING = re.compile(r"-(training|evaluation|leaderboard)_job_.*|[-_ ]training[-_ ]logs$")
 _REWARD = "reward_function.py"  # At the top only: one in custom_files/ is for the next job.
 _CHECKPOINT = re.compile(r"(\d{1,9})_Step-(\d{1,12})\.ckpt")
+_GRAPH = re.compile(r"model_\d+\.pb")
 
 
 class Member(NamedTuple):
@@ -47,7 +48,13 @@ class Folder:
     label: str  # Its path, less whatever does not name a model. Unique in the source.
     roots: set[str] = field(default_factory=set)  # The real paths. "" is the source itself.
     files: dict[str, Member] = field(default_factory=dict)
-    checkpoints: dict[int, int] = field(default_factory=dict)  # Number to steps before the save.
+    weights: list[File] = field(default_factory=list)  # Checkpoints and graphs. Loading reads none.
+
+    @property
+    def checkpoints(self) -> dict[int, int]:
+        """Each one's number, and the steps trained before it was saved."""
+        names = filter(None, (_CHECKPOINT.match(file.name) for file in self.weights))
+        return {int(name[1]): int(name[2]) for name in names}
 
     def version(self) -> str:
         """A text that changes whenever a file does."""
@@ -75,8 +82,8 @@ def split_folders(listing: Listing) -> list[Folder]:
                 continue
             if is_needed(file.path) or len(listing.files) == 1:
                 folder.files[file.path] = Member(file, inner_path)
-            elif saved := _CHECKPOINT.match(file.name):
-                folder.checkpoints[int(saved[1])] = int(saved[2])
+            elif _CHECKPOINT.match(file.name) or _GRAPH.fullmatch(file.name):
+                folder.weights.append(file)
     return [folder for folder in folders.values() if folder.files]
 
 
