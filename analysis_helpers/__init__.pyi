@@ -75,6 +75,8 @@ from .topics.health.timing import stalls as stalls
 from .topics.health.timing import start_coverage as start_coverage
 from .topics.health.timing import step_timing as step_timing
 from .topics.health.timing import time_spent as time_spent
+from .topics.job.export import export_job as export_job
+from .topics.job.widgets import export_button as export_button
 from .topics.line.actions import propose_actions as propose_actions
 from .topics.line.export import export_line as export_line
 from .topics.line.plots import plot_racing_line as plot_racing_line
@@ -86,12 +88,16 @@ from .topics.maps.plots.charts import plot_heatmap as plot_heatmap
 from .topics.maps.plots.charts import plot_paths as plot_paths
 from .topics.maps.plots.charts import plot_track as plot_track
 from .topics.models.compare import compare_models as compare_models
+from .topics.models.family import family as family
 from .topics.models.plots import plot_race_times as plot_race_times
 from .topics.models.plots import plot_section_gaps as plot_section_gaps
 from .topics.models.plots import plot_timeline as plot_timeline
+from .topics.models.races import race_table as race_table
+from .topics.models.ranking import rank_models as rank_models
 from .topics.models.sections import section_gaps as section_gaps
 from .topics.models.settings import settings_differences as settings_differences
 from .topics.models.timeline import learning_timeline as learning_timeline
+from .topics.models.tree import family_tree as family_tree
 from .topics.models.widgets import Models as Models
 from .topics.models.widgets import differences as differences
 from .topics.models.widgets import head_to_head as head_to_head
