@@ -9,37 +9,50 @@
 # %% [markdown]
 # # Compare models
 #
-# Which of your models is better, where on the lap, and what did you change?
+# Which of your models is the best, what did each clone change, and did it help?
 
 # %% [markdown] tags=["interactive"]
 # Choose **Run > Run All Cells**, and scroll back up. Then type a folder or bucket that holds
-# several models in the box below and press Enter, or set `SOURCE`. Name some in `MODELS`, or choose
-# them from the list (hold Ctrl or Cmd for more than one). `LAPS` and `PENALTY` describe the race.
+# several models in the box below and press Enter, or set `SOURCE`. All its models are ranked,
+# or those that you name in `MODELS`. The charts show the ones chosen in the list (hold Ctrl or Cmd
+# for more than one). `LAPS` and `PENALTY` describe the race.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with a folder of your own models.
-MODELS = None  # A list of their names. By default the first six.
+MODELS = None  # A list of their names. By default all.
 TRACK = None  # A track's name or .npy file. Seldom needed.
 LAPS = 3  # The race that they are compared in.
-PENALTY = 3.0  # Its seconds for each reset.
+PENALTY = None  # Its seconds for each exit. By default the source's, or the simulator's.
 BUCKET = None  # With PREFIX, another way to name a source in S3.
 PREFIX = None
 PROFILE = None  # An AWS profile, such as "minio".
 S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 
 # %%
+import matplotlib.pyplot as plt
+import pandas as pd
+
 import analysis_helpers as ah
 
 models = ah.Models(
-    SOURCE, MODELS, track=TRACK,
+    SOURCE, MODELS, track=TRACK, laps=LAPS, penalty=PENALTY,
     bucket=BUCKET, prefix=PREFIX, profile=PROFILE, endpoint_url=S3_ENDPOINT_URL,
 )  # fmt: skip
 models
 
 # %% [markdown]
+# ## Which model is the best, and how did it come about?
+#
+# Models are ranked by their forecast race time, and only against those on the same track.
+# Click a line under the tree to see what a clone changed.
+
+# %%
+models.show_all(ah.family_tree, laps=LAPS, penalty=PENALTY)
+
+# %% [markdown]
 # ## Does A beat B?
 #
-# Pace and exits are from the later part of each model's training.
+# A and B start as the best two. Pace and exits are from the later part of each model's training.
 # Figures in brackets are intervals.
 
 # %%
@@ -88,3 +101,61 @@ models.show(ah.plot_timeline, by="hours")
 
 # %%
 models.show(ah.differences)
+
+# %% [markdown]
+# ## How steady are their laps?
+#
+# A narrow box means that the finished laps took much the same time.
+
+
+# %%
+def lap_spread(runs, last):
+    laps = [run.episodes.query("complete")["time"].dropna().tail(last) for run in runs]
+    plt.boxplot(laps, showfliers=False)
+    plt.xticks(range(1, len(runs) + 1), [run.model for run in runs], rotation=15, parse_math=False)
+    plt.gca().set(title=f"The last {last} finished laps in training", ylabel="Lap time (s)")
+
+
+models.show(lap_spread, last=[100, 20, 500])
+
+# %% [markdown]
+# ## How do their episodes end?
+#
+# Each row is in percent of that model's last episodes.
+
+
+# %%
+def endings(runs):
+    shares = [run.episodes["outcome"].tail(100).value_counts(normalize=True) for run in runs]
+    table = 100 * pd.DataFrame(shares, index=[run.model for run in runs]).rename_axis("model")
+    return table.loc[:, table.any()]
+
+
+models.show(endings)
+
+# %% [markdown]
+# ## Which clones went off less often than their parents?
+#
+# `ah.family`, `ah.rank_models` and `ah.race_table` give the tables at the top as plain DataFrames.
+
+
+# %%
+def safer_clones(runs):
+    clones = ah.family(runs).query("exits_per_lap < exits_per_lap_before")  # Try lap_time.
+    return clones[["model", "changes", "exits_per_lap_before", "exits_per_lap"]]
+
+
+models.show_all(safer_clones)
+
+# %% [markdown] tags=["interactive"]
+# ## Your own question
+#
+# `runs` holds the chosen models. Return a table, or draw with `plt`.
+
+
+# %% tags=["interactive"]
+def my_question(runs):
+    return pd.DataFrame([{"model": run.model, "steps": len(run.steps)} for run in runs])
+
+
+models.show(my_question)
