@@ -1,17 +1,34 @@
 """Faults in a reward function that would waste a training job."""
 
+from collections.abc import Callable
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.run import selection
 from analysis_helpers.run.measures import discount_for
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.reward.function import LIMIT, Reward, RewardError
-from analysis_helpers.topics.reward.params import Params
-from analysis_helpers.topics.reward.replay import fault_at, replay
+from analysis_helpers.topics.reward.acceptance import text_faults, trial_faults
+from analysis_helpers.topics.reward.function import (
+    Function,
+    Prints,
+    Reward,
+    RewardError,
+    fresh_copies,
+    source_of,
+)
+from analysis_helpers.topics.reward.params import Params, called
+from analysis_helpers.topics.reward.probes import probe_checks, some_episodes
+from analysis_helpers.topics.reward.replay import Steps, check_limit, pay, replay
 from analysis_helpers.topics.reward.teaching import Check, safety_check, speed_check
+from analysis_helpers.topics.reward.track_fit import track_check
+from analysis_helpers.topics.reward.unrun_lines import LineTracer
 
+ACCEPTED = "accepted by DeepRacer on AWS"
+TRACED_STEPS = 20_000  # Tracing makes a call several times slower.
+MOST_SHOWN = 8  # Faults or lines in one check's detail.
 # A reward is nearly constant if nearly all steps are nearly equal to its median. The last 3% leave
 # room for one that differs only at exits, which are about one step in fifty.
 NEARLY_ALL = 0.97
@@ -22,21 +39,21 @@ def check_reward(run: Run, function: Reward, *, discount: float | None = None) -
     """A row per check of a function on the run's steps: `check`, `result` and `detail`.
 
     `result` is pass, fail or unclear. `discount` defaults to the run's own factor. A function
-    that fails to run gets that one row. Raises NoDataError if it uses a key that logs lack.
+    that fails to run gets that one row. Only a file is held to the rules of DeepRacer on AWS.
+    Raises NoDataError if it uses a key that logs lack.
     """
     selection.select_episodes(run)
-    discount = discount_for(run, discount)
+    discount_for(run, discount)
     try:
         rewards = replay(run, function).rewards
     except RewardError as error:
         return pd.DataFrame([Check("runs", "fail", str(error))])
-    return pd.DataFrame(checks(run, rewards, discount))
+    tried = trials(run, function, is_file=not callable(function))
+    return pd.DataFrame([*replay_checks(run, rewards, discount), *tried])
 
 
-def checks(run: Run, rewards: pd.Series, discount: float) -> list[Check]:
-    """The checks of a function that gave these rewards."""
-    if not rewards.count():
-        raise NoDataError("The car never drove in this run, so the function was never called.")
+def replay_checks(run: Run, rewards: pd.Series, discount: float | None) -> list[Check]:
+    """The checks of what a function paid on the logged steps."""
     runs = Check("runs", "pass", f"It returned a number on all {rewards.count():,} steps.")
     if (limit := _within_limit(run, rewards)).result == "fail":
         return [runs, limit]
@@ -44,14 +61,73 @@ def checks(run: Run, rewards: pd.Series, discount: float) -> list[Check]:
     return [runs, limit, _varies(rewards), *taught]
 
 
+def trials(run: Run, function: Reward, *, is_file: bool) -> list[Check]:
+    """The checks that call a function anew, or read it. It must have run on the logged steps.
+
+    `is_file` says that its file or cell is all of the reward_function.py that will be trained on.
+    """
+    if not called(run).any():
+        raise NoDataError("The car never drove in this run, so the function was never called.")
+    params, fresh_copy = Params(run), fresh_copies(function)
+    filename, source = source_of(function)
+    tracer = LineTracer(filename)
+    with Prints().captured():
+        with tracer.tracing():
+            found = list(probe_checks(params, fresh_copy))
+            if tracer.unrun:
+                with suppress(PitwallError):  # Only its state could fail it, on episodes it ran on.
+                    pay(fresh_copy(), params, Steps(some_episodes(run, TRACED_STEPS)))
+        if filename:
+            found.append(_every_line(tracer.unrun, source))
+        if run.track is not None and (fit := track_check(source, run.track)):
+            found.append(fit)
+        if is_file:
+            found.append(_accepted(run, source, fresh_copy))
+    return found
+
+
+def summary(checks: list[Check]) -> str:
+    """The checks in a sentence or two, which claim no more than was tested."""
+    failed, unclear = ([c.check for c in checks if c.result == r] for r in ("fail", "unclear"))
+    text = f"Failed: {'; '.join(failed)}." if failed else "No check failed."
+    if unclear:
+        text += f" Not settled: {'; '.join(unclear)}."
+    if ACCEPTED not in (check.check for check in checks):
+        text += " For the rules of DeepRacer on AWS, name it reward_function or give its file."
+    return text
+
+
+def _every_line(unrun: list[int], source: str) -> Check:
+    name, lines = "every line ran", source.split("\n")
+    if not unrun:
+        return Check(name, "pass", "The logged steps, probes and faster laps reached them all.")
+    quoted = [f"line {number}: {lines[number - 1].strip():.80}" for number in unrun]
+    return Check(name, "unclear", _itemised("Never ran, and so not tested:", quoted))
+
+
+def _accepted(run: Run, source: str, fresh_copy: Callable[[], Function]) -> Check:
+    faults = text_faults(source)
+    if run.track is not None:
+        faults = trial_faults(fresh_copy, run.track) + faults
+    if faults:
+        lead = "It would refuse this file. DeepRacer-for-Cloud has no such rules."
+        return Check(ACCEPTED, "fail", _itemised(lead, faults))
+    if run.track is None:
+        return Check(ACCEPTED, "unclear", "The text keeps its rules. Its trial calls need a track.")
+    return Check(ACCEPTED, "pass", "The text keeps its rules, and its trial calls return a float.")
+
+
+def _itemised(lead: str, items: list[str]) -> str:
+    more = [f"and {len(items) - MOST_SHOWN} more"] * (len(items) > MOST_SHOWN)
+    return "\n".join([lead, *items[:MOST_SHOWN], *more])
+
+
 def _within_limit(run: Run, rewards: pd.Series) -> Check:
     name = "within the limit"
-    if len(rows := np.flatnonzero(rewards.abs() > LIMIT)):
-        fault = (
-            f"it returned {rewards.iat[rows[0]]:g}, and the simulator stops at a value beyond "
-            f"±{LIMIT:,.0f}. That happens on {len(rows):,} steps."
-        )
-        return Check(name, "fail", str(fault_at(Params(run), rows[0], fault)))
+    try:
+        check_limit(Params(run), Steps(np.arange(len(rewards))), rewards.to_numpy())
+    except RewardError as error:
+        return Check(name, "fail", str(error))
     return Check(name, "pass", f"It pays from {rewards.min():.4g} to {rewards.max():.4g}.")
 
 

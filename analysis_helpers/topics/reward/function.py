@@ -114,7 +114,7 @@ def describe(error: BaseException) -> str:
 
 
 def _is_ours(filename: str) -> bool:
-    return Path(filename).parent == Path(__file__).parent
+    return Path(__file__).parent in Path(filename).parents
 
 
 def _file_or_cell(filename: str) -> str:

@@ -1,14 +1,16 @@
 """Call a reward function on the logged steps of a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.common.wording import counted
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.reward.function import (
+    LIMIT,
     Function,
     Prints,
     Reward,
@@ -28,6 +30,15 @@ class Replay:
 
     rewards: pd.Series
     printed: str
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Rows of `run.steps`, with `changes` to their params, and what an error calls one of them."""
+
+    rows: np.ndarray
+    changes: dict[str, Any] = field(default_factory=dict)
+    name: str = "step {step} of episode {episode}"
 
 
 def replay_reward(run: Run, function: Reward) -> pd.Series:
@@ -52,20 +63,30 @@ def replay(run: Run, function: Reward) -> Replay:
             copy = fresh_copy()
             for start in range(0, len(rows), CHUNK):
                 part = rows[start : start + CHUNK]
-                rewards[part] = _call(copy, params, part)
+                rewards[part] = pay(copy, params, Steps(part))
     return Replay(pd.Series(rewards, run.steps.index, name="reward", copy=False), prints.text)
 
 
-def _step_name(run: Run, row: int) -> str:
-    """A row of `run.steps` in words."""
-    return f"step {run.steps['step'].iat[row]} of episode {run.steps['episode'].iat[row]}"
-
-
-def fault_at(params: Params, row: int, fault: str) -> RewardError:
-    """An error that carries the step's params, as they were before the function got them."""
-    given = next(params.each(np.array([row])))
+def fault_at(params: Params, steps: Steps, index: int, fault: str) -> RewardError:
+    """An error that carries the params of one of the steps, as the function got them."""
+    changes = {
+        key: np.broadcast_to(value, len(steps.rows))[index] for key, value in steps.changes.items()
+    }
+    given = next(params.each(steps.rows[[index]], **changes))
+    logged = params.run.steps.iloc[steps.rows[index]]
+    name = steps.name.format(step=logged["step"], episode=logged["episode"])
     shown = ", ".join(f"{key}={value}" for key, value in _as_text(given).items())
-    return RewardError(f"On {_step_name(params.run, row)}, {fault}\nparams: {shown}", given)
+    return RewardError(f"On {name}, {fault}\nparams: {shown}", given)
+
+
+def check_limit(params: Params, steps: Steps, paid: np.ndarray) -> None:
+    """Raise RewardError if one of these rewards would stop the job."""
+    if len(beyond := np.flatnonzero(np.abs(paid) > LIMIT)):
+        fault = (
+            f"it returned {paid[beyond[0]]:g}, and the simulator stops at a value beyond "
+            f"±{LIMIT:,.0f}. That happens on {counted(len(beyond), 'step')}."
+        )
+        raise fault_at(params, steps, beyond[0], fault)
 
 
 def _as_text(params: dict[str, Any]) -> dict[str, str]:
@@ -76,9 +97,10 @@ def _as_text(params: dict[str, Any]) -> dict[str, str]:
     return shown
 
 
-def _call(function: Function, params: Params, rows: np.ndarray) -> np.ndarray:
+def pay(function: Function, params: Params, steps: Steps) -> np.ndarray:
+    """What the function returns on each step. Raises RewardError unless all are numbers."""
     paid: list[float] = []
-    for given in params.each(rows):
+    for given in params.each(steps.rows, **steps.changes):
         value = NOT_RETURNED
         try:
             value = function(given)
@@ -94,8 +116,8 @@ def _call(function: Function, params: Params, rows: np.ndarray) -> np.ndarray:
             fault = f"raised {describe(error)}"
             if value is not NOT_RETURNED:
                 fault = f"returned {value!r:.80}, which is not a number."
-            raise fault_at(params, rows[len(paid)], f"the reward function {fault}") from error
+            raise fault_at(params, steps, len(paid), f"the reward function {fault}") from error
     rewards = np.array(paid)
-    if len(missing := rows[np.isnan(rewards)]):
-        raise fault_at(params, missing[0], "the reward function returned NaN.")
+    if len(missing := np.flatnonzero(np.isnan(rewards))):
+        raise fault_at(params, steps, missing[0], "the reward function returned NaN.")
     return rewards

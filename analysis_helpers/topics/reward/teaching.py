@@ -1,5 +1,6 @@
 """What a reward teaches about speed and about staying on, and which of two teaches better."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,11 @@ from analysis_helpers.common.statistics.intervals import (
     t_interval,
     wilson_interval,
 )
+from analysis_helpers.common.wording import listed
 from analysis_helpers.run import measures, selection
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.steps import INCIDENTS
-from analysis_helpers.topics.reward.alignment import LEAST_GAIN, reward_alignment
+from analysis_helpers.topics.reward.alignment import LEAST_GAIN, alignment_finding, reward_alignment
 from analysis_helpers.topics.reward.compare import OldAndNew
 
 SPEED, SAFETY = "prefers speed to crawling", "prefers driving on to leaving"
@@ -33,28 +35,21 @@ class Check(NamedTuple):
     detail: str
 
 
-def speed_check(run: Run, rewards: pd.Series, discount: float) -> Check:
-    """The `reward_alignment` finding, for any reward."""
+def speed_check(run: Run, rewards: pd.Series, discount: float | None) -> Check:
+    """The `reward_alignment` finding, for any reward, so that the two cannot disagree."""
     try:
-        found = reward_alignment(run, rewards, discount=discount)
+        found = alignment_finding(run, rewards, discount=discount)
     except NoDataError as error:
         return Check(SPEED, "unclear", str(error))
-    result, gain = RESULTS[found.verdict], found.gain
-    detail = (
-        f"A pass that is 10% quicker earns {gain.estimate:+.1f}% ({gain.low:+.1f} to "
-        f"{gain.high:+.1f}) at discount {discount:g}."
-    )
-    if result == "unclear" and gain.sign:
-        detail += f" {_slight(gain)}"
-    return Check(SPEED, result, detail)
+    return Check(SPEED, RESULTS[found.verdict], found.text)
 
 
-def safety_check(run: Run, rewards: pd.Series, discount: float) -> Check:
+def safety_check(run: Run, rewards: pd.Series, discount: float | None) -> Check:
     """Whether leaving the track often paid more than driving on.
 
     It fails on Wilson's lower bound of that share, which takes the exits to be independent.
     """
-    advantage = _advantage_of_leaving(run, rewards, discount)
+    advantage = _advantage_of_leaving(run, rewards, measures.discount_for(run, discount))
     if len(advantage) < FEWEST_EXITS:
         detail = f"It takes {FEWEST_EXITS} exits at places where other episodes drove on."
         return Check(SAFETY, "unclear", f"{detail} This run has {len(advantage)}.")
@@ -84,32 +79,39 @@ def _advantage_of_leaving(run: Run, rewards: pd.Series, discount: float) -> pd.S
     return (paid - usual_return)[exits].dropna()
 
 
-def preferred(comparison: OldAndNew, discount: float) -> tuple[str, pd.DataFrame]:
-    """Which reward better prefers fast, safe driving: a few sentences, and each one's checks."""
+def preferred(
+    comparison: OldAndNew, discount: float | None, failed: Sequence[str] = ()
+) -> tuple[str, pd.DataFrame]:
+    """Which reward is the better one to train on: a few sentences, and each one's checks.
+
+    `failed` names checks that the new one has failed. The old one is known only by what it paid.
+    """
     run, rewards = comparison.run, comparison.rewards
     speed = {name: speed_check(run, paid, discount) for name, paid in rewards.items()}
     safety = {name: safety_check(run, paid, discount) for name, paid in rewards.items()}
     unsafe = [name for name in rewards if safety[name].result == "fail"]
+    faults = [f'"{check}"' for check in failed if check not in (SPEED, SAFETY)]
     faster, evidence = _faster(comparison, discount)
     if len(unsafe) == 2:
         text = "Neither is fit to train on: both pay for leaving the track."
+    elif unsafe == ["new"]:
+        text = "The old reward is the better one: the new one pays for leaving."
+    elif faults:
+        text, evidence = f"Do not train on the new reward yet: it fails {listed(faults)}.", ""
     elif unsafe:
-        other = "old" if unsafe == ["new"] else "new"
-        text = f"The {other} reward is the better one: the {unsafe[0]} one pays for leaving."
+        text = "The new reward is the better one: the old one pays for leaving."
     elif faster is None:
         text = "This run does not show which reward better prefers fast driving."
-    elif speed[faster].result == "fail":
+    elif all(check.result == "fail" for check in speed.values()):
         text = f"Both pay for slow driving, the {faster} reward less so."
-    elif safety[faster].result == "pass":
-        text = f"The {faster} reward better prefers fast, safe driving."
     else:
         text = f"The {faster} reward better prefers fast driving."
     table = pd.DataFrame([*speed.values(), *safety.values()])
     table.insert(1, "reward", [*speed, *safety])
-    return f"{text} {evidence}", table
+    return f"{text} {evidence}".strip(), table
 
 
-def _faster(comparison: OldAndNew, discount: float) -> tuple[str | None, str]:
+def _faster(comparison: OldAndNew, discount: float | None) -> tuple[str | None, str]:
     """The reward that clearly pays more for speed, and the evidence.
 
     A paired comparison on the same passes, with a jackknife t interval. It assumes that the

@@ -2,9 +2,11 @@
 
 import pytest
 
+import analysis_helpers as ah
 from analysis_helpers.topics.reward import acceptance
 from analysis_helpers.topics.reward.acceptance import text_faults, trial_faults
-from tests.circuit import circuit
+from analysis_helpers.topics.reward.checks import ACCEPTED
+from tests.circuit import circuit, drive, write_run
 
 
 @pytest.fixture
@@ -70,3 +72,13 @@ def test_flake8_runs_with_the_validators_options():
 def test_the_trial_calls(function, words):
     faults = trial_faults(lambda: function, circuit())
     assert [words in fault for fault in faults] == ([True] if words else [])
+
+
+def test_a_file_gets_the_check_and_a_callable_does_not(tmp_path, no_flake8):
+    run = write_run(tmp_path, circuit(), [[drive(circuit(), 0)]])
+    path = tmp_path / "mine.py"
+    path.write_text("import time\ndef reward_function(params):\n    return 1\n")
+    check = ah.check_reward(run, path).set_index("check").loc[ACCEPTED]
+    assert check["result"] == "fail"
+    assert "line 1: it imports time" in check["detail"] and "returned 1," in check["detail"]
+    assert ACCEPTED not in ah.check_reward(run, lambda params: 1)["check"].tolist()

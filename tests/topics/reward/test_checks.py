@@ -26,7 +26,7 @@ def compared(run, function):
 
 
 def test_a_sound_function_passes(demo):
-    assert ah.check_reward(demo, fast)["result"].tolist() == ["pass"] * 5
+    assert ah.check_reward(demo, fast)["result"].tolist() == ["pass"] * 11
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_sound_function_passes(demo):
         (lambda p: 0, "varies", "100.0%"),
         (lambda p: 1000 + p["speed"], "varies", "100.0%"),
         (lambda p: 0.001 if p["is_offtrack"] else 1, "varies", r"99\.\d%"),
-        (lambda p: 1 / p["speed"], SPEED, "earns -"),
+        (lambda p: 1 / p["speed"], SPEED, "pays for slow driving"),
         (lambda p: -p["distance_from_center"], SAFETY, "Leaving paid more"),
         (lambda p: 1e4 if p["is_offtrack"] else fast(p), SAFETY, "Leaving paid more"),
     ],
@@ -53,7 +53,7 @@ def test_each_fault_fails_its_check(demo, function, check, words):
 
 def test_the_limit_itself_is_allowed_and_a_short_run_is_unclear(laps):
     table = ah.check_reward(laps, lambda p: 1e5 if p["steps"] % 2 else -1e5)
-    assert table["result"].tolist() == ["pass", "pass", "pass", "unclear", "unclear"]
+    assert table["result"].tolist()[:5] == ["pass", "pass", "pass", "unclear", "unclear"]
 
 
 @pytest.mark.parametrize("discount", [0, 1.5, "0.9", math.nan])

@@ -1,12 +1,15 @@
 """Every verdict on speed and safety, both ways round."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
 import analysis_helpers as ah
+from analysis_helpers.topics.reward.alignment import alignment_finding
 from analysis_helpers.topics.reward.compare import OldAndNew, logged_reward
 from analysis_helpers.topics.reward.teaching import (
+    RESULTS,
     SAFETY,
     SPEED,
     preferred,
@@ -33,8 +36,8 @@ def rewards(demo):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("flat", "fast", "The new reward better prefers fast, safe driving."),
-        ("fast", "flat", "The old reward better prefers fast, safe driving."),
+        ("flat", "fast", "The new reward better prefers fast driving."),
+        ("fast", "flat", "The old reward better prefers fast driving."),
         ("flat", "slow", "Both pay for slow driving, the old reward less so."),
         ("slow", "flat", "Both pay for slow driving, the new reward less so."),
         ("flat", "leaves", "The old reward is the better one: the new one pays for leaving."),
@@ -50,10 +53,10 @@ def test_the_better_reward_is_named(demo, rewards, old, new, words):
 def test_the_evidence_and_the_table_agree_with_the_verdict(demo, rewards):
     text, table = preferred(OldAndNew(demo, rewards["slow"], rewards["fast"]), 0.999)
     change, low, high = map(float, re.findall(r"[+-]\d+\.\d", text))
-    old, new = ([float(n) for n in re.findall(r"[+-]\d+\.\d", d)] for d in table["detail"][:2])
+    old, new = (float(re.search(r"earns ([\d.]+)%", detail)[1]) for detail in table["detail"][:2])
     assert 0 < low < change < high
-    assert old[1] < old[0] < old[2] < 0 < new[1] < new[0] < new[2]
-    assert change == pytest.approx(new[0] - old[0], abs=0.11)
+    assert "% less" in table["detail"][0] and "% more" in table["detail"][1]
+    assert change == pytest.approx(new + old, abs=0.11)
     assert table[["check", "reward", "result"]].to_numpy().tolist() == [
         [SPEED, "old", "fail"],
         [SPEED, "new", "pass"],
@@ -68,12 +71,18 @@ def test_the_change_from_a_reward_to_its_opposite_is_twice_its_gain(demo, reward
     assert re.findall(r"[+-]\d+\.\d", text) == [f"{2 * value:+.1f}" for value in gain]
 
 
-def test_a_reward_is_not_called_safe_unless_its_check_passed(demo, rewards):
-    exits = demo.steps.index[demo.steps["status"] == "off_track"]
-    tempting = rewards["fast"].mask(demo.steps.index.isin(exits[::6]), 1e4)
-    text, table = preferred(OldAndNew(demo, rewards["slow"], tempting), 0.9)
-    assert table["result"].iloc[-1] == "unclear"
-    assert text.startswith("The new reward better prefers fast driving.")
+@pytest.mark.parametrize("old", ["slow", "leaves"])
+def test_a_reward_that_failed_a_check_is_not_called_better(demo, rewards, old):
+    text, _ = preferred(OldAndNew(demo, rewards[old], rewards["fast"]), 0.999, ["varies"])
+    assert text == 'Do not train on the new reward yet: it fails "varies".'
+
+
+@pytest.mark.parametrize("hyperparameters", [{}, {"discount_factor": 0.9}])
+def test_the_lab_and_the_findings_agree_on_the_logged_reward(demo, hyperparameters):
+    run = replace(demo, settings=replace(demo.settings, hyperparameters=hyperparameters))
+    finding = alignment_finding(run)
+    check = speed_check(run, logged_reward(run), None)
+    assert (check.result, check.detail) == (RESULTS[finding.verdict], finding.text)
 
 
 def test_a_sure_but_tiny_effect_is_called_too_small(demo):
@@ -82,7 +91,7 @@ def test_a_sure_but_tiny_effect_is_called_too_small(demo):
         return demo.steps["speed"].fillna(0).where(logged_reward(demo).notna()) ** (1 + tilt)
 
     check = speed_check(demo, paid(0.23), 0.999)
-    assert (check.result, "may be too small to matter" in check.detail) == ("unclear", True)
+    assert (check.result, "hardly cares" in check.detail) == ("unclear", True)
     text, _ = preferred(OldAndNew(demo, paid(1), paid(1.03)), 0.999)
     assert text.startswith("This run does not show")
     assert text.endswith("more than chance, but is too small to matter.")
@@ -117,6 +126,6 @@ def test_safety_needs_five_exits(tmp_path):
     track = circuit()
     episodes = [drive(track, 0), *(drive(track, number, share=0.05) for number in range(1, 6))]
     run = write_run(tmp_path, track, [episodes])
-    assert ah.check_reward(run, lambda params: 1)["result"].iloc[-1] == "pass"
+    assert ah.check_reward(run, lambda params: 1).set_index("check")["result"][SAFETY] == "pass"
     rewards = logged_reward(run).where(run.steps["episode"] < 5)
     assert safety_check(run, rewards, 0.9).detail.endswith("This run has 4.")

@@ -1,0 +1,3 @@
+"""The reward lab's controls and views."""
+
+from analysis_helpers.topics.reward.widgets.lab import RewardLab as RewardLab
