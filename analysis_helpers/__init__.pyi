@@ -106,7 +106,7 @@ from .topics.reward.checks import check_reward as check_reward
 from .topics.reward.params import reward_params as reward_params
 from .topics.reward.plots import plot_reward_alignment as plot_reward_alignment
 from .topics.reward.replay import replay_reward as replay_reward
-from .topics.reward.widgets import RewardLab as RewardLab
+from .topics.reward.widgets.lab import RewardLab as RewardLab
 from .topics.training.learning import top_episodes as top_episodes
 from .topics.training.performance import pace_estimate as pace_estimate
 from .topics.training.plots.episodes import plot_distributions as plot_distributions
