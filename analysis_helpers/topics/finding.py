@@ -57,6 +57,12 @@ def recent(run: Run) -> pd.DataFrame:
     return episodes[episodes["iteration"] >= first].tail(2 * MOST_RECENT)
 
 
+@per_run
+def on_main_track(run: Run) -> Run:
+    """The part that drove `run.track`. Corners and race times mean nothing across tracks."""
+    return run.select(track=0) if len(run.tracks) > 1 else run
+
+
 def groups_of(table: pd.DataFrame) -> np.ndarray:
     """Number the rows' clusters, taken as independent: iterations, or episodes if those are few."""
     by = "iteration" if table["iteration"].nunique() >= MIN_GROUPS else "episode"

@@ -17,7 +17,7 @@ from analysis_helpers.topics.advice.step import Change
 from analysis_helpers.topics.corners.exits_finding import weak_spot
 from analysis_helpers.topics.corners.time_loss import time_loss_table
 from analysis_helpers.topics.corners.time_loss_finding import by_line, costly_corner
-from analysis_helpers.topics.finding import exits_words, place, recent, traffic
+from analysis_helpers.topics.finding import exits_words, on_main_track, place, recent, traffic
 from analysis_helpers.topics.health.trust import same_starts
 from analysis_helpers.topics.reward.alignment import reward_alignment
 from analysis_helpers.topics.training.performance import late_tally
@@ -131,7 +131,7 @@ def _practise_weak_spot(run: Run, found: pd.DataFrame) -> Change | None:
         return None
     if run.track is None or run.track.partial:  # Then a share of the lap is not known.
         return None
-    section = weak_spot(run).section
+    section = weak_spot(on_main_track(run)).section
     offset = round(float((section["start"] - RUN_UP) / run.track.length), 2) % 1
     return Change(
         "starts",
@@ -151,7 +151,7 @@ def _practise_weak_spot(run: Run, found: pd.DataFrame) -> Change | None:
 def _reward_at_weak_spot(run: Run, found: pd.DataFrame) -> Change | None:
     if found["verdict"]["exits"] != "found":
         return None
-    spot = weak_spot(run)
+    spot = weak_spot(on_main_track(run))
     if spot.manner not in REWARDS_BY_MANNER:  # Crashes have their own cure.
         return None
     aims = ["a slower entry"] if spot.signs.get("speed", 0) > 0 or "slip" in spot.signs else []
@@ -207,7 +207,7 @@ def _pay_for_speed(run: Run, found: pd.DataFrame) -> Change | None:
 def _reward_at_costly_corner(run: Run, found: pd.DataFrame) -> Change | None:
     if found["verdict"]["time_loss"] != "found":
         return None
-    corner, _ = costly_corner(time_loss_table(run))
+    corner, _ = costly_corner(time_loss_table(on_main_track(run)))
     aim = "a shorter line" if by_line(corner) else "speed"
     text = f"Add a reward for {aim} through {place(corner)}."
     return Change("reward", f"a reward for {aim}", text, found["text"]["time_loss"])

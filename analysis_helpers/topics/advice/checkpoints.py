@@ -16,7 +16,7 @@ from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.advice.posterior import evaluations_of, racing_draws
 from analysis_helpers.topics.advice.race_format import LAPS, Race, race_format
 from analysis_helpers.topics.advice.simulator_choice import existence, simulator_choice
-from analysis_helpers.topics.finding import Finding, percent_words
+from analysis_helpers.topics.finding import Finding, on_main_track, percent_words
 from analysis_helpers.topics.training.performance import performance_of
 
 CLEAR_CHANCE = 0.6  # Of being the best. It leaves all the others together well behind.
@@ -39,9 +39,9 @@ def checkpoint_table(run: Run, *, laps: int = LAPS, penalty: float | None = None
 def _table(run: Run, race: Race) -> pd.DataFrame:
     if run.kind != "training":
         raise NoDataError("One checkpoint drove this job. Open its training run to compare them.")
-    iterations = performance_of(run)["iteration"]
+    iterations = performance_of(on_main_track(run))["iteration"]
     numbers = iterations + (run.settings.first_checkpoint or 0)
-    draws, evaluations = racing_draws(run), evaluations_of(run)
+    draws, evaluations = racing_draws(run), evaluations_of(on_main_track(run))
     times, loss, files = draws.race_time(race), _loss(run, race), existence(run, numbers)
     mean_loss = pd.Series(loss.mean(axis=1))
     wins = np.bincount(loss.argmin(axis=0), minlength=len(numbers))

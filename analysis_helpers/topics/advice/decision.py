@@ -36,6 +36,14 @@ from analysis_helpers.track.corners import Sectors
 
 COSTLY_EXITS = 0.05  # Of the race time. Above it, exits are the first thing to work on.
 FEWEST_MORE, MOST_MORE = 10, 50  # Iterations to train before looking again.
+STATES = {
+    "safer": "is still learning",
+    "faster": "is still getting faster",
+    "early": "needs longer to show whether it can still improve",
+    "wilder": "is getting less safe",
+    "slower": "is getting slower",
+    "plateau": "has stopped improving",
+}
 
 
 class Plan(NamedTuple):
@@ -130,13 +138,12 @@ def _without_episodes(run: Run) -> Plan:
 def _for_evaluation(run: Run) -> Plan:
     """An evaluation shows whether a model is fit to race, but not whether it could improve."""
     total = performance_of(run)[["episodes", "exits", "crashes", "driven"]].sum()
-    did = exits_words(total["exits"], total["crashes"])
     if total["driven"] < 1 and not total["exits"]:
         return Plan("continue", "Let this evaluation go on.", "It has not driven a whole lap yet.")
-    if total["exits"] > RACEABLE_EXITS * total["driven"] or total["driven"] < 1:
-        why = f"In {counted(total['episodes'], 'attempt')} at a lap, it {did}."
+    tries = counted(total["episodes"], "lap" if total["driven"] == total["episodes"] else "attempt")
+    why = f"In {tries} it {exits_words(total['exits'], total['crashes'])}."
+    if total["exits"] >= RACEABLE_EXITS * total["driven"]:
         return Plan("continue", "Train this model more before you race it.", why)
-    why = f"In {counted(total['episodes'], 'lap')} it {did}."
     if not total["exits"]:
         why = f"It drove {counted(total['driven'], 'lap')} with no penalty."
     return Plan("race", "You can race this model.", why)
@@ -194,18 +201,15 @@ def _why(now: Situation, stage: Stage) -> str:
         )
     if stage == "stuck":
         return f"After {episodes} it is not learning to finish, and gets {reach} on average."
-    state, figures = {
-        "safer": lambda: ("is still learning", _exits_change(run)),
-        "faster": lambda: ("is still getting faster", _lap_change(run)),
-        "early": lambda: ("may still be learning", f"after {episodes} it is too early to tell"),
-        "wilder": lambda: ("is getting less safe", _exits_change(run)),
-        "slower": lambda: ("is getting slower", _lap_change(run)),
-        "plateau": lambda: (
-            ("has stopped improving", _most_gain(now))
-            if now.raceable and gets_round(run)
-            else ("has stopped getting further", f"it is on a plateau, {reach} on average")
-        ),
-    }[stage]()
+    state = STATES[stage]
+    if stage == "plateau" and not (now.raceable and gets_round(run)):
+        state, figures = "has stopped getting further", f"it is on a plateau, {reach} on average"
+    elif stage == "plateau":
+        figures = _most_gain(now)
+    elif stage == "early":
+        figures = f"it has had {episodes}"
+    else:
+        figures = _exits_change(run) if stage in ("safer", "wilder") else _lap_change(run)
     if collapse:
         return f"It recovered from a collapse at iteration {collapse.first}, and {state}."
     return f"It {state}: {figures}."

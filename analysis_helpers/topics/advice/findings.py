@@ -9,13 +9,14 @@ import pandas as pd
 from analysis_helpers.common.wording import listed
 from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run, per_run
+from analysis_helpers.run.sections import which_track
 from analysis_helpers.topics.actions.limits import actions_finding
 from analysis_helpers.topics.advice.checkpoints import checkpoint_finding
 from analysis_helpers.topics.advice.forecast import forecast_finding
 from analysis_helpers.topics.advice.race_format import LAPS, PENALTY, check_format  # noqa: F401
 from analysis_helpers.topics.corners.exits_finding import exits_finding
 from analysis_helpers.topics.corners.time_loss_finding import time_loss_finding
-from analysis_helpers.topics.finding import Finding, ask
+from analysis_helpers.topics.finding import Finding, ask, on_main_track
 from analysis_helpers.topics.health.trust import health_finding
 from analysis_helpers.topics.reward.alignment import alignment_finding
 from analysis_helpers.topics.training.trend_findings import completion_finding, pace_finding
@@ -28,6 +29,7 @@ class Topic(NamedTuple):
     subject: str  # As it reads after "No clear answer on".
     training_only: bool = False
     for_race: bool = False  # Then `find` takes the laps and the penalty too.
+    one_track: bool = False  # Of several tracks, it is about the most driven.
 
 
 TOPICS = {
@@ -42,14 +44,17 @@ TOPICS = {
         "the best checkpoint",
         training_only=True,
         for_race=True,
+        one_track=True,
     ),
-    "time_loss": Topic(time_loss_finding, "Where is it slow?", "where it is slow"),
-    "exits": Topic(exits_finding, "Where does it fail?", "where it fails"),
+    "time_loss": Topic(time_loss_finding, "Where is it slow?", "where it is slow", one_track=True),
+    "exits": Topic(exits_finding, "Where does it fail?", "where it fails", one_track=True),
     "reward_alignment": Topic(
         alignment_finding, "What is rewarded?", "what is rewarded", training_only=True
     ),
     "actions": Topic(actions_finding, "Do the actions fit?", "its actions"),
-    "forecast": Topic(forecast_finding, "What would it score?", "its race time", for_race=True),
+    "forecast": Topic(
+        forecast_finding, "What would it score?", "its race time", for_race=True, one_track=True
+    ),
 }
 # Every verdict and its tone, the most pressing first.
 VERDICTS = {
@@ -86,11 +91,17 @@ def findings(
 
 @per_run
 def _table(run: Run, laps: int, penalty: float | None) -> pd.DataFrame:
-    finders = {
-        name: partial(topic.find, laps=laps, penalty=penalty) if topic.for_race else topic.find
-        for name, topic in TOPICS.items()
-    }
+    finders = {name: partial(_find, topic, laps, penalty) for name, topic in TOPICS.items()}
     return ask(finders, run)
+
+
+def _find(topic: Topic, laps: int, penalty: float | None, run: Run) -> Finding:
+    race = (laps, penalty) if topic.for_race else ()
+    if not (topic.one_track and which_track(run)):
+        return topic.find(run, *race)
+    # Checkpoints are the whole run's, so the findings on a race pick their own part.
+    found = topic.find(run if topic.for_race else on_main_track(run), *race)
+    return found._replace(text=f"{found.text} That is{which_track(run)}.")
 
 
 def by_urgency(table: pd.DataFrame) -> pd.DataFrame:

@@ -11,11 +11,10 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.common.statistics.intervals import percentile_interval
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import which_track
 from analysis_helpers.topics.advice.checkpoints import RACEABLE_EXITS, advised_row, checkpoint_table
 from analysis_helpers.topics.advice.posterior import racing_draws
 from analysis_helpers.topics.advice.race_format import LAPS, Race, race_format
-from analysis_helpers.topics.finding import Finding, percent_words, when
+from analysis_helpers.topics.finding import Finding, on_main_track, percent_words, when
 from analysis_helpers.topics.training.performance import TOO_LITTLE, performance_of
 
 RACES = 4000  # Enough to fix a share of them to within a percent.
@@ -70,7 +69,10 @@ def _row(run: Run, laps: int, penalty: float | None, checkpoint: int | None) -> 
 
 def forecast_finding(run: Run, laps: int, penalty: float | None) -> Finding:
     """The estimate is the median race time in seconds, within the middle 80% of races."""
-    races, performance = race_forecast(run, laps=laps, penalty=penalty), performance_of(run)
+    races, performance = (
+        race_forecast(run, laps=laps, penalty=penalty),
+        performance_of(on_main_track(run)),
+    )
     time = percentile_interval(races["time"].median(), races["time"].to_numpy(), 0.8)
     race, laps_driven = race_format(run, laps, penalty), performance["driven"].sum()
 
@@ -92,7 +94,7 @@ def forecast_finding(run: Run, laps: int, penalty: float | None) -> Finding:
     elif laps_driven < ENOUGH_LAPS and performance["exits"].sum() < ENOUGH_EXITS:
         doubt = " So few laps say little about exits."
     text = (
-        f"{who} should take about {time.estimate:.1f} s for a race{which_track(run)}. That is "
+        f"{who} should take about {time.estimate:.1f} s for a race. That is "
         f"{race}: 8 races in 10 take {time.low:.1f}-{time.high:.1f} s, and "
         f"{_exits_words(races, race)}.{doubt}"
     )

@@ -23,6 +23,7 @@ import pandas as pd
 from analysis_helpers.common.statistics.levels import PSEUDO_COUNT, Normal, level_draws, rate_draws
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.advice.race_format import Race
+from analysis_helpers.topics.finding import on_main_track
 from analysis_helpers.topics.training.pace import NOISE_PRIOR_FREEDOM, Pace
 from analysis_helpers.topics.training.performance import (
     flying_laps,
@@ -77,6 +78,7 @@ class RacingDraws(NamedTuple):
 @per_run
 def racing_draws(run: Run) -> RacingDraws:
     """Seeded, so one run always gives the same advice."""
+    run = on_main_track(run)
     performance, pace = performance_of(run), pace_or_usual(run)
     rng = np.random.default_rng(0)
     count = int(np.clip(TOTAL_DRAWS // len(performance), MIN_DRAWS, MAX_DRAWS))

@@ -6,7 +6,6 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval
 from analysis_helpers.common.wording import between, counted, listed
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import which_track
 from analysis_helpers.topics.corners.time_loss import MIN_PASSES, rankable, time_loss_table
 from analysis_helpers.topics.finding import Finding, place, recent, traffic, when
 from analysis_helpers.topics.training.performance import check_traced
@@ -31,7 +30,7 @@ def time_loss_finding(run: Run) -> Finding:
             f"It has too few clean passes to rank its corners. A typical section has {passes} in "
             f"{when(run, recent(run))}, and it takes {MIN_PASSES}."
         )
-    return judge_losses(table, which_track(run))
+    return judge_losses(table)
 
 
 def costly_corner(table: pd.DataFrame) -> tuple[pd.Series, bool]:
@@ -48,7 +47,7 @@ def by_line(losses: pd.Series) -> bool:
     return bool(losses["from_path"] > losses["from_speed"])
 
 
-def judge_losses(table: pd.DataFrame, on_track: str = "") -> Finding:
+def judge_losses(table: pd.DataFrame) -> Finding:
     """The finding for a `time_loss_table` that has sections to rank."""
     ranked = rankable(table).sort_values("loss", ascending=False)
     timed = table[table["low"].notna()].sort_values("loss", ascending=False)
@@ -58,13 +57,13 @@ def judge_losses(table: pd.DataFrame, on_track: str = "") -> Finding:
 
     if ranked["high"].max() < WORTH_SECONDS:
         text = (
-            f"It takes every corner{on_track} much the same each time. None costs over "
+            f"It takes every corner much the same each time. None costs over "
             f"{WORTH_SECONDS} s a lap against the car's own good passes."
         )
         return Finding("even", text, loss)
     if stands_out:
         text = (
-            f"{place(worst)} loses the most time for its length{on_track}. It costs {cost} "
+            f"{place(worst)} loses the most time for its length. It costs {cost} "
             f"against the car's own good passes, which {_habit(worst)}."
             f"{_rivals(worst, timed.drop(worst.name))}"
         )
@@ -73,7 +72,7 @@ def judge_losses(table: pd.DataFrame, on_track: str = "") -> Finding:
     total = timed[["loss", "from_path", "from_speed"]].sum()
     cause, way = ("from_path", "a longer line") if by_line(total) else ("from_speed", "less speed")
     text = (
-        f"It loses time all round the lap{on_track}, mostly by {way}. Good passes everywhere "
+        f"It loses time all round the lap, mostly by {way}. Good passes everywhere "
         f"would save {total['loss']:.1f} s a lap, {total[cause]:.1f} s of it that way. Of the "
         f"{worst['kind']}s, {place(worst)} leads with {cost}"
     )

@@ -100,7 +100,7 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
         traced, last = last_iterations(form)
         yield (
             f"the traces stop at iteration {traced}, and the metrics go on to {last}",
-            "Corners, reward and actions are judged from traces alone: add the later ones",
+            "Most findings need traces: add the later ones",
         )
     gaps = health.missing_iterations(run)
     if len(gaps):

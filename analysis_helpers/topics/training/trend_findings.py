@@ -7,14 +7,23 @@ from analysis_helpers.common.wording import counted
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.finding import Finding
 from analysis_helpers.topics.training.collapses import last_collapse
-from analysis_helpers.topics.training.trends import CHANGING, Trend, exits_trend, lap_time_trend
+from analysis_helpers.topics.training.trends import (
+    CHANGING,
+    Trend,
+    exits_trend,
+    lap_time_trend,
+    trend_or_none,
+)
 
 RARE_EXITS = 0.05  # Per lap. Six three-lap races in seven are clean, so little is left to gain.
 
 
 def completion_finding(run: Run) -> Finding:
     """The estimate is the percentage change in exits per lap."""
-    trend, collapse = exits_trend(run), last_collapse(run)
+    collapse = last_collapse(run)
+    if collapse and not trend_or_none(exits_trend, run):
+        return Finding("unclear", f"{collapse} There is too little training to show a trend.")
+    trend = exits_trend(run)
     change = Interval(*(100 * np.expm1(trend.change)))
     if collapse and not collapse.recovered:
         figures = f"Exits per lap went {_moved(trend, change)}."

@@ -57,14 +57,14 @@ def test_the_decision_follows_the_two_trends(scored, exits, lap, action, words):
 @pytest.mark.parametrize(("iterations", "episodes"), [(11, 100), (20, 10)])
 def test_a_plateau_takes_enough_iterations_and_episodes(scored, iterations, episodes):
     step = ah.next_step(scored(1.0, iterations=iterations, episodes=episodes))
-    assert step.action == "continue" and "too early to tell" in step.text
+    assert step.action == "continue" and "needs longer" in step.text
 
 
 def test_a_gain_just_before_the_window_puts_off_a_plateau(scored):
     lap = 10 + 0.2 * np.resize(ZIGZAG, 40)
     assert ah.next_step(scored(0, lap)).action == "race"
     lap[:24] += np.linspace(3, 0, 24) ** 0.5 * 0.9
-    assert "too early" in ah.next_step(scored(0, lap)).text
+    assert "needs longer" in ah.next_step(scored(0, lap)).text
 
 
 def test_the_most_that_training_can_gain_is_the_end_of_the_trends_interval(scored):
@@ -216,7 +216,8 @@ def test_a_better_checkpoint_that_is_gone_is_a_footnote(scored):
     ("exits", "crashes", "action", "words"),
     [
         (0, 0, "race", "It drove 3 laps with no penalty."),
-        (1, 0, "race", "In 3 laps it went off the track 3 times."),
+        (2 / 3, 0, "race", "In 3 laps it went off the track 2 times."),
+        (1, 0, "continue", "In 3 laps it went off the track 3 times."),
         (36, 108, "continue", "it crashed 108 times."),
         (36, 100, "continue", "it went off the track 8 times and crashed 100 times."),
     ],
@@ -236,6 +237,7 @@ def test_crashes_among_bots_blame_no_corner_and_ask_for_no_speed(simulated):
     run = with_settings(replace(run, steps=steps, episodes=episodes), race_type="HEAD_TO_BOT")
     step, found = ah.next_step(run), ah.findings(run).set_index("topic")
     assert step.changes[0].name == "a reward for keeping clear" and "other cars" in step.notes[0]
+    print(found.text["exits"])
     assert "found" not in found["verdict"][["exits", "time_loss"]].tolist()
     assert "went off" not in str(step) + " ".join(found["text"]) and "T3" not in str(step)
 
@@ -248,8 +250,14 @@ def test_a_job_that_crashed_is_repaired(tmp_path, episodes, when):
     assert step.how[0].startswith("Lower the batch size")
 
 
+def test_a_collapse_is_named_even_with_too_little_for_a_trend(reaching):
+    run = reaching([83, 2, 2])
+    assert "collapsed at iteration 1" in ah.findings(run)["text"][1]
+    assert ah.next_step(run).action == "clone"
+
+
 def test_it_shows_its_model_as_text(demo):
     step = ah.next_step(replace(demo, model="<img>"))
     assert "&lt;img&gt;" in step._repr_html_() and "<img>" not in step._repr_html_()
     assert str(step).startswith("<img>") and "simulated" in step.label
-    assert step.text[:20] in ah.Picker(lambda: step).above.value
+    assert step.text[:20] in ah.Picker(lambda: step).text

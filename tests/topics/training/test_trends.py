@@ -63,6 +63,18 @@ def test_a_gain_that_has_stopped_is_not_called_improving(scored):
     assert pace.text.startswith("It got faster, but not lately.")
 
 
+def test_a_short_window_is_not_split_to_see_whether_it_has_levelled(scored):
+    assert (
+        exits_trend(scored(np.r_[16, 8, 4, 2, 1, 1, 1.05, 1.1], episodes=400)).verdict
+        == "improving"
+    )
+
+
+def test_a_late_doubling_is_seen_through_earlier_learning(scored):
+    trend = exits_trend(scored(np.r_[np.geomspace(9, 0.5, 19), [0.5] * 8, [1.6] * 3]))
+    assert (trend.verdict, trend.since) == ("worsening", 27)
+
+
 def test_a_change_too_small_to_act_on_is_flat(scored):
     found = completion_finding(scored(np.linspace(3.3, 3, 20), episodes=1000))
     assert found.verdict == "flat" and found.number.high < 0
