@@ -23,9 +23,8 @@ from analysis_helpers.demo.driving import STEP
 from analysis_helpers.demo.jobs import race
 from analysis_helpers.demo.scenario import GREEDY_EXITS, GREEDY_PACE, Scenario
 from analysis_helpers.demo.writing import write_model
-from analysis_helpers.topics.advice.decision import next_step
 from analysis_helpers.topics.advice.step import NextStep
-from analysis_helpers.topics.models.compare import check_comparable
+from analysis_helpers.topics.models.courses import check_comparable
 from analysis_helpers.topics.training import trend_findings
 from analysis_helpers.topics.training.performance import pace_or_usual, performance_of
 
@@ -216,7 +215,7 @@ def is_right(stage: str, step: NextStep) -> bool:
 def decisions(seeds: range) -> list[Line]:
     rows = [
         {
-            f"Right decision: {stage}": is_right(stage, next_step(simulate(staged(stage, seed))))
+            f"Right decision: {stage}": is_right(stage, ah.next_step(simulate(staged(stage, seed))))
             for stage in STAGES
         }
         for seed in seeds
@@ -245,7 +244,7 @@ def cut(_seeds: range, samples: Path) -> list[Line]:
             run.episodes["complete"].any() or run.metrics["complete"].any()
         ):
             iterations = performance_of(run)["iteration"]
-            actions += [next_step(cut_at(run, iteration)).action for iteration in iterations]
+            actions += [ah.next_step(cut_at(run, iteration)).action for iteration in iterations]
     restarts = actions.count("restart")
     return [
         Line("Real runs that finish laps, cut and told to restart", restarts, len(actions), most=0)

@@ -78,25 +78,11 @@ def when(run: Run, table: pd.DataFrame) -> str:
     return iteration_span(table)
 
 
-def race_words(laps: int, penalty: float) -> str:
-    return f"{counted(laps, 'lap')} at {penalty:g} s a penalty"
-
-
 def can_crash(run: Run) -> bool:
     """Whether the track holds boxes or other cars."""
     crashed = any((table["outcome"] == "crashed").any() for table in (run.episodes, run.metrics))
     solo = run.settings.race_type in (None, "TIME_TRIAL")
     return bool(crashed or run.episodes["crashes"].any() or not solo)
-
-
-def traffic(run: Run) -> str:
-    """What the car must avoid and the logs cannot place, or nothing."""
-    if run.settings.race_type in (None, "TIME_TRIAL"):
-        return ""
-    if run.settings.race_type != "OBJECT_AVOIDANCE":
-        return "other cars"
-    at_random = run.settings.parameters.get("RANDOMIZE_OBSTACLE_LOCATIONS")
-    return "boxes placed at random" if at_random else ""
 
 
 def exits_words(exits: float, crashes: float) -> str:

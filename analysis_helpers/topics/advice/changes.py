@@ -9,6 +9,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from analysis_helpers.common.wording import listed
+from analysis_helpers.run.obstacles import traffic
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.selection import steps_of
 from analysis_helpers.topics.actions.limits import saturated_limit
@@ -17,7 +18,7 @@ from analysis_helpers.topics.advice.step import Change
 from analysis_helpers.topics.corners.exits_finding import weak_spot
 from analysis_helpers.topics.corners.time_loss import time_loss_table
 from analysis_helpers.topics.corners.time_loss_finding import by_line, costly_corner
-from analysis_helpers.topics.finding import exits_words, on_main_track, place, recent, traffic
+from analysis_helpers.topics.finding import exits_words, on_main_track, place, recent
 from analysis_helpers.topics.health.trust import same_starts
 from analysis_helpers.topics.reward.alignment import reward_alignment
 from analysis_helpers.topics.training.performance import late_tally

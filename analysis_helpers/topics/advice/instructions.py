@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from analysis_helpers.run.obstacles import traffic
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.race_format import Race
 from analysis_helpers.topics.advice.simulator_choice import simulator_choice, simulator_last
 from analysis_helpers.topics.advice.step import Action
-from analysis_helpers.topics.finding import traffic
 from analysis_helpers.topics.health.trust import failure
 from analysis_helpers.topics.training.collapses import last_collapse
 

@@ -5,9 +5,10 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval
 from analysis_helpers.common.wording import between, counted, listed
+from analysis_helpers.run.obstacles import traffic
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.corners.time_loss import MIN_PASSES, rankable, time_loss_table
-from analysis_helpers.topics.finding import Finding, place, recent, traffic, when
+from analysis_helpers.topics.finding import Finding, place, recent, when
 from analysis_helpers.topics.training.performance import check_traced
 
 WORTH_SECONDS = 0.05  # A lap. Less is under one step of the simulator, and not worth a clone.

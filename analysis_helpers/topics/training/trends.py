@@ -115,7 +115,7 @@ def exits_trend(run: Run) -> Trend:
     points = _window(performance)
     _check_enough(performance, points, "training")
     trend = _test_shapes(_with_log_exits(points), EXITS_MARGINS)
-    if trend.verdict != "worsening":
+    if trend.verdict != "worsening" or trend.since is not None:  # It also dates a step better.
         trend = _relapse(points) or trend
     many_exits = points["exits"].sum() > MANY_EXITS * points["driven"].sum()
     if trend.verdict != "improving" and many_exits and had_time_to_learn(performance):

@@ -234,10 +234,13 @@ def test_crashes_among_bots_blame_no_corner_and_ask_for_no_speed(simulated):
     steps, episodes = run.steps.copy(), run.episodes.copy()
     for table, column in (steps, "status"), (episodes, "outcome"):
         table[column] = table[column].astype(str).replace("off_track", "crashed")
-    run = with_settings(replace(run, steps=steps, episodes=episodes), race_type="HEAD_TO_BOT")
+    run = with_settings(
+        replace(run, steps=steps, episodes=episodes),
+        race_type="HEAD_TO_BOT",
+        parameters={"RACE_TYPE": "HEAD_TO_BOT"},
+    )
     step, found = ah.next_step(run), ah.findings(run).set_index("topic")
     assert step.changes[0].name == "a reward for keeping clear" and "other cars" in step.notes[0]
-    print(found.text["exits"])
     assert "found" not in found["verdict"][["exits", "time_loss"]].tolist()
     assert "went off" not in str(step) + " ".join(found["text"]) and "T3" not in str(step)
 

@@ -9,7 +9,6 @@ import analysis_helpers as ah
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
 from analysis_helpers.run.driven_track import DrivenTracks
-from analysis_helpers.topics.advice.decision import next_step
 from analysis_helpers.topics.advice.findings import VERDICTS, by_urgency
 
 TOPICS = ["health", "completion_trend", "pace_trend", "checkpoint", "time_loss", "exits"]
@@ -55,7 +54,7 @@ def test_a_model_that_never_learns_is_told_to_stop(simulated):
     found = answers(run)
     assert found["verdict"]["completion_trend"] == "flat"
     assert "not learning" in found["text"]["completion_trend"]
-    assert next_step(run).action == "restart"
+    assert ah.next_step(run).action == "restart"
     assert set(found["verdict"][["checkpoint", "forecast", "time_loss"]]) == {"unclear"}
 
 

@@ -6,7 +6,6 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
-from analysis_helpers.topics.advice.decision import next_step
 from analysis_helpers.topics.advice.findings import TOPICS as FINDINGS
 
 TOPICS = [*FINDINGS, "trends", "best_lap"]
@@ -28,7 +27,7 @@ def folder(tmp_path_factory):
 
 def test_the_summary_opens_with_the_decision_and_puts_good_news_last(demo):
     page = ah.summary(demo).markup
-    order = [demo.label, next_step(demo).text[:20], "rewarded?", "Which checkpoint?", "trust"]
+    order = [demo.label, ah.next_step(demo).text[:20], "rewarded?", "Which checkpoint?", "trust"]
     assert sorted(order, key=page.index) == order
     alone = ah.summary(demo, decision=False).markup
     assert demo.label in alone and order[1] not in alone
@@ -63,7 +62,7 @@ def test_pickers_follow_the_chosen_models(folder):
     models.b_box.label = "three, final"
     assert seen[-1] == ("two", "three, final")
     models.bar.box.value = str(folder / "nowhere")
-    assert models.runs == [] and "nowhere" in models.bar.status.value
+    assert models.runs == [] and "nowhere" in models.bar.text
     models.bar.box.value = "demo"
     assert seen[-1] == ("simulated-centre-line", "simulated-speed-seeker")
 
