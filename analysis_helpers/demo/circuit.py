@@ -1,4 +1,4 @@
-"""The simulated track: six corners, drawn as a polygon with rounded vertices."""
+"""The simulated tracks, each drawn as a polygon with rounded vertices."""
 
 from functools import cache
 
@@ -17,15 +17,34 @@ VERTICES = [
     (0.6, 4.6, 0.75),
     (0.6, 0.6, 1.0),
 ]
+LOOP_VERTICES = [
+    (6.6, 0.6, 0.9),
+    (6.6, 3.6, 1.4),
+    (3.4, 5.2, 1.2),
+    (0.6, 3.4, 1.0),
+    (0.6, 0.6, 0.8),
+]
 START = 3.4 + 0.6j
 
 
 @cache
 def circuit() -> Track:
-    """The track that every simulated model drives."""
-    vertices = np.array([complex(x, y) for x, y, _ in VERTICES])
+    """The track of six corners that a simulated model drives, unless it is given others."""
+    return _rounded(WORLD_NAME, VERTICES)
+
+
+@cache
+def track_of(layout: str) -> Track:
+    """The "circuit", the same "reversed", or the shorter "loop" of five left corners."""
+    if layout == "loop":
+        return _rounded("Simulated_Loop", LOOP_VERTICES)
+    return {"circuit": circuit(), "reversed": circuit().reversed()}[layout]
+
+
+def _rounded(name: str, corners: list[tuple[float, float, float]]) -> Track:
+    vertices = np.array([complex(x, y) for x, y, _ in corners])
     outline = [START]
-    for i, (*_, radius) in enumerate(VERTICES):
+    for i, (*_, radius) in enumerate(corners):
         into = vertices[i] - vertices[i - 1]
         turn = np.angle((vertices[(i + 1) % len(vertices)] - vertices[i]) / into)
         into /= abs(into)
@@ -38,4 +57,4 @@ def circuit() -> Track:
     ahead = np.roll(center, -1) - np.roll(center, 1)
     left = 1j * ahead / np.abs(ahead) * WIDTH / 2
     closed = (np.r_[side, side[0]] for side in (center, center + left, center - left))
-    return Track(WORLD_NAME, *(np.c_[side.real, side.imag] for side in closed))
+    return Track(name, *(np.c_[side.real, side.imag] for side in closed))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.demo.circuit import WIDTH, circuit
+from analysis_helpers.demo.circuit import WIDTH, track_of
 from analysis_helpers.demo.scenario import ANGLES, SPEEDS, Scenario
 from analysis_helpers.track.corners import find_sections, section_at
 from analysis_helpers.track.geometry import NOSE
@@ -44,8 +44,8 @@ def _blur(values: np.ndarray, cells: float) -> np.ndarray:
 
 
 @cache
-def course() -> Course:
-    track = circuit()
+def course(layout: str = "circuit") -> Course:
+    track = track_of(layout)
     along = np.arange(CELLS) * track.length / CELLS
     center = track.point_at(along) @ [1, 1j]
     ahead = np.roll(center, -1) - np.roll(center, 1)
@@ -59,7 +59,7 @@ def course() -> Course:
 
 def risk(scenario: Scenario) -> np.ndarray:
     """Each cell's share of the exits. Corners are equally risky unless one is planted."""
-    section = course().section
+    section = course(scenario.layout_of(0)).section
     weight = np.full(CELLS, 0.5 / CELLS)
     for name in {name for name in section if name.startswith("T")}:
         cells = np.flatnonzero(section == name)
@@ -89,7 +89,7 @@ def _paths(
     exits: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Position, time and intended speed at each cell of each stint, and its last cell."""
-    lap = course()
+    lap = course(scenario.layout_of(0))
     count, size = cell.shape
     ahead, rows = np.arange(size), np.arange(count)[:, None]
     haste = _wander(rng, cell.shape, 8)
@@ -135,8 +135,11 @@ def drive(
     exits: np.ndarray,
     laps: float = 1.0,
 ) -> pd.DataFrame:
-    """The steps of one stint from each `start`, a share of the lap. `time` counts from 0."""
-    track = circuit()
+    """The steps of one stint from each `start`, a share of the lap. `time` counts from 0.
+
+    They are driven on the scenario's first layout.
+    """
+    track = track_of(scenario.layout_of(0))
     first_cell = np.round((start + NOSE / track.length) * CELLS).astype(int)
     cell = (first_cell[:, None] + np.arange(int(laps * CELLS) + 12)) % CELLS
     point, clock, speed, last = _paths(scenario, rng, cell, pace, exits)
@@ -187,7 +190,8 @@ def drive(
         "offset": found.offset,
         "near": found.x + 1j * found.y,
     }
-    return pd.DataFrame({name: column[keep] for name, column in steps.items()})
+    kept = pd.DataFrame({name: column[keep] for name, column in steps.items()})
+    return kept.assign(length=track.length)
 
 
 def _commands(
@@ -211,8 +215,8 @@ def _commands(
     }
 
 
-def share_of_width(steps: pd.DataFrame) -> np.ndarray:
+def share_of_width(steps: pd.DataFrame, layout: str = "circuit") -> np.ndarray:
     """`distance_from_center` over `track_width`, both as the simulator defines them."""
     near = steps["near"].to_numpy()
-    inner, outer = (border.project(near.real, near.imag) for border in course().borders)
+    inner, outer = (border.project(near.real, near.imag) for border in course(layout).borders)
     return np.abs(steps["offset"].to_numpy()) / np.hypot(inner.x - outer.x, inner.y - outer.y)

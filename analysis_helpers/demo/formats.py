@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from analysis_helpers.demo.circuit import circuit
 from analysis_helpers.demo.driving import STEP
 from analysis_helpers.demo.scenario import Scenario
 
@@ -40,7 +39,6 @@ def trace_rows(steps: pd.DataFrame) -> pa.Array:
     names = "episode step x y heading steering throttle action reward done on_track progress"
     names += " waypoint length time status pause"
     text: dict[str, Any] = {name: _text(steps[name]) for name in names.split() if name in steps}
-    text["length"] = str(circuit().length)
     if "action" not in text:  # The unquoted comma is the simulator's own.
         parts = "[", text["steering"], ", ", text["throttle"], "]"
         text["action"] = pc.binary_join_element_wise(*parts, "")
@@ -162,7 +160,7 @@ def simulator_log(
     fetched = "[s3] Successfully downloaded {} from s3 key " + scenario.name + "/{}."
     sensors, actions, *rest = _settings_lines(scenario, hyperparameters)
     lines = [
-        f"Starting as worker 0, using world {circuit().name}.",
+        f"Starting as worker 0, using world {parameters['WORLD_NAME']}.",
         fetched.format("yaml file", "training_params.yaml"),
         str(parameters),
         sensors,
@@ -184,7 +182,7 @@ def simulator_log(
         lines.append(
             f"SIM_TRACE_LOG:{row.episode},{row.step},{row.x:.4f},{row.y:.4f},{row.heading:.4f},"
             f"{row.steering:.2f},{row.throttle:.2f},{action},{row.reward:.4f},{row.done},"
-            f"{row.on_track},{row.progress:.4f},{row.waypoint},{circuit().length:.2f},{row.time},"
+            f"{row.on_track},{row.progress:.4f},{row.waypoint},{row.length:.2f},{row.time},"
             f"{row.status},0.00\n"
         )
         if row.done:

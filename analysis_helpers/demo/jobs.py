@@ -1,11 +1,13 @@
 """Turn stints into the episodes of a training job and the laps of a race."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.demo import rewards
+from analysis_helpers.demo.circuit import circuit, track_of
 from analysis_helpers.demo.driving import STEP, drive, share_of_width
 from analysis_helpers.demo.scenario import GREEDY_EXITS, GREEDY_PACE, Scenario
 
@@ -41,8 +43,7 @@ def train(scenario: Scenario) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         greedy, worker = episodes["greedy"].to_numpy(), episodes["worker"].to_numpy()
         pace, exits = truth[["pace", "exits"]].to_numpy()[episodes["iteration"]].T
         pace, exits = pace * GREEDY_PACE**greedy, exits * GREEDY_EXITS**greedy
-        steps = drive(scenario, rng, episodes["start"].to_numpy(), pace, exits)
-        steps["share"] = 0.0 if scenario.reward == "even" else share_of_width(steps)
+        steps = _drive_each_layout(scenario, rng, episodes.assign(pace=pace, exits=exits))
         steps["reward"] = rewards.pay(scenario.reward, steps)
 
         stint = steps["stint"].to_numpy()
@@ -62,6 +63,22 @@ def train(scenario: Scenario) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
             steps[name] = episodes[name].to_numpy()[stint]
         steps["done"] = steps["status"].isin(["lap_complete", "off_track"])
         yield episodes, steps[~greedy[stint]].assign(pause=0.0)
+
+
+def _drive_each_layout(
+    scenario: Scenario, rng: np.random.Generator, episodes: pd.DataFrame
+) -> pd.DataFrame:
+    """The steps of a stint for each of these episodes, on its worker's track."""
+    parts = []
+    for layout, own in episodes.groupby(episodes["worker"].map(scenario.layout_of)):
+        # Every layout is as risky, metre for metre, unless it is the weak one.
+        risk = track_of(layout).length / circuit().length
+        risk *= scenario.weak_by if layout == scenario.weak_layout else 1
+        start, pace, exits = own[["start", "pace", "exits"]].to_numpy().T
+        steps = drive(replace(scenario, layouts=(layout,)), rng, start, pace, exits * risk)
+        share = 0.0 if scenario.reward == "even" else share_of_width(steps, layout)
+        parts.append(steps.assign(stint=own.index.to_numpy()[steps["stint"]], share=share))
+    return pd.concat(parts).sort_values("stint", kind="stable", ignore_index=True)
 
 
 def race(

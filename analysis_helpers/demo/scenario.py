@@ -21,6 +21,9 @@ class Scenario:
     iterations: int = 30
     episodes_per_iteration: int = 20
     workers: int = 1
+    layouts: tuple[str, ...] = ("circuit",)  # Of `track_of`. The workers take them in turn.
+    weak_layout: str | None = None  # On it the car leaves the track
+    weak_by: float = 2.0  # this many times as often, for the distance.
     continuous: bool = False
     eval_episodes: int = 5  # After each iteration.
     evaluations: int = 0  # Three-lap evaluation jobs of the simulator's best checkpoint.
@@ -41,6 +44,9 @@ class Scenario:
     collapse: float = 0.0  # Over this last share of the run, exits climb to four times as many.
     # In these iterations it goes off at once, after an update with a spike in KL divergence.
     wrecked: range = range(0)
+
+    def layout_of(self, worker: int) -> str:
+        return self.layouts[worker % len(self.layouts)]
 
     def checkpoints(self) -> pd.DataFrame:
         """The truth about each iteration's checkpoint while exploring: `pace` and `exits`."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.demo import formats, jobs, rewards
-from analysis_helpers.demo.circuit import WORLD_NAME, circuit
+from analysis_helpers.demo.circuit import WORLD_NAME, track_of
 from analysis_helpers.demo.scenario import Scenario
 
 
@@ -37,9 +37,8 @@ def write_model(scenario: Scenario, folder: Path) -> Path:
     _write_checkpoints(root / "model", saves, best)
     _write(root / "model" / "model_metadata.json", json.dumps(_metadata(scenario), indent=2))
     _write(root / "ip" / "hyperparameters.json", json.dumps(hyperparameters, indent=2))
-    _write(root / "training_params.yaml", _yaml(parameters))
+    _write_worlds(root, scenario)
     _write(root / "reward_function.py", rewards.SOURCES[scenario.reward])
-    circuit().save(root / f"{WORLD_NAME}.npy")
     _write_evaluations(root, scenario, best)
     return root
 
@@ -47,6 +46,15 @@ def write_model(scenario: Scenario, folder: Path) -> Path:
 def _write(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def _write_worlds(root: Path, scenario: Scenario) -> None:
+    """With several layouts each worker has its own parameters, in a file numbered from 1."""
+    for worker in range(scenario.workers if len(scenario.layouts) > 1 else 1):
+        suffix = f"_{worker + 1}" if len(scenario.layouts) > 1 else ""
+        _write(root / f"training_params{suffix}.yaml", _yaml(_parameters(scenario, worker)))
+        track = track_of(scenario.layout_of(worker))
+        (track.reversed() if track.is_reversed else track).save(root / f"{track.name}.npy")
 
 
 def _write_traces(root: Path, scenario: Scenario, steps: pd.DataFrame) -> None:
@@ -111,7 +119,8 @@ def _yaml(parameters: dict[str, str]) -> str:
     return "---\n" + "".join(f"'{key}': '{value}'\n" for key, value in parameters.items())
 
 
-def _parameters(scenario: Scenario) -> dict[str, str]:
+def _parameters(scenario: Scenario, worker: int = 0) -> dict[str, str]:
+    track = track_of(scenario.layout_of(worker))
     return {
         "ALTERNATE_DRIVING_DIRECTION": "False",
         "BEST_MODEL_METRIC": "progress",
@@ -120,12 +129,12 @@ def _parameters(scenario: Scenario) -> dict[str, str]:
         "MIN_EVAL_TRIALS": str(scenario.eval_episodes),
         "NUM_WORKERS": str(scenario.workers),
         "RACE_TYPE": "TIME_TRIAL",
-        "REVERSE_DIR": "False",
+        "REVERSE_DIR": str(track.is_reversed),
         "ROUND_ROBIN_ADVANCE_DIST": "0.05",
         "SAGEMAKER_SHARED_S3_BUCKET": "simulated-bucket",
         "SAGEMAKER_SHARED_S3_PREFIX": scenario.name,
         "START_POSITION_OFFSET": "0.0",
-        "WORLD_NAME": WORLD_NAME,
+        "WORLD_NAME": track.name,
     }
 
 
