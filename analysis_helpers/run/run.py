@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import Problem
+from analysis_helpers.common.wording import listed
 from analysis_helpers.run import edits
 from analysis_helpers.run.driven_track import DrivenTracks, place
 from analysis_helpers.run.iterations import summarise_iterations
@@ -162,7 +163,7 @@ class Run:
         """Everything skipped, repaired or doubtful: `file`, `reason` and `line`."""
         rows = [*self.load_problems, *self.placement.problems]
         if len(self.tracks) > 1:
-            rows.append(Problem("", SEVERAL_TRACKS.format(" and ".join(self.tracks))))
+            rows.append(Problem("", SEVERAL_TRACKS.format(listed(self.tracks))))
         return pd.DataFrame(rows, columns=Problem._fields).astype({"line": "Int64"})
 
     @property
