@@ -15,6 +15,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
@@ -95,12 +96,16 @@ def new_axes(ax: Axes | None = None, **options: Any) -> Axes:
     return ax if ax is not None else new_figure(**options)[1][0]
 
 
+def heading(ax: Axes, text: str) -> Text:
+    """Leaves a line for `legend` below it."""
+    # A fixed `y` spares matplotlib a costly search for the title's place.
+    look: dict[str, Any] = {"size": 11, "weight": "bold", "color": INK}
+    return ax.set_title(plain(text, 110), loc="left", y=1, pad=TITLE_PAD, **look)
+
+
 def label(ax: Axes, title: str, x: str = "", y: str = "", *, grid: bool = True) -> None:
     """Title and name the axes, leaving a line for `legend`. Any text is safe to pass."""
-    # A fixed `y` spares matplotlib a costly search for the title's place.
-    ax.set_title(
-        plain(title, 110), loc="left", y=1, pad=TITLE_PAD, size=11, weight="bold", color=INK
-    )
+    heading(ax, title)
     ax.set_xlabel(plain(x), size=9)
     ax.set_ylabel(plain(y), size=9)
     ax.tick_params(labelsize=8.5, length=3, color=GREY)

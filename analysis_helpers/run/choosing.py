@@ -17,6 +17,8 @@ def numbers_in(choice: Any, name: str, table: pd.DataFrame) -> np.ndarray:
 
     A mask picks rows of `table`, or else values of its own index if that is called `name`.
     """
+    if type(choice) is int:  # Asked many times for each redraw.
+        return np.array([choice])
     if isinstance(choice, pd.DataFrame):
         if name not in choice.columns and name not in choice.index.names:
             raise PitwallError(f"To choose by a table, give it a column called {name!r}.")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from analysis_helpers.common.wording import counted
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.run.selection import one_episode
 from analysis_helpers.track.geometry import Track
 
@@ -18,7 +18,12 @@ class Lap(NamedTuple):
 
     @property
     def row(self) -> pd.Series:
-        return one_episode(self.run, self.episode)
+        return _row(self.run, self.episode)
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """`row` as a table, for what takes several episodes."""
+        return self.run.episodes.iloc[self.row.name : self.row.name + 1]
 
     @property
     def track(self) -> Track | None:
@@ -41,6 +46,8 @@ class Lap(NamedTuple):
         time = f"{row['time']:.3f} s" if pd.notna(row["time"]) else "start not logged"
         return f"{time}, {counted(row['resets'], 'reset')}" if row["resets"] else time
 
+
+_row = per_run(one_episode)
 
 LapLike = Run | tuple[Run, int | None]
 

@@ -4,19 +4,19 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.run.laps import Lap
-from analysis_helpers.run.motion import motion
+from analysis_helpers.run.motion import position
 from analysis_helpers.run.selection import steps_of
 from analysis_helpers.run.steps import STEP_SECONDS
 
 
 def lap_steps(lap: Lap) -> pd.DataFrame:
-    """The lap's steps with their `motion`, but for a stale first row.
+    """The lap's steps with their `position`, but for a stale first row.
 
     `elapsed` is seconds on the official clock, and `along` is metres from the lap's own start.
     """
     row = lap.row
-    steps = steps_of(lap.run, lap.run.episodes.loc[[row.name]])
-    steps = pd.concat([steps, motion(lap.run, lap.episode)], axis=1)
+    steps = steps_of(lap.run, lap.rows)
+    steps = pd.concat([steps, position(lap.run, lap.episode)], axis=1)
     steps["elapsed"] = _official_clock(steps["time"].to_numpy(float), row["time"])
     steps = without_stale_row(steps)
     along = np.maximum.accumulate(steps["progress"].to_numpy(float)) / 100 * row["track_length"]

@@ -97,7 +97,7 @@ def plot_laps(
         raise PitwallError(f"No page {page!r}: {len(every)} laps fill pages 1 to {len(pages)}.")
     span = pages[page - 1]
     shown, measure = every[span.start : span.stop], measures.measure_of(value)
-    chosen = [lap.run.episodes.loc[[lap.row.name]] for lap in shown]
+    chosen = [lap.rows for lap in shown]
     traces = [
         measures.step_values(lap.run, value, one, discount)
         for lap, one in zip(shown, chosen, strict=True)
@@ -120,7 +120,7 @@ def plot_laps(
         base_map.track_axes(lap.track, "", points=bounds(lap.run), ax=ax)
         draw_boxes(ax, lap.run, lap.track, one)
         ax.legend_ = None  # The figure has one for all the maps.
-        maps.draw_paths(ax, lap.run, one, steps, shades, colours)
+        maps.draw_paths(ax, one, steps, shades, colours)
         one_model = all(run.model == lap.run.model for run in runs)
         job = style.plain(laps.job_name(lap.run) if one_model else lap.run.label, 36)
         if lap.track is None:

@@ -191,7 +191,7 @@ def plot_paths(
     measure = measures.measure_of(value)
     steps, values = measures.step_values(run, value, shown, discount)
     colours = scale(once_moving(run, steps, values), measure.signed)
-    draw_paths(ax, run, shown, steps, values, colours)
+    draw_paths(ax, shown, steps, values, colours)
     add_scale(ax, colours, values, f"{measure.name} ({measure.unit})")
     style.legend(ax)
     return ax

@@ -18,7 +18,7 @@ from analysis_helpers.run.run import Run, driving
 from analysis_helpers.run.sections import sections, track_of
 from analysis_helpers.run.steps import INCIDENTS
 from analysis_helpers.topics.maps.plots.boxes import draw_boxes
-from analysis_helpers.topics.maps.tables import Grid, bounds, exit_points
+from analysis_helpers.topics.maps.tables import Grid, bounds
 from analysis_helpers.track.corners import find_sections
 from analysis_helpers.track.geometry import Track
 
@@ -105,7 +105,6 @@ def segments(steps: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 def draw_paths(
     ax: Axes,
-    run: Run,
     chosen: pd.DataFrame,
     steps: pd.DataFrame,
     values: np.ndarray,
@@ -115,15 +114,22 @@ def draw_paths(
     rows, pieces = segments(steps)
     _draw_lines(ax, pieces, values[rows], colours, width=3 if len(chosen) == 1 else 1.3)
     _draw_arrows(ax, pieces)
-    starts = steps[driving(steps) & ~stale(steps)].drop_duplicates("episode")[["x", "y"]].to_numpy()
+    points, episode = steps[["x", "y"]].to_numpy(float), steps["episode"].to_numpy()
+    moving = np.flatnonzero(driving(steps) & ~stale(steps))
+    mark_starts(ax, points[moving[np.diff(episode[moving], prepend=-1) != 0]])
+    # Every incident is marked, with the resets on the way, and then the other endings.
+    incidents = np.flatnonzero(steps["status"].isin(INCIDENTS))
+    outcomes = chosen["outcome"].sort_index().to_numpy(str)
+    calm = ~np.isin(outcomes, INCIDENTS)
+    ends = np.flatnonzero(np.diff(episode, append=-1))[calm]
+    names = np.append(steps["status"].iloc[incidents].to_numpy(str), outcomes[calm])
+    mark_outcomes(ax, points[np.append(incidents, ends)], names, 9)
+
+
+def mark_starts(ax: Axes, points: np.ndarray) -> None:
     ax.plot(
-        *starts.T, "o", color="white", markeredgecolor=style.INK, ms=4.5, zorder=6, label="start"
+        *points.T, "o", color="white", markeredgecolor=style.INK, ms=4.5, zorder=6, label="start"
     )
-    ends = steps.drop_duplicates("episode", keep="last")[["episode", "x", "y"]]
-    ends = ends.merge(chosen[["episode", "outcome"]].astype({"outcome": str}))
-    # An ending that is an incident is among the exit points, with the resets on the way.
-    marks = pd.concat([ends[~ends["outcome"].isin(INCIDENTS)], exit_points(run, chosen)])
-    mark_outcomes(ax, marks[["x", "y"]].to_numpy(), marks["outcome"].to_numpy(), 9)
 
 
 def _draw_lines(
