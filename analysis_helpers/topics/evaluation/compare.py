@@ -73,6 +73,24 @@ def compare_laps(first: LapLike, second: LapLike) -> pd.DataFrame:
     return table.reset_index(drop=True)
 
 
+def from_same_start(lap: Lap, steps: pd.DataFrame, start: pd.Series) -> pd.DataFrame | None:
+    """A lap's steps from where it passed `start`, another lap's first step. None if it never did.
+
+    A finished lap then goes on with its own beginning, and so still takes its official time.
+    """
+    apart = np.hypot(steps["x"] - start["x"], steps["y"] - start["y"]).to_numpy()
+    if apart[0] < SAME_START:
+        return steps
+    if apart.min() > PASSES_BY:
+        return None
+    row, elapsed = apart.argmin(), steps["elapsed"]
+    later = steps.iloc[row:].assign(elapsed=elapsed - elapsed.iloc[row])
+    if not lap.row["complete"]:
+        return later
+    earlier = steps.iloc[: row + 1].assign(elapsed=elapsed + later["elapsed"].iloc[-1])
+    return pd.concat([later, earlier])
+
+
 def _shift_by_position(first: pd.DataFrame, second: pd.DataFrame) -> float:
     """With no track: how many metres into the second lap the first began. NaN if nowhere."""
     start = first.iloc[0]

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
+import numpy as np
+import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display import markup
@@ -19,11 +21,23 @@ from analysis_helpers.run.laps import Lap, LapLike
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.selection import select_episodes
 from analysis_helpers.topics.evaluation.compare import check_same_track, lap_names
-from analysis_helpers.topics.evaluation.plots.laps import plot_lap_comparison
+from analysis_helpers.topics.evaluation.plots.laps import lap_pages, plot_lap_comparison, plot_laps
 from analysis_helpers.topics.evaluation.plots.replay import save_replay
 
 MAX_LAPS = 100  # Offered from each job. A longer list is no use in a dropdown.
+SAME_START_WAYPOINTS = 2  # Starts at one place differ by how the car settled.
 MAX_GHOSTS = 4  # More cars hide one another.
+
+
+def pick_laps(choice: Choice) -> Picker:
+    """A map of each lap of the model's jobs, a page at a time. It opens on the latest."""
+
+    def pages(_run: Run) -> dict[str, int]:
+        spans = enumerate(lap_pages(choice.runs), 1)
+        return {f"{span.start + 1}-{span.stop}": page for page, span in spans}
+
+    laps = choice.dropdown("Laps", pages)
+    return choice.show_all(plot_laps, value=choice.measures("speed"), page=laps)
 
 
 def pick_two_laps(choice: Choice) -> Picker:
@@ -109,7 +123,7 @@ def _ghosts(choice: Choice, run: Run) -> dict[str, Callable[[Lap], list[LapLike]
     """Who can be raced. Each is found only when the replay is made."""
     ghosts: dict[str, Callable[[Lap], list[LapLike]]] = {}
     if run.kind == "training":
-        ghosts["the first iteration"] = _first_iteration
+        ghosts["an early episode"] = _early_episode
     else:
         ghosts["this job's other laps"] = _other_laps
     ghosts["this job's best other lap"] = lambda lap: _other_laps(lap)[:1]
@@ -119,14 +133,16 @@ def _ghosts(choice: Choice, run: Run) -> dict[str, Callable[[Lap], list[LapLike]
     return {**ghosts, "none": lambda lap: []}
 
 
-def _first_iteration(lap: Lap) -> list[LapLike]:
-    early = select_episodes(lap.run, "best", iteration=lap.run.episodes["iteration"].min())
-    others = early[early["episode"] != lap.episode]
-    return [_beside(lap, lap.run, others)] if len(others) else []
+def _early_episode(lap: Lap) -> list[LapLike]:
+    """The best of the first iteration that has an episode from the same start."""
+    others = _alongside(lap, lap.run)
+    others = others[others["episode"] != lap.episode]
+    earliest = others[others["iteration"] == others["iteration"].min()]
+    return [(lap.run, episode) for episode in earliest["episode"].head(1)]
 
 
 def _other_laps(lap: Lap) -> list[LapLike]:
-    ranked = select_episodes(lap.run, "best")["episode"]
+    ranked = _same_way(lap, lap.run)["episode"]
     return [(lap.run, episode) for episode in ranked[ranked != lap.episode].head(MAX_GHOSTS)]
 
 
@@ -134,11 +150,24 @@ def _other_model(choice: Choice, model: str, lap: Lap) -> list[LapLike]:
     runs = load_runs(choice.source, lap.run.kind, model=model, **choice.options)
     traced = [run for run in runs if len(run.steps)]
     run = (traced or runs)[-1]
-    ranked = select_episodes(run, "best")
-    return [_beside(lap, run, ranked[ranked["complete"]] if ranked["complete"].any() else ranked)]
+    ranked = _same_way(lap, run)
+    best = ranked if ranked["complete"].any() else _alongside(lap, run)
+    return [(run, int(best["episode"].iloc[0]))]
 
 
-def _beside(lap: Lap, run: Run, ranked: Any) -> LapLike:
-    """The best of the episodes that started nearest to where the lap did."""
-    apart = (ranked["start_waypoint"] - lap.row["start_waypoint"]).abs()
-    return run, int(ranked["episode"][apart.idxmin()])
+def _same_way(lap: Lap, run: Run) -> pd.DataFrame:
+    """The run's episodes, best first: those that drove the lap's track its way round, if any."""
+    ranked, track = select_episodes(run, "best"), lap.track
+    same = [
+        n for n, other in enumerate(run.placement.tracks) if track and track.direction_on(other) > 0
+    ]
+    return ranked[np.isin(run.placement.track_of[ranked.index], same)] if same else ranked
+
+
+def _alongside(lap: Lap, run: Run) -> pd.DataFrame:
+    """Those of `_same_way` that began where the lap did, or else all, if no other one did."""
+    ranked = _same_way(lap, run)
+    waypoints = run.steps["waypoint"].max() + 1
+    ahead = (ranked["start_waypoint"] - lap.row["start_waypoint"]) % waypoints
+    beside = ranked[np.minimum(ahead, waypoints - ahead) <= SAME_START_WAYPOINTS]
+    return beside if len(beside) > (run is lap.run) else ranked

@@ -16,7 +16,7 @@ from analysis_helpers.display.video import write_video
 from analysis_helpers.run.laps import Lap, LapLike, as_lap
 from analysis_helpers.topics.episode.plots import add_car, move_car
 from analysis_helpers.topics.episode.steps import lap_steps
-from analysis_helpers.topics.evaluation.compare import check_same_track, lap_names
+from analysis_helpers.topics.evaluation.compare import check_same_track, from_same_start, lap_names
 from analysis_helpers.topics.maps.plots import drawing as maps
 
 FPS = 20  # A whole number of the hundredths of a second in which GIF counts.
@@ -26,7 +26,8 @@ TRAIL = 1.5  # Seconds of path behind each car.
 def save_replay(laps: LapLike | Sequence[LapLike], path: str | PathLike[str]) -> Path:
     """Write a .gif or .mp4 that lasts as long as the longest of the laps.
 
-    A lap is a run, which stands for its best lap, or (run, episode). A list of them race together.
+    A lap is a run, which stands for its best lap, or (run, episode). A list of them race together,
+    all from where the first began.
     """
     racers = [as_lap(lap) for lap in _as_list(laps)]
     if not 1 <= len(racers) <= len(style.PALETTE):
@@ -45,14 +46,22 @@ def _as_list(laps: Any) -> Sequence[LapLike]:
 
 def _frames(racers: list[Lap]) -> Iterator[np.ndarray]:
     traces = [lap_steps(lap) for lap in racers]
+    duration = max(steps["elapsed"].iloc[-1] for steps in traces)
+    notes = [""] * len(racers)
+    for number, lap in enumerate(racers[1:], 1):
+        moved = from_same_start(lap, traces[number], traces[0].iloc[0])
+        if moved is None:
+            notes[number] = ", from another start"
+        elif moved is not traces[number]:
+            traces[number], notes[number] = moved, ", shown from this start"
     first = racers[0]
-    own = first.run.episodes.loc[[first.row.name]]
+    own = first.rows
     with style.offscreen():
         ax = maps.run_map(first.run, "Replay", None, first.track, episodes=own)
     colours = style.PALETTE[: len(racers)]
     names = [
-        Patch(color=colour, label=f"{style.plain(name, 40)}: {lap.result}")
-        for colour, name, lap in zip(colours, lap_names(racers), racers, strict=True)
+        Patch(color=colour, label=f"{style.plain(name, 40)}: {lap.result}{note}")
+        for colour, name, lap, note in zip(colours, lap_names(racers), racers, notes, strict=True)
     ]
     handles = [*names, *ax.get_legend_handles_labels()[0]]
     figure: Any = ax.figure
@@ -67,8 +76,9 @@ def _frames(racers: list[Lap]) -> Iterator[np.ndarray]:
         borderaxespad=0,
     )
     ax.set_title("", loc="left")  # A legend of several rows would run into it.
-    heading = partial(figure.text, y=1 - 0.22 / figure.get_figheight(), size=11, weight="bold")
+    heading = partial(figure.text, y=1 - 0.33 / figure.get_figheight(), size=11, weight="bold")
     heading(x=ax.get_position().x0, s="Replay:")
+    style.name_chart(figure, racers)
     figure.canvas.draw()
     background = figure.canvas.copy_from_bbox(figure.bbox)
     # Text is the slowest part of a frame, so only the number is drawn each time.
@@ -76,7 +86,6 @@ def _frames(racers: list[Lap]) -> Iterator[np.ndarray]:
     trails = [ax.plot([], [], color=colour, linewidth=2, alpha=0.6)[0] for colour in colours]
     cars = [add_car(ax, colour) for colour in colours]
 
-    duration = max(steps["elapsed"].iloc[-1] for steps in traces)
     count = max(round(duration * FPS), 1)
     poses = [_poses(steps, np.linspace(0, duration, count + 1)[1:]) for steps in traces]
     for frame in range(count):
