@@ -61,6 +61,7 @@ from .topics.evaluation.plots.laps import plot_laps as plot_laps
 from .topics.evaluation.plots.replay import save_replay as save_replay
 from .topics.evaluation.tables import job_table as job_table
 from .topics.evaluation.tables import lap_table as lap_table
+from .topics.evaluation.widgets import pick_laps as pick_laps
 from .topics.evaluation.widgets import pick_replay as pick_replay
 from .topics.evaluation.widgets import pick_two_laps as pick_two_laps
 from .topics.health.launch import launch_check as launch_check
@@ -107,6 +108,7 @@ from .topics.reward.params import reward_params as reward_params
 from .topics.reward.plots import plot_reward_alignment as plot_reward_alignment
 from .topics.reward.replay import replay_reward as replay_reward
 from .topics.reward.widgets.lab import RewardLab as RewardLab
+from .topics.tracks.weakest import track_table as track_table
 from .topics.training.learning import top_episodes as top_episodes
 from .topics.training.performance import pace_estimate as pace_estimate
 from .topics.training.plots.episodes import plot_distributions as plot_distributions
