@@ -80,6 +80,8 @@ from .topics.job.export import export_job as export_job
 from .topics.job.widgets import export_button as export_button
 from .topics.line.actions import propose_actions as propose_actions
 from .topics.line.export import export_line as export_line
+from .topics.line.plots import plot_ideal_gaps as plot_ideal_gaps
+from .topics.line.plots import plot_line_speeds as plot_line_speeds
 from .topics.line.plots import plot_racing_line as plot_racing_line
 from .topics.line.racing_line import ideal_gaps as ideal_gaps
 from .topics.line.racing_line import racing_line as racing_line
