@@ -9,4 +9,7 @@ jobs       the rules that put each output into a job
 models     the rules that join folders into one model, whose jobs are then grouped afresh
 names      what each job is called
 restarts   files that an earlier job left in a job's folders
+
+Their callers are in loading/: discovery finds a source's models, survey lists a model's jobs from
+as few files as it can, and catalogue groups the files of a model once they are all read.
 """

@@ -20,7 +20,9 @@ _SLACK_SECONDS, _SLACK_SHARE = 2.0, 0.15
 # Evaluations of one model are much alike, so their metrics must fit closely: by the end on the
 # simulated clock, or by the duration where the trace has Unix time.
 SAME_END_SECONDS, _SAME_DURATION_SECONDS = 0.2, 1.0
-_MOST_ENTRIES = 0.5
+_LEAST_SCORE = 0.5  # Metrics describe an output only if most of their entries fit.
+_SCORE_PER_SECOND = 0.1  # Off the score, for the clocks' error: among equals, the closest wins.
+_SLACK_PERCENT = 1.01  # From the middle of a whole percent: either end, a step and rounding.
 
 
 def same_car(a: ProcessOutput, b: ProcessOutput) -> bool | None:
@@ -94,7 +96,7 @@ class Results(NamedTuple):
 def entries_fit(official: Results, traced: Results) -> np.ndarray:
     """Whether each entry of the metrics fits its traced episode."""
     truncated_from = official.progress + 0.5  # The middle of what the whole percent stands for.
-    same_progress = np.abs(truncated_from - traced.progress) < 1.01
+    same_progress = np.abs(truncated_from - traced.progress) < _SLACK_PERCENT
     same_end = np.abs(official.end - traced.end) < _SLACK_SECONDS
     same_time = np.abs(official.time - traced.time) < _SLACK_SECONDS + _SLACK_SHARE * official.time
     one_clock = is_unix_time(official.end) == is_unix_time(traced.end)
@@ -123,8 +125,8 @@ def agreement(metrics: Metrics | None, output: ProcessOutput) -> float:
     else:
         errors, limit = np.abs(official.end - traced.end), SAME_END_SECONDS
     error = np.median(np.nan_to_num(errors, nan=np.inf))
-    score = entries_fit(official, traced).mean() - error / 10  # Among equals, the closest wins.
-    return float(score) if error < limit and score > _MOST_ENTRIES else 0
+    score = entries_fit(official, traced).mean() - _SCORE_PER_SECOND * error
+    return float(score) if error < limit and score > _LEAST_SCORE else 0
 
 
 def describing_metrics(output: ProcessOutput, files: list[ProcessOutput]) -> ProcessOutput | None:

@@ -1,6 +1,7 @@
 """The rules that sort one model's records into jobs. `group_jobs` gives their order.
 
-Content outranks names throughout, since people rename and move these files.
+Job ids and the platforms' trace folders are trusted. Content outranks any other name, since people
+rename and move these files. A `_match` function also gives what it matches a worker's number.
 """
 
 import re
@@ -13,7 +14,7 @@ from analysis_helpers.loading.grouping.evidence import differ, same_car, same_tr
 from analysis_helpers.loading.grouping.outputs import KINDS, Job, ProcessOutput
 from analysis_helpers.loading.records import EpisodeLine, Record
 
-_LONGEST_EVALUATION = 100  # Laps. The console allows 5, and races not many more.
+_LONGEST_EVALUATION = 100  # Laps. The console allows 5, but DeepRacer-for-Cloud any number.
 _CONTAINER_NAME = re.compile(r"robomaker|sagemaker|deepracer[^/]*\.log", re.IGNORECASE)
 
 
@@ -89,13 +90,13 @@ def _kind(output: ProcessOutput, metrics: list[ProcessOutput]) -> str:
 
 def _place_simulator(output: ProcessOutput, jobs: list[Job], kind: str, size: int | None) -> None:
     """It repeats a car of some job, or else adds to a job, or else is a new job."""
-    job = _job_with_same_car(output, jobs) or _job_that_it_adds_to(output, jobs, kind, size)
+    job = _match_same_car(output, jobs) or _match_as_addition(output, jobs, kind, size)
     if job is None:
         jobs.append(job := Job(kind))
     job.add(output)
 
 
-def _job_with_same_car(output: ProcessOutput, jobs: list[Job]) -> Job | None:
+def _match_same_car(output: ProcessOutput, jobs: list[Job]) -> Job | None:
     """The same rows are the same worker of the same job, whatever the files are called."""
     for job in jobs:
         for other in job.outputs:
@@ -108,17 +109,17 @@ def _job_with_same_car(output: ProcessOutput, jobs: list[Job]) -> Job | None:
     return None
 
 
-def _job_that_it_adds_to(
+def _match_as_addition(
     output: ProcessOutput, jobs: list[Job], kind: str, size: int | None
 ) -> Job | None:
     """The first job of which it is another part or worker. One with its prefix is tried first."""
     possible = [job for job in jobs if _may_belong(output, job, kind)]
     possible.sort(key=lambda job: not (job.prefix and job.prefix == output.facts.prefix))
-    return next((job for job in possible if _adds_to(output, job, size)), None)
+    return next((job for job in possible if _match_to_job(output, job, size)), None)
 
 
-def _adds_to(output: ProcessOutput, job: Job, iteration_size: int | None) -> bool:
-    """The first rule that applies decides."""
+def _match_to_job(output: ProcessOutput, job: Job, iteration_size: int | None) -> bool:
+    """Whether it is another part or worker of the job. The first rule that applies decides."""
     same_worker = [other for other in job.outputs if other.worker == output.worker]
     if job.id and job.id == output.job_id:  # It has the job's id, unless it is a second launch.
         return not any(same_car(output, other) is False for other in same_worker)
@@ -129,7 +130,7 @@ def _adds_to(output: ProcessOutput, job: Job, iteration_size: int | None) -> boo
     if all(each.worker is not None for each in [output, *job.outputs]):  # Its place must be free.
         return not any(differ(output, other) for other in same_worker)
     if output.type == "log" and output.worker is None and not evidence.begins_job(output):
-        return _take_as_later_part(output, job)
+        return _match_as_later_part(output, job)
     if other_cars := [other for other in job.outputs if differ(output, other)]:
         return all(_are_workers(output, other, iteration_size) for other in other_cars)
     return all(same_track(output, other) for other in job.outputs)
@@ -141,7 +142,7 @@ def _mixes_layouts(output: ProcessOutput, job: Job) -> bool:
     return {None, 0} <= {folder.worker for folder in folders}
 
 
-def _take_as_later_part(log: ProcessOutput, job: Job) -> bool:
+def _match_as_later_part(log: ProcessOutput, job: Job) -> bool:
     """Give a log that starts mid-job to the worker that it continues, or the first that it may."""
     possible = [o for o in job.outputs if same_track(log, o) and not differ(log, o)]
     if possible:
@@ -178,8 +179,8 @@ def _place_metrics(file: ProcessOutput, jobs: list[Job]) -> None:
     possible = [job for job in jobs if _may_belong(file, job, file.kind)]
     named = [job for job in possible if job.id and job.id == file.job_id]
     if job := (
-        _job_described(file, named or possible)
-        or _job_with_same_metrics(file, named or possible)
+        _match_described(file, named or possible)
+        or _match_same_metrics(file, named or possible)
         or next(iter(named), None)
     ):
         job.add(file)
@@ -190,14 +191,15 @@ def _place_metrics(file: ProcessOutput, jobs: list[Job]) -> None:
         only.problems.append(Problem(file.path, reason))
     elif only and not _has_other_metrics(only, file):
         only.add(file)
-    elif file.metrics is None and file.kind == "training" and possible:  # Not read, so far.
+    elif file.metrics is None and file.kind == "training" and possible:
+        # In a survey it is known only by its path, and so cannot be told from the job's own.
         possible[0].add(file)
     elif file.metrics is None or file.metrics.time:
         jobs.append(Job(file.kind or "training"))
         jobs[-1].add(file)
 
 
-def _job_described(file: ProcessOutput, jobs: list[Job]) -> Job | None:
+def _match_described(file: ProcessOutput, jobs: list[Job]) -> Job | None:
     """The job with the car whose episodes it fits best. The file becomes that worker's."""
     fits = [
         (score, output.worker == file.worker, job, output)
@@ -212,7 +214,7 @@ def _job_described(file: ProcessOutput, jobs: list[Job]) -> Job | None:
     return job
 
 
-def _job_with_same_metrics(file: ProcessOutput, jobs: list[Job]) -> Job | None:
+def _match_same_metrics(file: ProcessOutput, jobs: list[Job]) -> Job | None:
     for job in jobs:
         for other in job.metrics:
             if evidence.same_entries(file.metrics, other.metrics):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from posixpath import basename, dirname
+from typing import NamedTuple
 
 from analysis_helpers.loading.grouping.folders import OF_EVALUATIONS, UUID, Folder
 from analysis_helpers.loading.grouping.outputs import Job
@@ -19,7 +20,10 @@ _OPENING_ENTRIES = 10  # Two jobs' metrics or trainers do not agree on so many b
 
 @dataclass(eq=False)
 class Holder:
-    """A folder with jobs in it. They are known from paths where those tell, so `read` has more."""
+    """A folder and its jobs. The jobs come from a survey, which leaves most files unread.
+
+    `read` parses the files at the given paths, for a rule that needs their content.
+    """
 
     folder: Folder
     jobs: list[Job]
@@ -96,16 +100,26 @@ def sort_into_models(holders: list[Holder]) -> Sorting:
     return sorting
 
 
-def _claim_to_name(holder: Holder) -> tuple[bool, bool, bool, int, int, int]:
-    """Of one model's folders, the least by these names it."""
+class _Claim(NamedTuple):
+    """Of one model's folders, the one that sorts first gives it its name."""
+
+    lacks_trace: bool
+    lacks_trace_folder: bool
+    named_by_platform: bool
+    depth: int
+    minus_file_count: int
+    name_length: int
+
+
+def _claim_to_name(holder: Holder) -> _Claim:
     first = holder.jobs[0].first
-    return (
-        first.type == "metrics" or first.is_trainer,
-        not first.clues.in_trace_folder,
-        _is_download(holder),
-        min(root.count("/") + bool(root) for root in holder.folder.roots),
-        -len(holder.folder.files),
-        len(holder.name),
+    return _Claim(
+        lacks_trace=first.type == "metrics" or first.is_trainer,
+        lacks_trace_folder=not first.clues.in_trace_folder,
+        named_by_platform=_is_download(holder),
+        depth=min(root.count("/") + bool(root) for root in holder.folder.roots),
+        minus_file_count=-len(holder.folder.files),
+        name_length=len(holder.name),
     )
 
 
@@ -167,7 +181,7 @@ def _beginnings(holder: Holder) -> tuple[list[Hashable], list[Hashable]]:
 
 
 def _model_of(job: Job, holder: Holder, others: list[Holder]) -> Holder | None:
-    """The first rule that points to exactly one folder decides."""
+    """The first folder with the same job or id. Else the first hint that fits only one folder."""
     if same_job := next((other for other in others if _has_job(other, job, holder)), None):
         return same_job
     prefixes = holder.prefixes(job) if others else set()
