@@ -1,6 +1,7 @@
 """The `advise` command."""
 
 import json
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from analysis_helpers.topics.advice.step import NextStep
 
 WIDEST = 100  # Columns. Longer lines are hard to read.
+_HELD_SPACE = "\0"  # No line is broken at it, and no printable text holds it.
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -109,10 +111,10 @@ def _noting(faults: list[str]) -> Iterator[None]:
 
 def _export(run: "Run", folder: Path, is_alone: bool, **options: Any) -> None:
     """Of several models, each gets a folder of its own."""
-    from analysis_helpers.reports.site import folder_name
+    from analysis_helpers.run.prefixes import distinct_name
     from analysis_helpers.topics.job.export import export_job
 
-    place = folder if is_alone else folder / folder_name(run.model, run.model)
+    place = folder if is_alone else folder / distinct_name(run.model)
     _tell(f"Wrote the next job. Read {export_job(run, place, **options)[0]}")
 
 
@@ -159,10 +161,15 @@ def _as_text(run: "Run", step: "NextStep", laps: int, penalty: float | None) -> 
     width = min(shutil.get_terminal_size().columns, WIDEST)
     wrapped = [
         textwrap.fill(
-            line, width, subsequent_indent="  " * line.startswith("- "),
+            _hold_commands(line), width, subsequent_indent="  " * line.startswith("- "),
             break_long_words=False, break_on_hyphens=False,
-        )
+        ).replace(_HELD_SPACE, " ")
         for line in map(_printable, lines)
     ]  # fmt: skip
     wrapped[2] = click.style(wrapped[2], bold=True)
     return "\n".join(wrapped)
+
+
+def _hold_commands(line: str) -> str:
+    """A command that is broken over two lines cannot be pasted."""
+    return re.sub("`.+?`", lambda command: command[0].replace(" ", _HELD_SPACE), line)

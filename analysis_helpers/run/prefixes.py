@@ -1,5 +1,6 @@
 """Names for new models, which are safe in a shell and valid on both platforms."""
 
+import hashlib
 import re
 
 # DeepRacer on AWS takes 63 letters, digits and hyphens. This leaves room for an ending.
@@ -11,6 +12,14 @@ def plain_name(name: str) -> str:
     """Its letters and digits, with hyphens for the rest."""
     words = "-".join(re.findall("[A-Za-z0-9]+", name))
     return words[:_LONGEST_STEM].rstrip("-") or "model"
+
+
+def distinct_name(name: str, identity: bytes = b"") -> str:
+    """A plain name that no other name or `identity` gives, even where case is ignored."""
+    plain = plain_name(name)
+    if plain.lower() == name and not identity:
+        return plain
+    return f"{plain}-{hashlib.sha256(identity or name.encode(errors='replace')).hexdigest()[:6]}"
 
 
 def copy_name(name: str, checkpoint: int) -> str:

@@ -1,6 +1,5 @@
 """Save the advised checkpoint of a running job before the simulator deletes it."""
 
-import hashlib
 import shlex
 import shutil
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from analysis_helpers.common.errors import NoDataError, UnreadableError
 from analysis_helpers.common.wording import listed
 from analysis_helpers.common.writing import Output, RefusedError, local_path
 from analysis_helpers.load import model_files
-from analysis_helpers.run.prefixes import copy_name, plain_name
+from analysis_helpers.run.prefixes import copy_name, distinct_name
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources import s3
 from analysis_helpers.topics.advice.checkpoints import checkpoint_table
@@ -22,6 +21,7 @@ from analysis_helpers.topics.advice.decision import next_step
 from analysis_helpers.topics.advice.step import NextStep
 from analysis_helpers.topics.job.custom_files import IN_A_MODEL
 from analysis_helpers.topics.job.one_checkpoint import model_of_checkpoint
+from analysis_helpers.topics.job.plan import stem_of
 
 # Of those that one watch saved. Each is about 70 MB, and a full disk would end the training.
 MOST_SAVED = 5
@@ -85,12 +85,17 @@ class Keeper:
         """`with_saved`, the decision on that, and the folder of its checkpoint if it is saved."""
         whole = self.with_saved(run)
         step = next_step(whole, self.laps, self.penalty)
-        if step.checkpoint not in (saved := self.saved(run)):
+        saved = self.saved(run)
+        if step.checkpoint in saved:
+            # The usual instructions take the checkpoint from the job, which may have deleted it.
+            number = step.checkpoint
+            how = step.how[:1] if step.action in ("continue", "repair") else ()
+        elif saved and step.checkpoint is None:  # None is fit to race yet, but one can be cloned.
+            number, how = next(n for n in (*self._best_first(run), *saved) if n in saved), step.how
+        else:
             return whole, step, None
-        # The usual instructions take the checkpoint from the job, which may have deleted it.
-        general = step.how[:1] if step.action in ("continue", "repair") else ()
-        how = (*general, *_how_to_use(step.checkpoint, saved[step.checkpoint]))
-        return whole, replace(step, how=how), saved[step.checkpoint]
+        how += _how_to_use(number, saved[number], copy_name(stem_of(run), number))
+        return whole, replace(step, how=how), saved[number] if number == step.checkpoint else None
 
     def place_of(self, run: Run, number: int) -> Path:
         return self.folder / copy_name(_job_name(run), number)
@@ -129,8 +134,8 @@ class Keeper:
             self.tell(f"Deleted {place}, as {MOST_SAVED} better ones are saved.")
 
 
-def _how_to_use(number: int, place: Path) -> tuple[str, ...]:
-    path, prefix = shlex.quote(str(place)), place.name
+def _how_to_use(number: int, place: Path, prefix: str) -> tuple[str, ...]:
+    path = shlex.quote(str(place))
     return (
         f"Checkpoint {number} is saved in {place}.",
         "In DeepRacer-for-Cloud, upload it with "
@@ -147,9 +152,7 @@ def _job_name(run: Run) -> str:
     """A prefix can be wiped and trained again, so the job's first episode is part of the name."""
     first = run.metrics.sort_values(["worker", "start"]).head(1)
     facts = first[["start", "time", "reward"]] if len(first) else run.steps[["time", "x"]].head(1)
-    return (
-        f"{plain_name(run.model)}-{hashlib.sha256(facts.to_numpy(float).tobytes()).hexdigest()[:6]}"
-    )
+    return distinct_name(run.model, facts.to_numpy(float).tobytes())
 
 
 def _lacks(files: dict[str, bytes]) -> str:

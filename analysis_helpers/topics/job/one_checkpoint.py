@@ -57,7 +57,9 @@ def _weights(number: int, listed: list[File]) -> tuple[str, list[File]]:
             paths = [*(f"{place}{name}.{end}" for end in endings), f"{place}model_{number}.pb"]
             if all(each in by_path for each in paths):
                 return name, [by_path[each] for each in paths]
-    raise UnreadableError("The source does not hold all of its files.")
+    raise UnreadableError(
+        f"The source lacks one of its .index, .meta and .data files, or model_{number}.pb."
+    )
 
 
 def _read_whole(files: list[File], listing: Listing) -> Iterable[tuple[File, bytes]]:

@@ -11,10 +11,11 @@ import jinja2
 from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.common.wording import listed
 from analysis_helpers.run.platform_limits import beyond_limits
-from analysis_helpers.run.prefixes import copy_name, next_name, plain_name
+from analysis_helpers.run.prefixes import copy_name, next_name
 from analysis_helpers.topics.job.custom_files import IN_A_MODEL, NAMES
 from analysis_helpers.topics.job.plan import UNKNOWN_PREFIX, Plan
 from analysis_helpers.topics.job.run_env import is_plain, world_of
+from analysis_helpers.topics.reward.acceptance import text_faults
 
 # The hyperparameters that DeepRacer on AWS asks for, as its form words them.
 FORM = {
@@ -27,6 +28,7 @@ FORM = {
     "loss_type": "Loss type",
     "num_episodes_between_training": "Number of experience episodes",
 }
+MOST_FAULTS = 5  # Of the reward's. The reward_lab notebook lists them all.
 _POSITION = re.compile(r"[\d.]+,-?[\d.]+")
 
 
@@ -93,7 +95,7 @@ def _form(plan: Plan) -> Iterator[tuple[str, Any, bool]]:
     """Each field of DeepRacer on AWS's form, its value, and whether that is a change."""
     old, new, track = plan.run.settings, plan.settings, plan.run.track
     if not plan.races:
-        yield "Model name", next_name(plain_name(plan.name)), False
+        yield "Model name", next_name(plan.name), False
     if name := world_of(plan.run).name:
         yield "Track", re.sub("_c?cw$", "", name), False
     if track is not None and not track.partial:
@@ -127,5 +129,7 @@ def _form(plan: Plan) -> Iterator[tuple[str, Any, bool]]:
 def _refused(plan: Plan) -> Iterator[str]:
     """What DeepRacer on AWS would not take. It is the racer's own, so it is not altered."""
     yield from beyond_limits(plan.settings.space, plan.settings.hyperparameters)
+    if code := plan.settings.reward_code:
+        yield from (f"the reward, {fault}" for fault in text_faults(code)[:MOST_FAULTS])
     if plan.settings.race_type not in (None, "TIME_TRIAL", "OBJECT_AVOIDANCE"):
         yield "it trains only for time trials and object avoidance"

@@ -76,31 +76,25 @@ class Plan:
     def trained_elsewhere(self) -> bool:
         return self.run.settings.platform in ("console", "droa")
 
-    @cached_property
+    @property
     def name(self) -> str:
-        """The model's name as both platforms accept it."""
-        name = self.run.settings.prefix or self.run.model
-        return plain_name(self._cleaned(name.rpartition("/")[2]))
+        return _name_of(self.run)
 
     @property
     def prefix(self) -> str:
         """Where DeepRacer-for-Cloud has the model, or where the racer is told to put it."""
-        if self.trained_elsewhere:
-            return self.name
-        stated = self.run.settings.prefix
-        usable = stated and is_plain(stated) and self._cleaned(stated) == stated
-        return str(stated) if usable else UNKNOWN_PREFIX
+        return self.name if self.trained_elsewhere else _own_prefix(self.run) or UNKNOWN_PREFIX
 
     @property
     def start_prefix(self) -> str:
         """The model that the job loads."""
         if self.copies and self.step.checkpoint is not None:
-            return copy_name(self._stem, self.step.checkpoint)
+            return copy_name(stem_of(self.run), self.step.checkpoint)
         return self.prefix
 
     @property
     def new_prefix(self) -> str:
-        return next_name(self._stem)
+        return next_name(stem_of(self.run))
 
     @cached_property
     def variables(self) -> dict[str, Any]:
@@ -124,9 +118,22 @@ class Plan:
         # A repaired job starts as the failed one did, which its logs may be too short to show.
         return {"DR_LOCAL_S3_PRETRAINED": False} if self.step.action == "restart" else {}
 
-    @property
-    def _stem(self) -> str:
-        return self.name if self.prefix == UNKNOWN_PREFIX else self.prefix
 
-    def _cleaned(self, text: str) -> str:
-        return Cleaner(self.run.settings.private_names).text(text)
+def stem_of(run: Run) -> str:
+    """What the prefixes of its clones and copies begin with."""
+    return _own_prefix(run) or _name_of(run)
+
+
+def _own_prefix(run: Run) -> str | None:
+    """None unless the logs give one that is safe in a command and holds nothing private."""
+    stated = run.settings.prefix
+    return stated if stated and is_plain(stated) and _cleaned(run, stated) == stated else None
+
+
+def _name_of(run: Run) -> str:
+    """The model's name as both platforms accept it."""
+    return plain_name(_cleaned(run, (run.settings.prefix or run.model).rpartition("/")[2]))
+
+
+def _cleaned(run: Run, text: str) -> str:
+    return Cleaner(run.settings.private_names).text(text)

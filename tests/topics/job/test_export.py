@@ -213,6 +213,7 @@ def test_the_reward_is_untouched_and_the_rest_is_cleaned(demo, tmp_path):
     assert not any(b"my-bucket" in path.read_bytes() for path in others)
     page = others[0].read_text("utf-8")
     assert "Read it before you share" in page and "num_epochs is 2, and must be from 3" in page
+    assert "- the reward, line 2" in page
 
 
 def test_an_edited_file_is_never_replaced(demo, tmp_path):

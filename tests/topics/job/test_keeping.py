@@ -127,6 +127,8 @@ def test_watching_saves_the_quickest_checkpoint_whole(in_bucket, bucket, tmp_pat
     }
     assert b"bucket" not in files["training_params.yaml"]
 
+    assert "s3://$DR_LOCAL_S3_BUCKET/job-checkpoint-1/`" in result.stdout
+    assert all(line.count("`") % 2 == 0 for line in result.stdout.splitlines())
     latest = " ".join(result.stdout.rpartition("How:")[2].split())
     assert f"Checkpoint 1 is saved in {place}" in latest and "dr-upload-model" not in latest
 
@@ -153,7 +155,7 @@ def test_a_checkpoint_without_its_graph_is_not_saved(in_folder, tmp_path):
     in_folder.drive()
     in_folder.delete("model/model_0.pb")
     result = advise(in_folder, tmp_path / "kept")
-    assert result.exit_code == 2 and "does not hold all of its files" in result.stderr
+    assert result.exit_code == 2 and "or model_0.pb" in result.stderr
     assert "Keep training" in result.stdout and not (tmp_path / "kept").exists()
 
 
