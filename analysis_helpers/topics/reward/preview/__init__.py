@@ -1,0 +1,1 @@
+"""Where does a reward function lead a quick learner?"""

@@ -1,0 +1,68 @@
+"""Run a racer's code so that it cannot hang the notebook."""
+
+import ctypes
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from types import TracebackType
+from typing import TypeVar
+
+from analysis_helpers.topics.reward.function import RewardError, describe
+
+T = TypeVar("T")
+
+PATIENCE = 5.0  # Seconds for one call. The simulator makes 15 a second.
+POLL = 0.1  # Seconds between looks at the thread.
+
+
+class Stopped(BaseException):
+    """Not an Exception, so that a reward function's own `except Exception` cannot hide it."""
+
+
+def guarded(
+    job: Callable[[], T],
+    calls: Callable[[], int] = lambda: 0,
+    waiting: Callable[[], None] = lambda: None,
+) -> T:
+    """The result of `job`, which runs on a thread while this one calls `waiting` now and then.
+
+    Raises RewardError, with the line, if the count of `calls` stands still for PATIENCE seconds.
+    """
+    result: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            result.set_result(job())
+        except BaseException as error:
+            result.set_exception(error)
+
+    # A daemon, as one that sleeps or waits for input cannot be stopped until it wakes.
+    thread = threading.Thread(target=work, daemon=True)
+    try:
+        thread.start()
+        count, since = calls(), time.monotonic()
+        while not wait([result], POLL).done:
+            waiting()
+            if calls() != count:
+                count, since = calls(), time.monotonic()
+            elif time.monotonic() - since > PATIENCE:
+                raise RewardError(f"The reward function hangs, so it was stopped. {_where(thread)}")
+        return result.result()
+    finally:
+        if not result.done() and thread.ident:
+            ident, stop = ctypes.c_ulong(thread.ident), ctypes.py_object(Stopped)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, stop)
+
+
+def _where(thread: threading.Thread) -> str:
+    """Words for the line that the thread is on."""
+    frames = list(traceback.walk_stack(sys._current_frames().get(thread.ident or 0)))
+    trace = None
+    for frame, line in frames:
+        if frame.f_globals is vars(threading):
+            break
+        trace = TracebackType(trace, frame, frame.f_lasti, line or frame.f_code.co_firstlineno)
+    return describe(TimeoutError(f"no answer in {PATIENCE:g} s").with_traceback(trace))
