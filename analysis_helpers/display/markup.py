@@ -81,10 +81,13 @@ def _number_pattern(column: pd.Series) -> str:
     size = size[np.isfinite(size) & (size > 0)]
     if (size == size.round()).all() or np.median(size) >= LARGE:
         return "{:,.0f}"
-    for decimals in (2, 3):  # Numbers that were logged so, such as official times, stay whole.
-        if np.allclose(size, size.round(decimals), rtol=1e-6, atol=0):
-            return f"{{:,.{decimals}f}}"
-    return "{:,.2f}" if np.median(size) >= SMALL else "{:.4g}"
+    if np.allclose(size, size.round(2), rtol=1e-6, atol=0):
+        return "{:,.2f}"
+    if np.median(size) < SMALL:
+        return "{:.4g}"
+    # Official times and small rewards are logged in thousandths, which two decimals would lose.
+    thousandths = np.abs(size - size.round(3)) < 1e-9
+    return "{:,.3f}" if (thousandths & (size.round(3) != size.round(2))).any() else "{:,.2f}"
 
 
 def _cell(value: Any, pattern: str) -> str:

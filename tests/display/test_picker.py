@@ -118,7 +118,7 @@ def test_an_empty_chart_or_table_becomes_a_sentence(draw):
 
 
 def test_tables_hold_text_as_text():
-    frame = pd.DataFrame({"<i>": ["<script>", None], "time": [1.0, 13.456]})
+    frame = pd.DataFrame({"<i>": ["<script>", None], "time": [1 / 3, 13.456]})
     html = markup.table(frame, "<b>").markup
     assert "<script>" not in html
     assert "<i>" not in html
