@@ -1,6 +1,7 @@
 """Where the logs are: typed in, given as a bucket and prefix, or uploaded."""
 
 import tempfile
+import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.writing import local_path
 from analysis_helpers.display import cells, markup, uploads
 from analysis_helpers.display.memory import Memory
 from analysis_helpers.display.picker import explain, row, together
@@ -19,6 +21,8 @@ from analysis_helpers.sources.files import Source
 NOTHING = "Nothing is loaded: see the message under the source."
 ALONE = "No cell below follows this box yet, so any results there are out of date."
 RECALLED = "This is your last choice in this notebook. It holds until you edit the parameter."
+# Callbacks have their own thread, so Run All could ask for a choice that is still being loaded.
+_choosing = threading.RLock()
 
 
 def source_of(source: Source | None, bucket: Any = None, prefix: Any = None) -> str:
@@ -36,6 +40,8 @@ def typed_path(text: str) -> str:
     typed = text.strip()
     if typed[:1] in ("'", '"') and typed[:1] == typed[-1:]:  # File managers add quotes.
         typed = typed[1:-1]
+    if typed.startswith(("file:/", "~")):
+        return str(local_path(typed))
     # `make lab` shows the project's folder, but a notebook runs one below it.
     if Path.cwd().name == "notebooks" and typed != "demo" and not Path(typed).exists():
         above = Path("..", typed)
@@ -74,7 +80,8 @@ class SourceBar:
             "profile": profile or None,
             "endpoint_url": endpoint_url or None,
         }
-        self.memory = Memory(name, source)
+        with _choosing:
+            self.memory = Memory(name, source)
         self.box = path_box(name, self.memory.recalled.get("source", source))
         self.refresh = widgets.Button(
             description="Refresh", icon="refresh", tooltip="Read what a running job has added"
@@ -129,9 +136,10 @@ class SourceBar:
 
     def _change(self, change: Callable[[], None]) -> None:
         """Carry out what the user asked. The new name appears once every picker has followed."""
-        self.screen.show(Result([markup.sentence("Loading…")]))
         self._progress.outputs = ()
-        with self._progress, together():  # Progress bars land under the source, not in the log.
+        # Progress bars land under the source, not in the log.
+        with self._progress, together(), _choosing:
+            self.screen.show(Result([markup.sentence("Loading…")]))
             if self._attempt(change, (Exception,)):  # A callback has no cell in which to raise.
                 self.memory.keep({"source": self.box.value, **self._chosen})
         self.screen.show(Result([self._status, *[out_of_date(ALONE)] * self.screen.last]))

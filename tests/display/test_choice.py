@@ -106,6 +106,8 @@ def test_a_mistyped_source_clears_the_charts_until_it_is_put_right(source):
     choice.bar.box.value = f' "{source / "other"}" '
     assert choice.run.model == "other"
     assert "<table" in shown.text
+    choice.bar.box.value = (source / "007").as_uri()
+    assert choice.run.model == "007"
 
 
 def test_refresh_follows_a_growing_run_and_keeps_the_place(source):
