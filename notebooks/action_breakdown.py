@@ -120,22 +120,24 @@ choice.show(ah.plot_heatmap, value="throttle", **counted)
 # `run.steps` is a pandas table with a row for each decision, 15 a second, and `run.episodes` has
 # one for each try at a lap. `run.select` keeps the part that the controls name.
 # ### What did it choose just before it went off?
-# An action that is common here, but rare in the first chart, is one that gets it into trouble.
+# Exits are counted by the speed asked for, in rows, and the steering, in columns. An action that is
+# common here, but rare in the first chart, is one that gets it into trouble.
 
 
 # %%
 def before_exits(run, iteration, episodes):
     steps = run.select(iteration=iteration, episodes=episodes).steps
     before = steps[steps["status"].shift(-5) == "off_track"]  # Five steps before. Try 10.
-    return pd.crosstab(before["throttle"].round(1), before["steering"].round(-1))
+    angle = 5 * (before["steering"] / 5).round().astype(int)
+    return pd.crosstab(before["throttle"].round(1), angle).add_suffix("°")
 
 
 choice.show(before_exits, **counted)
 
 # %% [markdown]
 # ### Does it reach the speed that it asks for?
-# The car needs time to speed up and to slow down. The flatter this line is, the less its choice of
-# speed matters from one step to the next.
+# The car needs time to speed up and to slow down. On the dotted line it has the speed that it asks
+# for. The flatter its own line is, the less its choice of speed matters from one step to the next.
 
 
 # %%
@@ -144,6 +146,8 @@ def asked_and_reached(run, iteration, episodes):
     steps = steps.query("status == 'in_progress' and step > 15")  # Try adding "and steering == 0".
     plt.plot(steps.groupby(steps["throttle"].round(1))["speed"].mean(), marker="o")
     plt.gca().set(title="Mean speed reached", xlabel="Asked for (m/s)", ylabel="Reached (m/s)")
+    plt.axline((0, 0), slope=1, color="grey", linestyle=":")  # Where the two are equal.
+    plt.xlim(left=0)
 
 
 choice.show(asked_and_reached, **counted)

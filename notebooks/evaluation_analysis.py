@@ -46,7 +46,7 @@ choice
 # *pass* is one drive through a corner or straight, and an *exit* is going off or crashing.
 
 # %%
-choice.show(ah.summary, laps=LAPS, penalty=PENALTY)
+choice.show(ah.summary, laps=LAPS, penalty=PENALTY, sectors=SECTORS)
 
 # %% [markdown]
 # ## What were the times?

@@ -119,17 +119,18 @@ choice.show(by_worker)
 
 # %% [markdown]
 # ### Did the machine slow down as the job went on?
-# `run.steps` has a row for each decision. A line that climbs from 67 ms means a machine that is
-# running short of memory or getting hot.
+# `run.steps` has a row for each decision. Bars that climb above the dotted 67 ms mean that the
+# simulator fell behind in those iterations.
 
 
 # %%
 def wait_by_iteration(run):
     steps = run.steps.query("status == 'in_progress'")
     wait = steps.groupby("episode")["time"].diff() * 1000
-    plt.plot(wait.groupby(steps["iteration"]).median(), marker="o")  # Try .max().
-    plt.gca().set(title="Usual wait between steps", xlabel="Iteration", ylabel="Wait (ms)")
-    plt.ylim(bottom=0)
+    by_iteration = wait.groupby(steps["iteration"]).mean()  # Try .max().
+    plt.bar(by_iteration.index, by_iteration)
+    plt.axhline(1000 / 15, color="black", linestyle=":")
+    plt.gca().set(title="Wait between steps", xlabel="Iteration", ylabel="Wait (ms)")
 
 
 choice.show(wait_by_iteration)

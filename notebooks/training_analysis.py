@@ -48,7 +48,14 @@ choice
 # corner or straight, an *exit* is going off or crashing, and a *flying lap* is one begun at speed.
 
 # %%
-choice.show(ah.summary, laps=LAPS, penalty=PENALTY)
+choice.show(ah.summary, laps=LAPS, penalty=PENALTY, sectors=SECTORS)
+
+# %% [markdown] tags=["interactive"]
+# To carry it out, this button writes the files and commands for DeepRacer-for-Cloud, and the values
+# to enter in DeepRacer on AWS. Start with its `README.md`.
+
+# %% tags=["interactive"]
+ah.export_button(choice, laps=LAPS, penalty=PENALTY)
 
 # %% [markdown]
 # ## The five views that matter
@@ -144,8 +151,9 @@ choice.show(reward_by_lap_time)
 
 # %%
 def early_and_late(run, column):
-    count = len(run.steps) // 5  # Try 10, for the first and last tenth.
-    for name, steps in [("early", run.steps.head(count)), ("late", run.steps.tail(count))]:
+    moving = run.steps.query("step > 25")  # By then it has pulled away from its start.
+    count = len(moving) // 5  # Try 10, for the first and last tenth.
+    for name, steps in [("early", moving.head(count)), ("late", moving.tail(count))]:
         plt.plot(steps.groupby("waypoint")[column].mean(), label=name)
     unit = {"speed": "m/s", "steering": "degrees", "reward": "per step"}.get(column, "")
     plt.gca().set(title=f"Mean {column} along the lap", xlabel="Waypoint", ylabel=unit)
@@ -161,7 +169,7 @@ choice.show(early_and_late, column=["speed", "steering", "reward"])
 
 # %%
 def outcomes(run):
-    stage = run.episodes["iteration"] // 10 * 10  # Try 5 * 5.
+    stage = run.episodes["iteration"] // 10 * 10  # Try // 5 * 5.
     return pd.crosstab(stage.rename("from iteration"), run.episodes["outcome"])
 
 
