@@ -1,0 +1,1 @@
+"""What does the model see, and how does that decide its action?"""
