@@ -42,6 +42,16 @@ from .topics.advice.plots import plot_checkpoints as plot_checkpoints
 from .topics.advice.plots import plot_forecast as plot_forecast
 from .topics.advice.widgets import answer as answer
 from .topics.advice.widgets import summary as summary
+from .topics.camera.choices import action_probabilities as action_probabilities
+from .topics.camera.choices import attention_map as attention_map
+from .topics.camera.choices import checkpoint_shift as checkpoint_shift
+from .topics.camera.choices import frame_sensitivity as frame_sensitivity
+from .topics.camera.frames import load_frames as load_frames
+from .topics.camera.model import load_camera_model as load_camera_model
+from .topics.camera.plots import plot_attention as plot_attention
+from .topics.camera.plots import plot_checkpoint_attention as plot_checkpoint_attention
+from .topics.camera.plots import plot_sensitivity as plot_sensitivity
+from .topics.camera.widgets import CameraChoice as CameraChoice
 from .topics.car.fit import fit_car as fit_car
 from .topics.car.model import Car as Car
 from .topics.corners.best_lap import best_lap as best_lap
