@@ -71,7 +71,7 @@ choice.show_all(ah.lap_table)
 # the model, and one that moves about is more likely luck.
 
 # %%
-choice.show_all(ah.plot_laps, value=choice.measures("speed"))
+ah.pick_laps(choice)
 
 # %% [markdown]
 # ## Where does it go off?

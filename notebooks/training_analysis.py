@@ -234,6 +234,14 @@ choice.show(ah.plot_action_limits)
 choice.show(ah.plot_track, sectors=SECTORS)
 
 # %% [markdown]
+# ### How does it do on each track?
+# A job whose workers drive several tracks has a row for each, and a *Track* control under the
+# source. Compare them by exits per 100 m.
+
+# %%
+choice.show(ah.track_table)
+
+# %% [markdown]
 # ### Which corner is the most dangerous?
 # Exits are counted per pass, so a corner that few episodes reach is judged as fairly as one that
 # all do.

@@ -139,6 +139,20 @@ def test_a_cut_archive_is_not_taken_for_a_job_that_never_drove(tmp_path):
     assert "cut.tar: The archive is cut or damaged" in words
 
 
+def test_a_track_can_be_chosen_and_is_remembered(kernel, tmp_path):
+    model = write_model(Scenario(iterations=1, workers=2, layouts=("circuit", "loop")), tmp_path)
+    kernel.run("source")
+    choice = ah.Choice(model)
+    shown = choice.show(lambda run: f"Workers {run.episodes['worker'].unique()}")
+    assert "Workers [0 1]" in shown.text
+    loop = next(name for name in choice.run.tracks if "loop" in name.lower())
+    choice.track_box.value = loop
+    assert "Workers [1]" in shown.text
+    assert loop in shown.text
+    kernel.run("source")
+    assert set(ah.Choice(model).run.episodes["worker"]) == {1}
+
+
 def test_every_result_names_its_model(source):
     choice = ah.Choice(source, "other")
     assert "other, training" in choice.show(lambda run: run.steps.head()).text
