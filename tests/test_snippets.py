@@ -38,6 +38,7 @@ BLOCKS = {
 SHORTER = {
     "benchmarks/findings.py": "benchmarks/findings.py --runs 1 --only planted",
     "benchmarks/several_tracks.py": "benchmarks/several_tracks.py --runs 0",
+    "benchmarks/preview.py": "benchmarks/preview.py --help",
     "make bench": "make bench 2>&1 | grep 'set PITWALL_SAMPLES'",
 }
 # Not everything, since a racer's clone may hold gigabytes of models.

@@ -120,6 +120,11 @@ class Run:
         return f"{names} (simulated)" if self.simulated else names
 
     @property
+    def own_reward(self) -> bool:
+        """Whether `reward` is from the racer's function. Evaluations pay a built-in one."""
+        return self.kind in ("training", "preview")
+
+    @property
     def placement(self) -> DrivenTracks:
         """Worked out on first use, since finding a track can mean a download or a rebuild."""
         steps, episodes = self.steps, self.episodes

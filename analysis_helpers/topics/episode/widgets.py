@@ -66,7 +66,7 @@ def inspect_episode(choice: Choice) -> Picker:
         printed = None if step is None else prints(run, episode).get(number)
         return [
             drawn.frame(place),
-            _facts(drawn.steps, place, run.kind),
+            _facts(drawn.steps, place, run.own_reward),
             _prints(printed) if printed else None,
         ]
 
@@ -87,10 +87,10 @@ def _chart(run: Run, track: int, value: str) -> EpisodeChart:
     return chart
 
 
-def _facts(steps: pd.DataFrame, place: int, kind: str) -> markup.Html:
+def _facts(steps: pd.DataFrame, place: int, own_reward: bool) -> markup.Html:
     """The step in view, marked, among its neighbours."""
     # Evaluations and races log a built-in reward, which would be taken for the racer's own.
-    columns = [name for name in FACTS if name != "reward" or kind == "training"]
+    columns = [name for name in FACTS if name != "reward" or own_reward]
     first = max(min(place - SHOWN_STEPS // 2, len(steps) - SHOWN_STEPS), 0)
     near = steps.iloc[first : first + SHOWN_STEPS]
     table: dict[str, Any] = {"": np.where(np.arange(len(near)) == place - first, "▶", "")}

@@ -96,7 +96,7 @@ def reward_alignment(
     logged ones. `discount` defaults to the run's own, or 0.999. Raises NoDataError if the run has
     too few passes, or if these rewards are all zero.
     """
-    if rewards is None and run.kind != "training":
+    if rewards is None and not run.own_reward:
         raise NoDataError("This job was paid a built-in reward, not yours. Open its training run.")
     run = with_options(run, sectors)
     factor = discount_for(run, discount)

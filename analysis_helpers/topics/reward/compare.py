@@ -25,7 +25,7 @@ MISSES_SHOWN = 5
 
 def logged_reward(run: Run) -> pd.Series:
     """What the racer's function paid, NaN where it was not called."""
-    if run.kind != "training":
+    if not run.own_reward:
         raise NoDataError("Evaluations and races log a built-in reward, not yours.")
     selection.select_episodes(run)
     return run.steps["reward"].where(called(run))
