@@ -112,7 +112,8 @@ models.show(ah.differences)
 def lap_spread(runs, last):
     laps = [run.episodes.query("complete")["time"].dropna().tail(last) for run in runs]
     plt.boxplot(laps, showfliers=False)
-    plt.xticks(range(1, len(runs) + 1), [run.model for run in runs], rotation=15, parse_math=False)
+    names = [run.model for run in runs]
+    plt.xticks(range(1, len(runs) + 1), names, rotation=15, ha="right", parse_math=False)
     plt.gca().set(title=f"The last {last} finished laps in training", ylabel="Lap time (s)")
 
 
@@ -128,7 +129,7 @@ models.show(lap_spread, last=[100, 20, 500])
 def endings(runs):
     shares = [run.episodes["outcome"].tail(100).value_counts(normalize=True) for run in runs]
     table = 100 * pd.DataFrame(shares, index=[run.model for run in runs]).rename_axis("model")
-    return table.loc[:, table.any()]
+    return table.loc[:, table.any()].fillna(0).round()
 
 
 models.show(endings)

@@ -1,6 +1,5 @@
 """Models side by side."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.common.wording import counted
 from analysis_helpers.display import style
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.advice.forecast import race_forecast
-from analysis_helpers.topics.advice.race_format import LAPS, race_format
+from analysis_helpers.topics.advice.race_format import LAPS
 from analysis_helpers.topics.corners.plots import SECTION_AXIS, SECTIONS, section_axis, whiskers
 from analysis_helpers.topics.models.lineage import model_names
-from analysis_helpers.topics.models.ranking import shared_penalty
+from analysis_helpers.topics.models.ranking import rank_runs
 from analysis_helpers.topics.models.sections import section_gaps
 from analysis_helpers.topics.models.timeline import learning_timeline
 from analysis_helpers.topics.training.plots.trends import rate_axis
@@ -39,7 +38,7 @@ def plot_timeline(runs: list[Run], by: str = "steps") -> Figure:
         raise PitwallError(f"by must be 'steps' or 'hours', not {by!r}.")
     table, names = learning_timeline(runs), model_names(runs)
     rows = (table["model"].nunique() + 2) // 3
-    size, margins = (style.WIDTH, 3.1 + 0.22 * rows), (0.65, 0.2, 0.45 + 0.22 * rows, 0.55)
+    size, margins = (style.WIDTH, 3.3 + 0.22 * rows), (0.65, 0.2, 0.65 + 0.22 * rows, 0.55)
     figure, axes = style.new_figure(1, 3, size=size, margins=margins, sharex=True)
     handles = []
     for name, own in table.groupby("model", sort=False):
@@ -62,7 +61,15 @@ def plot_timeline(runs: list[Run], by: str = "steps") -> Figure:
             )
     axes[0].set_ylim(-3, 103)
     rate_axis(axes[1], table["exits_per_lap"])
-    figure.legend(handles=handles, loc="upper left", ncols=3, frameon=False, fontsize=8.5)
+    below_name = (0.055, 1 - 0.15 / size[1])
+    figure.legend(
+        handles=handles,
+        loc="upper left",
+        bbox_to_anchor=below_name,
+        ncols=3,
+        frameon=False,
+        fontsize=8.5,
+    )
     return figure
 
 
@@ -87,25 +94,23 @@ def plot_section_gaps(a: Run, b: Run, *, sectors: Any = None, ax: Axes | None = 
 def plot_race_times(
     runs: list[Run], *, laps: int = LAPS, penalty: float | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Each model's forecast for its advised checkpoint: the median, and 8 races of 10."""
-    rows, penalty = [], shared_penalty(runs, penalty)
-    for number, (run, name) in enumerate(zip(runs, model_names(runs), strict=True)):
-        with suppress(NoDataError):
-            times = race_forecast(run, laps=laps, penalty=penalty)["time"]
-            track = f"\n{style.plain(run.track.name, 30)}" if run.track else ""
-            rows.append((style.plain(name, 30) + track, number, *times.quantile([0.1, 0.5, 0.9])))
-    if not rows:
+    """Each model's forecast in `rank_models`: the median, and 8 races of 10."""
+    order = model_names(runs)
+    table = rank_runs(dict(zip(runs, order, strict=True)), laps, penalty).dropna(subset="race_time")
+    if table.empty:
         raise NoDataError("None of these models has driven enough of the lap for a forecast.")
     ax = style.new_axes(
-        ax, size=(style.WIDTH, 1.3 + 0.42 * len(rows)), margins=(2.3, 0.25, 0.62, 0.55)
+        ax, size=(style.WIDTH, 1.3 + 0.42 * len(table)), margins=(2.3, 0.25, 0.62, 0.55)
     )
-    names, numbers, low, median, high = zip(*rows, strict=True)
-    slots = np.arange(len(rows))
-    ax.hlines(slots, low, high, colors=[_colour(n) for n in numbers], lw=7, label="8 races of 10")
-    ax.plot(median, slots, "o", color="white", mec=style.INK, ms=8, label="median")
+    slots = np.arange(len(table))
+    colours = [_colour(order.index(name)) for name in table["model"]]
+    ax.hlines(slots, table["low"], table["high"], colors=colours, lw=7, label="8 races of 10")
+    ax.plot(table["race_time"], slots, "o", color="white", mec=style.INK, ms=8, label="median")
+    names = [f"{style.plain(r.model, 30)}\n{style.plain(r.track, 30)}" for r in table.itertuples()]
     ax.set_yticks(slots, names)
-    ax.set_ylim(len(rows) - 0.5, -0.5)
-    title = f"Forecast race times: {race_format(runs[0], laps, penalty)}"
+    ax.set_ylim(len(table) - 0.5, -0.5)
+    race = table["race"].iloc[0] if table["race"].nunique() == 1 else counted(laps, "lap")
+    title = f"Forecast race times: {race}"
     style.label(ax, title, "race time (s)")
     style.legend(ax)
     return ax

@@ -29,8 +29,12 @@ def rank_models(runs: list[Run], *, laps: int = LAPS, penalty: float | None = No
     lie from `low` to `high`. `chance_best`, from 0 to 1, is that it is the quickest on average.
     Models with no forecast follow, by their late `progress` in percent of a lap.
     """
+    return rank_runs(main_runs(list(runs)), laps, penalty)
+
+
+def rank_runs(names: dict[Run, str], laps: int, penalty: float | None) -> pd.DataFrame:
+    """`rank_models` for just these runs, under these names."""
     check_format(laps, penalty)
-    names = main_runs(list(runs))
     on_track: dict[str, list[Run]] = {}
     for run, track in courses(list(names)).items():
         on_track.setdefault(track, []).append(run)

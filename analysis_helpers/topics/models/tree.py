@@ -13,6 +13,7 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.checkpoints import CLEAR_CHANCE
 from analysis_helpers.topics.advice.race_format import LAPS
 from analysis_helpers.topics.finding import percent_words
+from analysis_helpers.topics.models.compare import SURE
 from analysis_helpers.topics.models.family import family
 from analysis_helpers.topics.models.races import race_table
 from analysis_helpers.topics.models.ranking import rank_models
@@ -62,7 +63,8 @@ def _answer(track: str, field: list[dict[str, Any]]) -> tuple[str, str]:
         only = "the only model with a race time" if others else "the only model"
         return f"On {track}, {best['model']} is {only}.", time
     if best["chance_best"] >= CLEAR_CHANCE:
-        return f"On {track}, {best['model']} is the best of {len(field)} models.", time
+        verb = "is" if best["chance_best"] >= SURE else "is probably"
+        return f"On {track}, {best['model']} {verb} the best of {len(field)} models.", time
     return f"On {track}, {best['model']} leads, but {others[0]['model']} may be as good.", time
 
 

@@ -168,8 +168,8 @@ class Models:
             box.value = pair[at] if pair else None
         self.chosen.value = runs
         words = "\n".join(overview(run) for run in runs) or NEEDS_TWO
-        if len(runs) < len(self._model_of):
-            words += f"\nThe charts show these {len(runs)} of {len(self._model_of)} training runs."
+        if runs and len(self._jobs) > 2:  # The tree says more, and should be on the first screen.
+            words = f"{len(self._jobs)} models are loaded. The charts show the {len(runs)} chosen."
         self.bar.loaded(words, named=self._named, asked=self._asked, models=list(names))
 
     def _clear(self) -> None:

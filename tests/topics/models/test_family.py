@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -98,7 +99,7 @@ def test_every_model_is_ranked_and_never_across_tracks(scored):
     assert table["track"].nunique() == 4
     assert table["race_time"]["z"] == pytest.approx(30, rel=0.05)
     assert table["chance_best"][:8].sum() == pytest.approx(1)
-    assert "z is the best of 8 models" in family_tree(runs).markup
+    assert re.search("z is (probably )?the best of 8 models", family_tree(runs).markup)
 
 
 def test_models_are_ranked_under_one_penalty(scored):
