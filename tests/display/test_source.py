@@ -115,3 +115,13 @@ def test_uploads_with_one_name_are_all_read(models):
     ]
     upload(choice, *((path.name, path.read_bytes()) for path in traces))
     assert sum(len(run.episodes) for run in ah.load_runs(choice.source)) == 5
+
+
+def test_a_box_that_nothing_follows_says_so(run_cell, models):
+    choice = run_cell()
+    choice.bar.screen.display()
+    choice.bar.box.value = str(models / "club")
+    assert "out of date" in choice.bar.text
+    choice.show(ah.top_episodes).screen.display()
+    choice.model_box.value = "two"
+    assert "out of date" not in choice.bar.text
