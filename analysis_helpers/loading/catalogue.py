@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from analysis_helpers.common.errors import PitwallError, Problem
@@ -67,12 +68,17 @@ class Catalogue:
             found_any |= bool(jobs)
             for run in filter(None, runs):
                 run.load_problems += model.problems
+                if run.kind == "training" and _races(run.model, jobs):
+                    run.evaluations = partial(self._load_races, model, run.model)
                 if track is not None and len(run.steps):
                     run = replace(run, given_track=track)
                     _ = run.placement  # A track that does not fit is an error now, not later.
                 yield run
         if not found_any:
             raise self.nothing_found()
+
+    def _load_races(self, model: Model, name: str) -> list[Run]:
+        return list(self.load([model], partial(_races, name), None))
 
     def _named(self, jobs: list[Job], model: Model) -> list[Job]:
         name_jobs(jobs, model.name)
@@ -87,3 +93,8 @@ class Catalogue:
             f"Found no DeepRacer trace CSV, simulator log or metrics in {self.name}."
             f" It holds {held}.{reasons}"
         )
+
+
+def _races(model: str, jobs: list[Job]) -> list[Job]:
+    """This model's evaluations and races."""
+    return [job for job in jobs if job.model == model and job.kind != "training"]
