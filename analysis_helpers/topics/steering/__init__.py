@@ -1,0 +1,1 @@
+"""Whether the car weaves on the straights."""
