@@ -121,6 +121,8 @@ from .topics.reward.plots import plot_reward_alignment as plot_reward_alignment
 from .topics.reward.preview.preview import preview_reward as preview_reward
 from .topics.reward.replay import replay_reward as replay_reward
 from .topics.reward.widgets.lab import RewardLab as RewardLab
+from .topics.steering.plots import plot_steering as plot_steering
+from .topics.steering.weaving import steering_table as steering_table
 from .topics.tracks.weakest import track_table as track_table
 from .topics.training.learning import top_episodes as top_episodes
 from .topics.training.performance import pace_estimate as pace_estimate
