@@ -12,7 +12,7 @@ def numbered(noun: str, first: float, last: float) -> str:
 def counted(number: float, noun: str) -> str:
     if (round(number), noun) == (1, "time"):
         return "once"
-    plural = "" if round(number) == 1 else "es" if noun.endswith("s") else "s"
+    plural = "" if round(number) == 1 else "es" if noun.endswith(("s", "x", "sh")) else "s"
     return f"{number:,.0f} {noun}{plural}"
 
 
