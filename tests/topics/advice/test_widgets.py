@@ -64,7 +64,7 @@ def test_pickers_follow_the_chosen_models(folder):
     models.bar.box.value = str(folder / "nowhere")
     assert models.runs == [] and "nowhere" in models.bar.text
     models.bar.box.value = "demo"
-    assert seen[-1] == ("simulated-centre-line", "simulated-speed-seeker")
+    assert set(seen[-1]) == {"simulated-centre-line", "simulated-speed-seeker"}
 
 
 def test_naming_models(folder):

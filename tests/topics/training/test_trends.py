@@ -129,7 +129,8 @@ def test_the_chart_draws_each_iteration_and_the_fitted_line(scored):
         assert ax.get_xlim()[0] < 0 and ax.get_xlim()[1] > 19
         assert ax.get_ylim()[0] < truth.min() and ax.get_ylim()[1] > truth.max()
         assert ax.get_xlabel() == "iteration"
-    assert exits.get_yscale() == "symlog" and {2, 5} <= set(exits.get_yticks())
+    steep = ah.plot_trends(scored(HALVING**2 / 4)).axes[0]
+    assert steep.get_yscale() == "symlog" and {2, 5, 10} <= set(steep.get_yticks())
 
 
 def test_steady_figures_get_axes_that_do_not_magnify_noise(scored):
