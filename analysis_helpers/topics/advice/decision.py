@@ -23,7 +23,7 @@ from analysis_helpers.topics.advice.checkpoints import (
 from analysis_helpers.topics.advice.findings import findings
 from analysis_helpers.topics.advice.posterior import racing_draws
 from analysis_helpers.topics.advice.race_format import LAPS, Race, race_format
-from analysis_helpers.topics.advice.simulator_choice import evaluated_checkpoint
+from analysis_helpers.topics.advice.simulator_choice import alias_of, evaluated_checkpoint
 from analysis_helpers.topics.advice.step import Action, Change, NextStep
 from analysis_helpers.topics.finding import exits_words
 from analysis_helpers.topics.health.trust import failure
@@ -98,7 +98,7 @@ def next_step(
         number = None
     elif failed:
         plan = Plan("repair", "Repair this job before you run it again.", failed.cause)
-    alias = instructions.alias_of(run, number)
+    alias = alias_of(run, number)
     return NextStep(
         label=run.label,
         action=plan.action,

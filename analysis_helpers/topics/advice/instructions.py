@@ -7,20 +7,13 @@ import pandas as pd
 from analysis_helpers.run.obstacles import traffic
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.race_format import Race
-from analysis_helpers.topics.advice.simulator_choice import simulator_choice, simulator_last
+from analysis_helpers.topics.advice.simulator_choice import alias_of
 from analysis_helpers.topics.advice.step import Action
 from analysis_helpers.topics.health.trust import failure
 from analysis_helpers.topics.training.collapses import last_collapse
 
 NOTABLE_GAP = 0.1  # Seconds a race. A checkpoint that is quicker by less is not worth a footnote.
 ON_CLOUD, ON_AWS = "In DeepRacer-for-Cloud", "In DeepRacer on AWS"
-
-
-def alias_of(run: Run, number: int | None) -> str | None:
-    """Evaluations and clones take only "best" or "last". Any other value silently means last."""
-    if run.kind != "training" or number is None:
-        return None
-    return {simulator_last(run): "last", simulator_choice(run): "best"}.get(number)
 
 
 def how(run: Run, action: Action, number: int | None, alias: str | None) -> Iterator[str]:
@@ -115,6 +108,12 @@ def notes(
         if pd.isna(table["on_disk"][quickest]):
             gone = "will be gone, as the simulator keeps only its best and newest"
         yield f"Checkpoint {quickest} looks {saves[quickest]:.1f} s a race quicker, but {gone}."
+    for theirs in table.index[table["simulator_choice"] & table["kept"]]:
+        if saves[theirs] < 0 and not alias_of(run, number) and alias_of(run, theirs):
+            yield (
+                f"The simulator's own best, checkpoint {theirs}, can be used with no copy. It looks "
+                f"{-saves[theirs]:.1f} s a race slower."
+            )
     collapse = last_collapse(run)
     if collapse and not collapse.recovered and table["iteration"][number] >= collapse.first:
         yield "No checkpoint from before the collapse is left. Use a copy of one, if you have any."

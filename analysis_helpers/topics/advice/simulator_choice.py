@@ -29,9 +29,16 @@ def simulator_choice(run: Run) -> float:
     return named if _deleted(run, by_rule) and pd.notna(named) else by_rule
 
 
-def simulator_last(run: Run) -> float:
-    """The number of the checkpoint that it calls last: the latest to be evaluated. Or NaN."""
-    return np.fmax(_evaluations(run)["checkpoint"].max(), _flagged(run, "last"))
+def alias_of(run: Run, number: int | None) -> str | None:
+    """ "best" or "last", if the simulator surely calls this checkpoint so.
+
+    Its last is the latest to be evaluated. Without the evaluations there may be only the log's
+    lagging word for either, and a wrong name would silently race another checkpoint.
+    """
+    evaluated = _evaluations(run)["checkpoint"]
+    if run.kind != "training" or evaluated.empty or _flagged(run, "last") > evaluated.max():
+        return None
+    return {evaluated.max(): "last", simulator_choice(run): "best"}.get(number)
 
 
 def evaluated_checkpoint(run: Run) -> int | None:

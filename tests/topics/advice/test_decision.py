@@ -195,15 +195,19 @@ def test_the_bonus_for_speed_works_as_it_is_worded(simulated):
         (2, 4, "drfc", "set DR_EVAL_CHECKPOINT=best."),
         (1, 2, "drfc", "set DR_EVAL_CHECKPOINT=last."),
         (1, 4, "drfc", "`dr-upload-model -c 2 -L`"),
+        (2, -1, "drfc", "`dr-upload-model -c 2 -L`"),  # With no evaluation, no name is sure.
         (2, 4, "droa", "submit the model as it is."),
         (1, 2, "droa", "--checkpoint 2`"),
     ],
 )
 def test_the_way_to_race_it_is_one_that_the_platform_honours(scored, best, last, platform, words):
-    run = scored(0, LAP, checkpoints=files([1, 2, 4], best, last))
-    step = ah.next_step(with_settings(run, platform=platform))
+    run = scored(0, LAP, racing=(0, LAP), checkpoints=files([1, 2, 4], best, last))
+    metrics = run.metrics.query(f"phase == 'training' or iteration <= {last}")
+    metrics = metrics.assign(progress=np.where(metrics["iteration"] == best, 100, 99))
+    step = ah.next_step(with_settings(replace(run, metrics=metrics), platform=platform))
     (way,) = [line for line in step.how if line.startswith("To race checkpoint 2")]
     assert step.checkpoint == 2 and words in way
+    assert ("own best, checkpoint 1," in str(step)) == ((best, last) == (1, 4))
 
 
 def test_a_better_checkpoint_that_is_gone_is_a_footnote(scored):
