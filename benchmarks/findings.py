@@ -169,13 +169,12 @@ def racing(seeds: range) -> list[Line]:
         scenario = Scenario(seed=seed, iteration_noise=noise, exits=exits, collapse=collapse)
         run, truth = simulate(scenario), scenario.checkpoints()
         times = base / (truth["pace"] * GREEDY_PACE) + LAPS * cost * truth["exits"] * GREEDY_EXITS
-        found = _answers(ah.findings(run))
-        ours = int(found["estimate"]["checkpoint"])
-        quickest = ah.checkpoint_table(run).query("quickest")["checkpoint"].item()
-        theirs = run.checkpoints.query("best")["checkpoint"].item()
-        losses.append(times[[quickest, theirs, ours]].to_numpy() - times.min())
-        low, high = found.loc["forecast", ["low", "high"]]
-        held += [low <= _race_time(scenario, ours, rng) <= high for _ in range(3)]
+        table = ah.checkpoint_table(run, penalty=PENALTY).set_index("checkpoint")
+        chosen = table[["quickest", "simulator_choice", "advised"]].idxmax()
+        losses.append(times[chosen].to_numpy() - times.min())
+        races = ah.race_forecast(run, penalty=PENALTY, checkpoint=chosen["quickest"])
+        low, high = races["time"].quantile([0.1, 0.9])
+        held += [low <= _race_time(scenario, chosen["quickest"], rng) <= high for _ in range(3)]
     quickest, theirs, kept = np.mean(losses, axis=0)
     return [
         Line("Seconds lost by the best estimate of all checkpoints", quickest, len(seeds)),

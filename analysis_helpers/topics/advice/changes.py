@@ -6,14 +6,18 @@ tries its cures in order, the most specific first, and takes the first two of di
 
 from collections.abc import Callable
 
-import pandas as pd
-
 from analysis_helpers.common.wording import listed
 from analysis_helpers.run.obstacles import traffic
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.selection import steps_of
 from analysis_helpers.topics.actions.limits import saturated_limit
-from analysis_helpers.topics.advice import hyperparameters, speeds
+from analysis_helpers.topics.advice import speeds
+from analysis_helpers.topics.advice.findings import findings
+from analysis_helpers.topics.advice.hyperparameters import (
+    longer_discount,
+    lower_learning_rate,
+    more_entropy,
+)
 from analysis_helpers.topics.advice.step import Change
 from analysis_helpers.topics.corners.exits_finding import weak_spot
 from analysis_helpers.topics.corners.time_loss import time_loss_table
@@ -21,10 +25,11 @@ from analysis_helpers.topics.corners.time_loss_finding import by_line, costly_co
 from analysis_helpers.topics.finding import exits_words, on_main_track, place, recent
 from analysis_helpers.topics.health.trust import same_starts
 from analysis_helpers.topics.reward.alignment import reward_alignment
+from analysis_helpers.topics.tracks.weakest import track_table
 from analysis_helpers.topics.training.performance import late_tally
 from analysis_helpers.topics.training.stage import gets_round, stage_of
 
-Cure = Callable[[Run, pd.DataFrame], Change | None]  # Its second argument is the findings by topic.
+Cure = Callable[[Run], Change | None]
 
 MOST_CHANGES = 2  # With more, nobody can tell which of them worked.
 # Factors on speed. A clone's policy survives only a small one. A new model has none to lose.
@@ -39,49 +44,43 @@ REWARDS_BY_MANNER = {
 }
 
 
-def for_safety(run: Run, found: pd.DataFrame) -> tuple[Change, ...]:
+def for_safety(run: Run) -> tuple[Change, ...]:
     """For a model that fails too often, and is no longer getting better."""
-    cures: list[Cure] = [_lower_learning_rate]
+    cures: list[Cure] = [lower_learning_rate]
     if stage_of(run) == "collapsed":  # How it drives now says nothing of the checkpoint to clone.
-        return _first_two(cures, run, found)
-    cures += [_more_entropy, _avoid_crashes, _even_starts]
+        return _first_two(cures, run)
+    cures += [more_entropy, _avoid_crashes, _practise_weak_track, _even_starts]
     if gets_round(run):
-        cures += [_practise_weak_spot, _reward_at_weak_spot, _longer_discount, _slower(SLOWER)]
+        cures += [_practise_weak_spot, _reward_at_weak_spot, longer_discount, _slower(SLOWER)]
     else:
-        cures += [_slower(MUCH_SLOWER), _longer_discount]
-    return _first_two([*cures, _reward_staying_on], run, found)
+        cures += [_slower(MUCH_SLOWER), longer_discount]
+    return _first_two([*cures, _reward_staying_on], run)
 
 
-def for_pace(run: Run, found: pd.DataFrame, *, reliable: bool) -> tuple[Change, ...]:
+def for_pace(run: Run, *, reliable: bool) -> tuple[Change, ...]:
     """For a model that gets round, and could be quicker."""
     cures = [_pay_for_speed, _faster, _reward_at_costly_corner] if reliable else [_pay_for_speed]
-    return _first_two([*cures, _even_starts], run, found)
+    return _first_two([*cures, _even_starts], run)
 
 
-def for_a_new_model(run: Run, found: pd.DataFrame) -> tuple[Change, ...]:
+def for_a_new_model(run: Run) -> tuple[Change, ...]:
     """For a model that never learnt."""
-    cures = [_lower_learning_rate, _more_entropy, _avoid_crashes, _slower(NEW_MODEL)]
-    return _first_two([*cures, _reward_staying_on], run, found)
+    cures = [lower_learning_rate, more_entropy, _avoid_crashes, _slower(NEW_MODEL)]
+    return _first_two([*cures, _reward_staying_on], run)
 
 
-def _first_two(cures: list[Cure], run: Run, found: pd.DataFrame) -> tuple[Change, ...]:
+def _first_two(cures: list[Cure], run: Run) -> tuple[Change, ...]:
     by_kind: dict[str, Change] = {}
     for cure in cures:
-        if len(by_kind) < MOST_CHANGES and (change := cure(run, found)):
+        if len(by_kind) < MOST_CHANGES and (change := cure(run)):
             by_kind.setdefault(change.kind, change)
     return tuple(by_kind.values())
 
 
-def _lower_learning_rate(run: Run, _found: pd.DataFrame) -> Change | None:
-    return hyperparameters.lower_learning_rate(run)
-
-
-def _more_entropy(run: Run, _found: pd.DataFrame) -> Change | None:
-    return hyperparameters.more_entropy(run)
-
-
-def _longer_discount(run: Run, _found: pd.DataFrame) -> Change | None:
-    return hyperparameters.longer_discount(run)
+def _found(run: Run, topic: str, verdict: str) -> str:
+    """The text of a finding if it has this verdict, or else nothing."""
+    rows = findings(run).query("topic == @topic and verdict == @verdict")
+    return "".join(rows["text"])
 
 
 def _failures(run: Run) -> str:
@@ -96,17 +95,17 @@ def _mostly_crashes(run: Run) -> bool:
 
 
 def _slower(factor: float) -> Cure:
-    def cure(run: Run, _found: pd.DataFrame) -> Change | None:
+    def cure(run: Run) -> Change | None:
         return speeds.scaled(run, factor, f"{_failures(run)} A slower car has longer to steer.")
 
     return cure
 
 
-def _faster(run: Run, found: pd.DataFrame) -> Change | None:
+def _faster(run: Run) -> Change | None:
     if traffic(run):  # Its pace may be set by what is in its way.
         return None
-    if found["verdict"]["actions"] == "saturated" and saturated_limit(run) == "top speed":
-        return speeds.scaled(run, FASTER, found["text"]["actions"], only_top=True)
+    if (evidence := _found(run, "actions", "saturated")) and saturated_limit(run) == "top speed":
+        return speeds.scaled(run, FASTER, evidence, only_top=True)
     return speeds.scaled(run, FASTER, f"It has a margin to spend. {_failures(run)}")
 
 
@@ -114,12 +113,12 @@ def _can_set_starts(run: Run) -> bool:
     return run.settings.platform != "droa"
 
 
-def _even_starts(run: Run, _found: pd.DataFrame) -> Change | None:
+def _even_starts(run: Run) -> Change | None:
     if not (_can_set_starts(run) and (fault := same_starts(run))):
         return None
     return Change(
         "starts",
-        "starts all round the lap",
+        "more start points",
         "Start the episodes all round the lap: set DR_TRAIN_CHANGE_START_POSITION=True and "
         f"DR_TRAIN_ROUND_ROBIN_ADVANCE_DIST={EVEN_ADVANCE}.",
         f"N{fault[1:]}.",
@@ -127,8 +126,18 @@ def _even_starts(run: Run, _found: pd.DataFrame) -> Change | None:
     )
 
 
-def _practise_weak_spot(run: Run, found: pd.DataFrame) -> Change | None:
-    if found["verdict"]["exits"] != "found" or not _can_set_starts(run):
+def _practise_weak_track(run: Run) -> Change | None:
+    if not (evidence := _found(run, "tracks", "weak")):
+        return None
+    table = track_table(run)
+    weakest = table["track"][table["exits_per_100m"].idxmax()]
+    text = f"Move one more worker to {weakest}, or add one there, in its worker-N.env."
+    return Change("workers", "more practice on its weakest track", text, evidence)
+
+
+def _practise_weak_spot(run: Run) -> Change | None:
+    evidence = _found(run, "exits", "found")
+    if not evidence or not _can_set_starts(run):
         return None
     if run.track is None or run.track.partial:  # Then a share of the lap is not known.
         return None
@@ -140,7 +149,7 @@ def _practise_weak_spot(run: Run, found: pd.DataFrame) -> Change | None:
         f"Start every fourth episode just before {place(section)}: set "
         f"DR_TRAIN_CHANGE_START_POSITION=True, DR_TRAIN_START_POSITION_OFFSET={offset:.2f} and "
         f"DR_TRAIN_ROUND_ROBIN_ADVANCE_DIST={QUARTER_ADVANCE}.",
-        found["text"]["exits"],
+        evidence,
         {
             "CHANGE_START_POSITION": True,
             "START_POSITION_OFFSET": round(offset, 2),
@@ -149,8 +158,8 @@ def _practise_weak_spot(run: Run, found: pd.DataFrame) -> Change | None:
     )
 
 
-def _reward_at_weak_spot(run: Run, found: pd.DataFrame) -> Change | None:
-    if found["verdict"]["exits"] != "found":
+def _reward_at_weak_spot(run: Run) -> Change | None:
+    if not (evidence := _found(run, "exits", "found")):
         return None
     spot = weak_spot(on_main_track(run))
     if spot.manner not in REWARDS_BY_MANNER:  # Crashes have their own cure.
@@ -160,12 +169,10 @@ def _reward_at_weak_spot(run: Run, found: pd.DataFrame) -> Change | None:
         aims.append(f"a line further {'right' if spot.signs['offset'] > 0 else 'left'}")
     aim = listed(aims) or REWARDS_BY_MANNER[spot.manner]
     text = f"Add a reward for {aim} at {place(spot.section)}."
-    return Change(
-        "reward", "a reward for getting through its worst place", text, found["text"]["exits"]
-    )
+    return Change("reward", "a reward for getting through its worst place", text, evidence)
 
 
-def _avoid_crashes(run: Run, _found: pd.DataFrame) -> Change | None:
+def _avoid_crashes(run: Run) -> Change | None:
     if not _mostly_crashes(run):
         return None
     text = (
@@ -175,7 +182,7 @@ def _avoid_crashes(run: Run, _found: pd.DataFrame) -> Change | None:
     return Change("reward", "a reward for keeping clear", text, _failures(run))
 
 
-def _reward_staying_on(run: Run, _found: pd.DataFrame) -> Change:
+def _reward_staying_on(run: Run) -> Change:
     text = (
         "Make the reward pay most near the centre line, and next to nothing unless "
         'params["all_wheels_on_track"]. Check it in the reward_lab notebook.'
@@ -183,14 +190,14 @@ def _reward_staying_on(run: Run, _found: pd.DataFrame) -> Change:
     return Change("reward", "a reward for staying on the track", text, _failures(run))
 
 
-def _pay_for_speed(run: Run, found: pd.DataFrame) -> Change | None:
+def _pay_for_speed(run: Run) -> Change | None:
     """A bonus per step that goes as speed squared, and so per metre as speed.
 
     Its size is tried on the logged steps, so the advice holds whatever the reward already does.
     """
-    if found["verdict"]["reward_alignment"] != "pays_slow":
+    if not (evidence := _found(run, "reward_alignment", "pays_slow")):
         return None
-    steps, evidence = steps_of(run, recent(run)), found["text"]["reward_alignment"]
+    steps = steps_of(run, recent(run))
     gain = steps["progress"].diff().where(steps["episode"].diff() == 0, 0).clip(lower=0)
     for size in BONUS_SIZES:
         weight = float(f"{size * steps['reward'].abs().mean() / (gain**2).mean():.2g}")
@@ -202,13 +209,13 @@ def _pay_for_speed(run: Run, found: pd.DataFrame) -> Change | None:
         f'Add {weight:g} * gain ** 2 to the reward, where gain is params["progress"] less its '
         "value at the step before, or 0 if that is negative."
     )
-    return Change("reward", "a reward that pays for speed", text, evidence)
+    return Change("reward", "a bonus for speed", text, evidence)
 
 
-def _reward_at_costly_corner(run: Run, found: pd.DataFrame) -> Change | None:
-    if found["verdict"]["time_loss"] != "found":
+def _reward_at_costly_corner(run: Run) -> Change | None:
+    if not (evidence := _found(run, "time_loss", "found")):
         return None
     corner, _ = costly_corner(time_loss_table(on_main_track(run)))
     aim = "a shorter line" if by_line(corner) else "speed"
     text = f"Add a reward for {aim} through {place(corner)}."
-    return Change("reward", f"a reward for {aim}", text, found["text"]["time_loss"])
+    return Change("reward", f"a reward for {aim}", text, evidence)

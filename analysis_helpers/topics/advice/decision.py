@@ -153,7 +153,7 @@ def _for_training(now: Situation) -> Plan:
     run, stage = now.run, stage_of(now.run)
     why = _why(now, stage)
     if stage == "stuck":
-        cures = changes.for_a_new_model(run, now.found)
+        cures = changes.for_a_new_model(run)
         if not (run.settings.first_checkpoint and now.raceable):  # A clone may inherit real skill.
             return Plan("restart", f"Stop, and start a new model{_with(cures)}.", why, cures)
     elif stage in ("safer", "faster", "early"):
@@ -163,13 +163,13 @@ def _for_training(now: Situation) -> Plan:
             return Plan(
                 "continue", f"Keep training as it is, for about {more} more iterations.", why
             )
-        cures = changes.for_pace(run, now.found, reliable=False)
+        cures = changes.for_pace(run, reliable=False)
         why = f"It is getting slower, and its reward pays for that: {_lap_change(run)}."
     elif stage in ("plateau", "slower") and _is_reliable(now):
-        cures = changes.for_pace(run, now.found, reliable=True)
+        cures = changes.for_pace(run, reliable=True)
         return Plan("race", f"Stop training, and race {now.checkpoint}.", why, cures)
     else:
-        cures = changes.for_safety(run, now.found)
+        cures = changes.for_safety(run)
     return Plan("clone", f"Stop this job, and clone {now.checkpoint}{_with(cures)}.", why, cures)
 
 
@@ -222,7 +222,7 @@ def _exits_change(run: Run) -> str:
         does = "crashes"
     before, after = map(rate_words, exits_trend(run).ends)
     way = "down" if exits_trend(run).change.estimate < 0 else "up"
-    return f"it {does} {after} times a lap, {way} from {before}"
+    return f"it {does} {after} times a lap in training, {way} from {before}"
 
 
 def _lap_change(run: Run) -> str:

@@ -19,6 +19,7 @@ from analysis_helpers.topics.corners.time_loss_finding import time_loss_finding
 from analysis_helpers.topics.finding import Finding, ask, on_main_track
 from analysis_helpers.topics.health.trust import health_finding
 from analysis_helpers.topics.reward.alignment import alignment_finding
+from analysis_helpers.topics.tracks.weakest import tracks_finding
 from analysis_helpers.topics.training.trend_findings import completion_finding, pace_finding
 from analysis_helpers.track.corners import Sectors
 
@@ -30,6 +31,7 @@ class Topic(NamedTuple):
     training_only: bool = False
     for_race: bool = False  # Then `find` takes the laps and the penalty too.
     one_track: bool = False  # Of several tracks, it is about the most driven.
+    applies: Callable[[Run], bool] = lambda run: True  # If not, it has no row.
 
 
 TOPICS = {
@@ -55,11 +57,17 @@ TOPICS = {
     "forecast": Topic(
         forecast_finding, "What would it score?", "its race time", for_race=True, one_track=True
     ),
+    "tracks": Topic(
+        tracks_finding,
+        "Which track is weakest?",
+        "its weakest track",
+        applies=lambda run: len(run.tracks) > 1,
+    ),
 }
 # Every verdict and its tone, the most pressing first.
 VERDICTS = {
     **dict.fromkeys(["failed", "worsening", "pays_slow"], "bad"),
-    **dict.fromkeys(["found", "warning", "saturated"], "doubtful"),
+    **dict.fromkeys(["weak", "found", "warning", "saturated"], "doubtful"),
     "improving": "good",
     **dict.fromkeys(["flat", "clear", "close", "estimated", "spread", "idle"], "neutral"),
     **dict.fromkeys(["pays_fast", "even", "none", "balanced", "ok"], "good"),
@@ -91,7 +99,11 @@ def findings(
 
 @per_run
 def _table(run: Run, laps: int, penalty: float | None) -> pd.DataFrame:
-    finders = {name: partial(_find, topic, laps, penalty) for name, topic in TOPICS.items()}
+    finders = {
+        name: partial(_find, topic, laps, penalty)
+        for name, topic in TOPICS.items()
+        if topic.applies(run)
+    }
     return ask(finders, run)
 
 

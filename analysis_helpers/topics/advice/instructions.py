@@ -111,7 +111,7 @@ def notes(
     for theirs in table.index[table["simulator_choice"] & table["kept"]]:
         if saves[theirs] < 0 and not alias_of(run, number) and alias_of(run, theirs):
             yield (
-                f"The simulator's own best, checkpoint {theirs}, can be used with no copy. It looks "
+                f"The simulator's own best, checkpoint {theirs}, needs no copy. It looks "
                 f"{-saves[theirs]:.1f} s a race slower."
             )
     collapse = last_collapse(run)

@@ -10,7 +10,7 @@ Action = Literal["continue", "race", "clone", "restart", "repair"]
 class Change:
     """One thing to alter in the next job. docs/advice.md gives the `values` of each kind."""
 
-    kind: Literal["starts", "actions", "reward", "hyperparameters"]
+    kind: Literal["starts", "workers", "actions", "reward", "hyperparameters"]
     name: str  # As it reads after "clone it with".
     text: str
     evidence: str

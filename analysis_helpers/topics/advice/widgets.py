@@ -19,7 +19,7 @@ from analysis_helpers.topics.advice.cards import (
     verdict_table,
 )
 from analysis_helpers.topics.advice.decision import next_step
-from analysis_helpers.topics.advice.findings import digest, findings, unclear_line
+from analysis_helpers.topics.advice.findings import TOPICS, digest, findings, unclear_line
 from analysis_helpers.topics.advice.race_format import LAPS
 from analysis_helpers.topics.corners.best_lap import lap_words
 from analysis_helpers.topics.corners.plots import plot_best_lap, plot_exit_rates, plot_time_loss
@@ -74,8 +74,8 @@ def answer(
         "forecast": partial(plots.plot_forecast, **race),
         "best_lap": plot_best_lap,
     }
-    if topic not in charts:
-        raise PitwallError(f"No topic called {topic!r}. Choose from {', '.join(charts)}.")
+    if topic not in (known := TOPICS | charts):
+        raise PitwallError(f"No topic called {topic!r}. Choose from {', '.join(known)}.")
     if topic == "best_lap":
         words = markup.sentence(lap_words(run))
     else:
@@ -83,10 +83,13 @@ def answer(
         wanted = (
             table["topic"].str.endswith("_trend") if topic == "trends" else table["topic"] == topic
         )
+        if not wanted.any():
+            raise NoDataError(f"This job has no finding on {TOPICS[topic].subject}.")
         # A lone finding stands under a heading that already asks its question.
         questions = QUESTIONS if topic == "trends" else {topic: ""}
         words = verdict_table(table[wanted].drop_duplicates("text"), questions)
     shown: list[Any] = [markup.Html(heading(run.label) + words.markup)]
-    with suppress(NoDataError):  # The words already say why.
-        shown.append(charts[topic](run))
+    if topic in charts:
+        with suppress(NoDataError):  # The words already say why.
+            shown.append(charts[topic](run))
     return shown

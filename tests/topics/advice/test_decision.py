@@ -38,10 +38,15 @@ def updates(kl=0.02, entropy=2.0):
 @pytest.mark.parametrize(
     ("exits", "lap", "action", "words"),
     [
-        (HALVING, 10.0, "continue", "goes off the track 2.0 times a lap, down from 4.0"),
+        (
+            HALVING,
+            10.0,
+            "continue",
+            "goes off the track 2.0 times a lap in training, down from 4.0",
+        ),
         (HALVING, SLOWER, "continue", "still learning"),
         (1.0, FASTER, "continue", "a lap takes 9.00 s, down from 10.00 s"),
-        (DOUBLING / 2, FASTER, "clone", "less safe: it goes off the track 2.0 times a lap, up"),
+        (DOUBLING / 2, FASTER, "clone", "2.0 times a lap in training, up from 1.0"),
         (DOUBLING / 16, FASTER, "continue", "getting faster"),  # Exits are too few to matter.
         (HALVING / 12, SLOWER, "race", "getting slower"),
         (1.5, 10.0, "clone", "on this plateau, 10 more iterations would save at most"),
@@ -255,6 +260,17 @@ def test_a_job_that_crashed_is_repaired(tmp_path, episodes, when):
     step = ah.next_step(ah.load_run(write(tmp_path, {"a.log": log})))
     assert step.action == "repair" and step.text.endswith(f"It ran out of memory, {when}.")
     assert step.how[0].startswith("Lower the batch size")
+
+
+def test_of_several_tracks_the_weakest_gets_more_practice_and_places_name_theirs(simulated):
+    layouts = {"workers": 2, "layouts": ("circuit", "loop"), "weak_layout": "loop", "weak_by": 3}
+    run = simulated(learns=False, iterations=14, **layouts)
+    main, weak = run.tracks
+    text, step = ah.findings(run).set_index("topic")["text"], ah.next_step(run)
+    assert step.changes[0].kind == "workers" and weak in step.changes[0].text
+    assert text[["exits", "checkpoint", "forecast"]].str.endswith(f"That is on {main}.").all()
+    own = ah.race_forecast(run.select(track=0), checkpoint=step.checkpoint)
+    assert ah.race_forecast(run)["exits"].mean() == own["exits"].mean()
 
 
 def test_a_collapse_is_named_even_with_too_little_for_a_trend(reaching):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import analysis_helpers as ah
 from benchmarks import findings as studies
 
 SEEDS = range(5)
@@ -22,6 +23,16 @@ def test_the_advice_beats_the_simulators_rule_and_forecasts_hold():
     lines = {line.what: line.value for line in studies.racing(range(16))}
     assert lines["Their ratio"] < 1  # It takes far more runs to show that it is under a half.
     assert 0.6 <= lines["Races inside the 80% forecast"] < 1
+
+
+def test_each_stage_gets_its_decision():
+    assert [line.what for line in studies.decisions(range(2)) if not line.holds] == []
+
+
+def test_a_real_run_that_is_slow_to_start_is_never_told_to_restart(samples):
+    run = ah.load_run(samples / "more" / "bare-metrics")
+    actions = {ah.next_step(studies.cut_at(run, iteration)).action for iteration in (3, 15, 19)}
+    assert actions == {"continue"}
 
 
 def test_shuffled_real_runs_seldom_have_a_trend(samples):

@@ -8,7 +8,7 @@ from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
 from analysis_helpers.topics.advice.findings import TOPICS as FINDINGS
 
-TOPICS = [*FINDINGS, "trends", "best_lap"]
+TOPICS = [*(name for name in FINDINGS if name != "tracks"), "trends", "best_lap"]
 
 
 @pytest.fixture(scope="module")

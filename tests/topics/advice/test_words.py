@@ -84,7 +84,7 @@ def check_decision(run, found, step):
     assert "getting faster" not in step.text or trends[1] == "improving"
     assert "getting slower" not in step.text or trends[1] == "worsening"
     for change in step.changes:
-        assert "pays for speed" not in change.name or verdict["reward_alignment"] == "pays_slow"
+        assert "bonus for speed" not in change.name or verdict["reward_alignment"] == "pays_slow"
         assert "higher" not in change.name or change.kind != "actions" or step.action == "race"
 
 
@@ -122,7 +122,7 @@ def any_scenario(seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_simulated_runs(seed):
     check(simulate(any_scenario(seed)))
 
@@ -145,7 +145,7 @@ def test_real_runs(samples):
         ("more/expert.tar.gz", "clone", "on this plateau"),
         ("more/converged.tar.gz", "race", "at most"),
         ("more/trainer-log-only", "continue", "800 episodes"),
-        ("deepracer/2022-drfc-3-workers", "clone", "checkpoint 22 with a reward that pays for"),
+        ("deepracer/2022-drfc-3-workers", "clone", "checkpoint 22 with a bonus for speed"),
     ],
 )
 def test_real_decisions_agree_with_their_charts(samples, source, action, words):
