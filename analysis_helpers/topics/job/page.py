@@ -70,8 +70,8 @@ def _by_hand(plan: Plan) -> Iterator[str]:
         yield "The logs do not name the track. Check DR_WORLD_NAME: it is the one that fits them."
     if world_of(plan.run).backwards is None:
         yield "The source does not tell the direction, which stays as you have it."
-    if not plan.uses_model and plan.step.action == "repair":
-        yield "The DR_LOCAL_S3_PRETRAINED lines stay as you have them, to start as this job did."
+    if not plan.races and "DR_LOCAL_S3_PRETRAINED" not in variables:
+        yield "The DR_LOCAL_S3_PRETRAINED lines stay as you have them. Check them."
     if plan.races and plan.alias is None:
         yield "The source does not say which checkpoint drove. Check DR_EVAL_CHECKPOINT."
     if plan.copies and settings.first_checkpoint is None:

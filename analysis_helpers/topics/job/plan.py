@@ -116,7 +116,8 @@ class Plan:
                 "DR_LOCAL_S3_PRETRAINED_CHECKPOINT": self.alias or "last",
             }
         # A repaired job starts as the failed one did, which its logs may be too short to show.
-        return {"DR_LOCAL_S3_PRETRAINED": False} if self.step.action == "restart" else {}
+        is_new = self.step.action == "restart" or self.run.settings.first_checkpoint == 0
+        return {"DR_LOCAL_S3_PRETRAINED": False} if is_new else {}
 
 
 def stem_of(run: Run) -> str:

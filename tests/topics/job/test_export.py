@@ -102,7 +102,7 @@ def test_a_continuous_space_keeps_its_other_ends(tmp_path):
         (step("clone", 27, "best"), f"{MODEL}-v2", ["True", MODEL, "best"]),
         (step("clone", 27), f"{MODEL}-v2", ["True", f"{MODEL}-checkpoint-27", "best"]),
         (step("restart"), f"{MODEL}-v2", ["False"]),
-        (step("repair"), f"{MODEL}-v2", []),
+        (step("repair"), f"{MODEL}-v2", ["False"]),
         (step("repair", 27, "best"), f"{MODEL}-v2", ["True", MODEL, "last"]),
         (step("race", 27, "last"), MODEL, []),
         (step("race", 27), f"{MODEL}-checkpoint-27", []),
