@@ -96,21 +96,25 @@ def _read_files(source: Source, access: dict[str, Any]) -> Named:
     if len(files) > MAX_FRAMES:
         raise PitwallError(f"{listing.name} holds over {MAX_FRAMES:,} pictures. Name a part of it.")
     files.sort(key=lambda file: natural_order(file.path))
-    for file, data in read_all(files):
+    contents = read_all([file for file in files if not _is_video(file)])
+    for file in files:
         try:
-            if isinstance(data, PitwallError):
-                raise data
-            is_video = file.name.lower().endswith(VIDEOS)
-            yield from _read_video(file, data) if is_video else _read_picture(file, data)
+            yield from _read_video(file) if _is_video(file) else _read_picture(*next(contents))
         except UnreadableError as error:
             raise PitwallError(f"{file.path}: {error}") from None
+
+
+def _is_video(file: File) -> bool:
+    return file.name.lower().endswith(VIDEOS)
 
 
 def _is_shown(path: str) -> bool:
     return path.lower().endswith(PICTURES + VIDEOS)
 
 
-def _read_picture(file: File, data: bytes) -> Named:
+def _read_picture(file: File, data: bytes | PitwallError) -> Named:
+    if isinstance(data, PitwallError):
+        raise data
     try:
         with Image.open(io.BytesIO(data), formats=_PICTURE_FORMATS) as image:
             # A phone's JPEG may hold a second picture, such as a depth map, which is no frame.
@@ -125,7 +129,7 @@ def _read_picture(file: File, data: bytes) -> Named:
         raise UnreadableError("It is cut, or is not a picture.") from None
 
 
-def _read_video(file: File, data: bytes) -> Named:
+def _read_video(file: File) -> Named:
     try:
         import imageio_ffmpeg
     except ImportError:
@@ -133,8 +137,9 @@ def _read_video(file: File, data: bytes) -> Named:
             "A video needs a decoder: run `pip install imageio-ffmpeg`."
         ) from None
     with tempfile.TemporaryDirectory(prefix="pitwall-") as folder:
-        path = Path(folder, "video")  # The decoder must be able to seek.
-        path.write_bytes(data)
+        path = Path(file.on_disk or Path(folder, "video"))
+        if not file.on_disk:  # The decoder must be able to seek.
+            path.write_bytes(file.read())
         try:
             with closing(imageio_ffmpeg.read_frames(path, input_params=_VIDEO_FORMATS)) as reader:
                 size = next(reader)["size"]

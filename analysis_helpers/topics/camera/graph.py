@@ -38,6 +38,8 @@ MAX_BYTES = 2**29
 MAX_NODES = 5_000
 MAX_NUMBERS = 400_000_000
 MAX_MULTIPLICATIONS = 40_000_000_000
+# TensorFlow's words for wrong inputs, and Python's for a missing node or a loop.
+_MISFITS = (AssertionError, AttributeError, TypeError, ValueError, LookupError, RecursionError)
 
 
 def parse(data: bytes) -> Any:
@@ -62,9 +64,11 @@ def copy(definition: Any, output: str, inputs: Mapping[str, Any]) -> Any:
     """Copy what `output` needs into the default graph, with `inputs` for the placeholders."""
     try:
         return _Body(_Copier(definition), definition.node, inputs).tensor(output)
-    except (LookupError, ValueError, TypeError, AttributeError, RecursionError) as error:
+    except _MISFITS as error:
         why = str(error).partition("\n")[0][:200]
-        raise UnreadableError(f"Its operations do not fit together ({why}).") from None
+        raise UnreadableError(
+            f"Its operations do not fit together ({why or 'wrong inputs'})."
+        ) from None
 
 
 class _Copier:
