@@ -14,6 +14,7 @@ import sysconfig
 import time
 import venv
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 
 import boto3
@@ -134,6 +135,8 @@ def test_every_block_runs(page, home, minio, request, capsys):
         "URL-OF-THIS-REPOSITORY": f"file://localhost{home}/pitwall",
         "/workspace/analysis": str(home / "path"),
     }
+    if "load_camera_model" in whole and not find_spec("tensorflow"):
+        pytest.skip("needs the camera extra")
     if re.search(r"\b(pip|make) ", whole):
         request.getfixturevalue("offline_pip")
     with ExitStack() as running:
