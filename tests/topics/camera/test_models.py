@@ -74,6 +74,10 @@ def test_a_prefix_or_an_object_on_s3(models, bucket, s3_endpoint):
     ]:
         model = ah.load_camera_model(f"s3://{bucket.name}/{key}", endpoint_url=s3_endpoint)
         assert (model.label, model.actions[0]) == (label, "0: -30° 1 m/s")
+    choice = ah.CameraChoice(
+        run="oval", bucket=bucket.name, prefix="team", endpoint_url=s3_endpoint
+    )
+    assert choice.model.label == "oval, checkpoint 9"
 
 
 def test_missing_or_foreign_settings_are_said(tf, tmp_path):
