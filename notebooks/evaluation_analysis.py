@@ -89,6 +89,14 @@ choice.show(ah.plot_exit_rates, sectors=SECTORS)
 ah.pick_two_laps(choice)
 
 # %% [markdown]
+# ## Does it weave on the straights?
+# On a straight the steering should stay near zero. Bars over the dashed line mean weaving, which
+# costs time, and more on a physical car.
+
+# %%
+choice.show(ah.plot_steering)
+
+# %% [markdown]
 # ## How fast could it be?
 # This lap is stitched together from the job's own good passes.
 

@@ -244,7 +244,7 @@ choice.show(ah.track_table)
 # %% [markdown]
 # ### Which corner is the most dangerous?
 # Exits are counted per pass, so a corner that few episodes reach is judged as fairly as one that
-# all do.
+# all do. With fixed boxes, each box has its own bar of crashes.
 
 # %%
 choice.show(ah.plot_exit_rates, sectors=SECTORS)
@@ -264,6 +264,15 @@ choice.show(ah.plot_heatmap, value=choice.measures("reward", cells=True), **choi
 
 # %%
 choice.show(ah.plot_heatmap, value=choice.measures("speed", cells=True), **choice.filters())
+
+# %% [markdown]
+# ### Does it weave on the straights?
+# On a straight the steering should stay near zero. Bars over the dashed line mean weaving, which
+# costs time, and more on a physical car. Evaluations are used if there are any, since in training
+# the car also steers at random to explore.
+
+# %%
+choice.show(ah.plot_steering)
 
 # %% [markdown]
 # ### How fast could it be?

@@ -1,3 +1,4 @@
+from importlib.util import find_spec
 from pathlib import Path
 
 import jupytext
@@ -40,4 +41,4 @@ def test_it_runs_on_the_demo_with_charts_and_no_warnings(name, tmp_path):
         charts += drawn
         if cell.cell_type == "code" and cell.source.startswith("choice.show(ah.plot_"):
             assert drawn == 1, cell.source
-    assert charts
+    assert charts or (name == "camera" and not find_spec("tensorflow"))
