@@ -8,7 +8,7 @@ import inspect
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ import numpy as np
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import listed
 from analysis_helpers.run.platform_limits import REWARD_CHARACTERS
-from analysis_helpers.topics.reward.function import LIMIT, Function, describe
+from analysis_helpers.topics.reward.function import LIMIT, Function, Prints, RewardError, describe
+from analysis_helpers.topics.reward.preview.watchdog import guarded
 from analysis_helpers.track.geometry import Track
 
 IMPORTS = ("math", "random", "numpy", "scipy", "shapely")
@@ -110,7 +111,9 @@ def trial_faults(fresh_copy: Callable[[], Function], track: Track) -> list[str]:
         return ["reward_function must have exactly one parameter"]
     for place, params in _trials(track).items():
         try:
-            paid = fresh_copy()(params)
+            paid = guarded(partial(_quietly, fresh_copy(), params))
+        except RewardError:
+            fault = "hangs"
         except (Exception, SystemExit) as error:
             fault = f"raised {describe(error)}"
         else:
@@ -123,6 +126,11 @@ def trial_faults(fresh_copy: Callable[[], Function], track: Track) -> list[str]:
             f"array and there is no projection_distance), the function {fault}"
         ]
     return []
+
+
+def _quietly(function: Function, params: dict[str, Any]) -> Any:
+    with Prints().captured():
+        return function(params)
 
 
 def _trials(track: Track) -> dict[str, dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Faults in a reward function that would waste a training job."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from analysis_helpers.topics.reward.function import (
 )
 from analysis_helpers.topics.reward.params import Params, called
 from analysis_helpers.topics.reward.probes import probe_checks, some_episodes
-from analysis_helpers.topics.reward.replay import Steps, check_limit, pay, replay
+from analysis_helpers.topics.reward.replay import Steps, check_limit, pay_or_stop, replay
 from analysis_helpers.topics.reward.teaching import Check, safety_check, speed_check
 from analysis_helpers.topics.reward.track_fit import track_check
 from analysis_helpers.topics.reward.unrun_lines import LineTracer
@@ -71,18 +71,29 @@ def trials(run: Run, function: Reward, *, is_file: bool) -> list[Check]:
     params, fresh_copy = Params(run), fresh_copies(function)
     filename, source = source_of(function)
     tracer = LineTracer(filename)
-    with Prints().captured():
-        with tracer.tracing():
-            found = list(probe_checks(params, fresh_copy))
-            if tracer.unrun:
-                with suppress(PitwallError):  # Only its state could fail it, on episodes it ran on.
-                    pay(fresh_copy(), params, Steps(some_episodes(run, TRACED_STEPS)))
-        if filename:
-            found.append(_every_line(tracer.unrun, source))
-        if run.track is not None and (fit := track_check(source, run.track)):
-            found.append(fit)
-        if is_file:
-            found.append(_accepted(run, source, fresh_copy))
+
+    @contextmanager
+    def traced() -> Iterator[None]:
+        with Prints().captured(), tracer.tracing():
+            yield
+
+    def paid(steps: Steps) -> np.ndarray:
+        with traced():
+            copy = fresh_copy()
+        rewards = pay_or_stop(copy, params, steps, traced)
+        check_limit(params, steps, rewards)
+        return rewards
+
+    found = list(probe_checks(run, paid))
+    if tracer.unrun:
+        with suppress(PitwallError):  # The replay has reported any fault on these steps.
+            paid(Steps(some_episodes(run, TRACED_STEPS)))
+    if filename:
+        found.append(_every_line(tracer.unrun, source))
+    if run.track is not None and (fit := track_check(source, run.track)):
+        found.append(fit)
+    if is_file:
+        found.append(_accepted(run, source, fresh_copy))
     return found
 
 
@@ -108,7 +119,8 @@ def _every_line(unrun: list[int], source: str) -> Check:
 def _accepted(run: Run, source: str, fresh_copy: Callable[[], Function]) -> Check:
     faults = text_faults(source)
     if run.track is not None:
-        faults = trial_faults(fresh_copy, run.track) + faults
+        with Prints().captured():
+            faults = trial_faults(fresh_copy, run.track) + faults
     if faults:
         lead = "It would refuse this file. DeepRacer-for-Cloud has no such rules."
         return Check(ACCEPTED, "fail", _itemised(lead, faults))

@@ -16,9 +16,9 @@ from analysis_helpers.common.wording import between
 from analysis_helpers.run.platform_limits import DISCRETE_SPEED
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import track_of
-from analysis_helpers.topics.reward.function import Function, RewardError
-from analysis_helpers.topics.reward.params import Params, called
-from analysis_helpers.topics.reward.replay import Steps, check_limit, pay
+from analysis_helpers.topics.reward.function import RewardError
+from analysis_helpers.topics.reward.params import called
+from analysis_helpers.topics.reward.replay import Steps
 from analysis_helpers.topics.reward.teaching import Check
 from analysis_helpers.track.geometry import Track
 
@@ -34,7 +34,7 @@ STEPS_PER_SECOND = 15
 FIRST_STEP = 2  # The simulator makes no call on an episode's first.
 
 Changes = dict[str, Any]
-Paid = Callable[[Steps], np.ndarray]
+Paid = Callable[[Steps], np.ndarray]  # What a fresh copy of the function pays.
 
 
 class Probe(NamedTuple):
@@ -49,16 +49,9 @@ class Probe(NamedTuple):
     worse: list[list[Changes]]
 
 
-def probe_checks(params: Params, fresh_copy: Callable[[], Function]) -> Iterator[Check]:
+def probe_checks(run: Run, paid: Paid) -> Iterator[Check]:
     """A check for each probe, and one for faster laps. A probe on which it crashes fails."""
-    run = params.run
     rows = some_episodes(run, PROBED_STEPS)
-
-    def paid(steps: Steps) -> np.ndarray:
-        rewards = pay(fresh_copy(), params, steps)
-        check_limit(params, steps, rewards)
-        return rewards
-
     for probe in _probes(run, rows):
         yield _tried(probe.check, partial(_compare, run, paid, probe, rows))
     yield _tried("runs on a faster lap", partial(_drive_fast, run, paid))

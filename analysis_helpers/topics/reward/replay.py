@@ -1,5 +1,7 @@
 """Call a reward function on the logged steps of a run."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +21,7 @@ from analysis_helpers.topics.reward.function import (
     fresh_copies,
 )
 from analysis_helpers.topics.reward.params import Params, UnknownUsed, called
+from analysis_helpers.topics.reward.preview.watchdog import guarded
 
 CHUNK = 2**15  # Steps whose params are built at a time, which bounds the memory.
 NOT_RETURNED: Any = object()
@@ -63,7 +66,7 @@ def replay(run: Run, function: Reward) -> Replay:
             copy = fresh_copy()
             for start in range(0, len(rows), CHUNK):
                 part = rows[start : start + CHUNK]
-                rewards[part] = pay(copy, params, Steps(part))
+                rewards[part] = pay_or_stop(copy, params, Steps(part), prints.captured)
     return Replay(pd.Series(rewards, run.steps.index, name="reward", copy=False), prints.text)
 
 
@@ -97,9 +100,27 @@ def _as_text(params: dict[str, Any]) -> dict[str, str]:
     return shown
 
 
-def pay(function: Function, params: Params, steps: Steps) -> np.ndarray:
-    """What the function returns on each step. Raises RewardError unless all are numbers."""
+def pay_or_stop(
+    function: Function, params: Params, steps: Steps, within: Callable[[], AbstractContextManager]
+) -> np.ndarray:
+    """`pay`, on a thread that enters `within` and is stopped if a call hangs."""
     paid: list[float] = []
+
+    def job() -> np.ndarray:
+        with within():
+            return pay(function, params, steps, paid)
+
+    return guarded(job, paid.__len__)
+
+
+def pay(
+    function: Function, params: Params, steps: Steps, paid: list[float] | None = None
+) -> np.ndarray:
+    """What the function returns on each step. Raises RewardError unless all are numbers.
+
+    `paid` is an empty list, by which another thread can tell how far it has got.
+    """
+    paid = [] if paid is None else paid
     for given in params.each(steps.rows, **steps.changes):
         value = NOT_RETURNED
         try:

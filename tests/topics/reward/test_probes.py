@@ -7,6 +7,7 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.topics.reward.checks import summary, trials
+from analysis_helpers.topics.reward.preview import watchdog
 from analysis_helpers.topics.reward.teaching import Check
 from tests.circuit import circuit, drive, write_run
 
@@ -168,3 +169,13 @@ def test_the_summary_names_what_was_not_settled_or_not_checked():
     text = summary([Check("a", "pass", ""), Check("b", "unclear", "")])
     assert text.startswith("No check failed. Not settled: b.") and "DeepRacer on AWS" in text
     assert summary([Check("a", "fail", ""), Check("b", "fail", "")]).startswith("Failed: a; b.")
+
+
+@pytest.mark.parametrize(
+    ("condition", "check"), [("True", "runs"), ("params['speed'] > 3.5", FAST_LAP)]
+)
+def test_a_function_that_hangs_is_stopped(laps, tmp_path, monkeypatch, condition, check):
+    monkeypatch.setattr(watchdog, "PATIENCE", 0.5)
+    path = write(tmp_path, f"    while {condition}: pass", "    return 1.0")
+    detail = ah.check_reward(laps, path).set_index("check")["detail"][check]
+    assert "hangs" in detail and "line 2 of mine.py" in detail
