@@ -9,14 +9,13 @@
 # %% [markdown]
 # # Is my new reward function worth a training job?
 #
-# This notebook calls a reward function on every logged step of a training run, with the `params`
-# that the simulator had, and sets it against the reward that the run was paid. It shows what the
-# new function would have said of this driving, not how a model trained on it will drive.
+# This notebook looks for bugs in a reward function, shows what it would have paid for a run's
+# driving, and previews where it leads. That takes seconds, where training takes hours.
 
 # %% [markdown] tags=["interactive"]
 # Choose **Run > Run All Cells**, and scroll back up. Then type your own source in the box below and
 # press Enter, or set `SOURCE`.
-# `ORIGINAL` and `REWARD` name Python files, which are run as your own code. No other file is run.
+# The Python files that you name are run as your own code. No other file is run.
 
 # %% tags=["parameters"]
 SOURCE = "demo"  # Simulated. Replace it with your own.
@@ -27,12 +26,18 @@ EPISODE = None  # The episode to open on. By default the fastest lap.
 ORIGINAL = None  # The reward_function.py that the run was trained with. None: the cell below.
 REWARD = None  # The reward_function.py to try. None: the cell below.
 DISCOUNT = None  # None: the run's own factor, or 0.999 if the source does not give it.
+CANDIDATES = []  # More reward_function.py files to preview.
+PREVIEW = False  # True: start the previews without pressing the button.
+PREVIEW_TRACK = None  # A track's name, such as "reinvent_base", to preview with no logs.
+SEEDS = 2  # Previews of each reward.
 BUCKET = None  # With PREFIX, another way to name a source in S3.
 PREFIX = None
 PROFILE = None  # An AWS profile, such as "minio".
 S3_ENDPOINT_URL = None  # Such as "http://localhost:9000" for MinIO.
 
 # %%
+import matplotlib.pyplot as plt
+
 import analysis_helpers as ah
 
 s3 = {"bucket": BUCKET, "prefix": PREFIX, "profile": PROFILE, "endpoint_url": S3_ENDPOINT_URL}
@@ -42,9 +47,8 @@ choice
 # %% [markdown]
 # ## Which two functions?
 #
-# These two stand in where no file is named. The first pays for staying near the centre line, as
-# many first models do. To try an idea, edit the second and run its cell, or save your file, and
-# then press **Replay** beside *New file*.
+# The first stands for the one that the run was trained with. It pays for staying near the centre
+# line, as many first models do. If you change it, keep its name.
 
 
 # %%
@@ -56,46 +60,64 @@ def original_reward(params):
     return 0.001
 
 
+# %% [markdown]
+# **Paste your whole `reward_function.py` over the next cell, and press Shift+Enter.** Everything
+# below then follows. Or type a file's path beside *New file*, and press **Replay** after each edit.
+
+
 # %%
-def new_reward(params):
+def reward_function(params):
     if not params["all_wheels_on_track"]:
         return 0.001
     metres = params["progress"] / 100 * params["track_length"]
     seconds = max(params["steps"], 1) / 15
-    return params["speed"] * (metres / seconds) ** 2
+    return float(params["speed"] * min(metres / seconds, 4) ** 2)
 
+
+# %% [markdown]
+# ## Would the new function waste a job?
+#
+# It is called on every logged step, then on the same steps with one thing changed, and on laps
+# faster than any in the logs. "Unclear" means that these do not settle it. Passing them all does
+# not show that it trains well: the preview below goes further.
+
+# %%
+lab = ah.RewardLab(
+    choice, REWARD or reward_function, original=ORIGINAL or original_reward, discount=DISCOUNT
+)
+lab.checks()
+
+# %% [markdown]
+# ## Is it better than the old one?
+#
+# Speed is judged on passes of one section by one checkpoint: does the quicker pass earn more?
+# At each exit the question is: did leaving pay more than driving on from the same place?
+
+# %%
+lab.verdict()
+
+# %% [markdown]
+# ## Where does it lead?
+#
+# A preview trains a small driver on a reward, in a car fitted to this run, and then races it.
+# Rewards with no bad habit rank first, and then the quicker. Each seed is a fresh start, so a gap
+# within their range may be luck. **It is no forecast of the lap time that training will give.**
+#
+# Add your own ideas to `others`, as functions or files. With no logs, type a track's name.
+
+# %%
+others = {"original": ORIGINAL or original_reward} | {str(file): file for file in CANDIDATES}
+lab.previews(others, track=PREVIEW_TRACK, seeds=SEEDS, start=PREVIEW)
 
 # %% [markdown]
 # ## Can I trust the replay?
 #
 # The function that the run was trained with should give back the logged rewards, on 99.5% of steps
 # or more. On your own run, name its file here. If it still does not, check that the track above is
-# the right one. The comparisons below take the old reward from the logs, and need no original.
+# the right one. The other comparisons take the old reward from the logs, and need no original.
 
 # %%
-lab = ah.RewardLab(
-    choice, REWARD or new_reward, original=ORIGINAL or original_reward, discount=DISCOUNT
-)
 lab.reproduction()
-
-# %% [markdown]
-# ## Would the new function waste a job?
-#
-# The simulator stops at an exception, a NaN or a value past its limit. The other checks find
-# rewards that run but teach nothing, or teach the wrong thing. "Unclear" means that this run does
-# not settle it.
-
-# %%
-lab.checks()
-
-# %% [markdown]
-# ## Which one prefers fast, safe driving?
-#
-# Speed is judged on passes of one section by one checkpoint: does the quicker pass earn more?
-# Safety is judged at the exits: did leaving pay more than driving on from the same place?
-
-# %%
-lab.verdict()
 
 # %% [markdown]
 # ## Where on the track does each pay?
@@ -133,6 +155,14 @@ lab.by_action()
 lab.along_episode()
 
 # %% [markdown]
+# ## Do quicker passes earn more?
+#
+# This is the evidence for the check on speed. A fit that rises to the right pays for speed.
+
+# %%
+lab.show(ah.plot_reward_alignment, discount=lab.discount)
+
+# %% [markdown]
 # ## Do faster laps earn more?
 #
 # Each dot is a finished lap. A line that falls to the right favours the faster laps. Laps from
@@ -142,7 +172,67 @@ lab.along_episode()
 lab.against_lap_time()
 
 # %% [markdown]
+# ## What goes with a high reward?
+#
+# From here on the cells are plain pandas and matplotlib, for you to change. `lab.show` hands each
+# the run in view and the new function's `rewards`, one for each row of `run.steps`. A flat cloud
+# means that the reward does not care about that column.
+
+
+# %%
+def reward_against(run, rewards, column):
+    steps = run.steps.assign(new=rewards).iloc[::10]  # Every tenth step is plenty.
+    plt.plot(steps[column], steps["new"], ".", alpha=0.3)
+    plt.gca().set(title=f"The new reward against {column}", xlabel=column, ylabel="Reward")
+
+
+lab.show(reward_against, column=["speed", "throttle", "steering", "progress"])
+
+# %% [markdown]
+# ## Which episodes does it like best?
+#
+# These are what training will copy. They should be the ones that you would pick.
+
+
+# %%
+def best_paid(run, rewards):
+    earned = rewards.groupby(run.steps["episode"]).sum().rename("new_total")
+    episodes = run.episodes.join(earned, on="episode")
+    best = episodes.nlargest(5, "new_total")  # Try nsmallest.
+    return best[["episode", "outcome", "progress", "time", "new_total"]]
+
+
+lab.show(best_paid)
+
+# %% [markdown]
+# ## What does a wheel off the track cost?
+#
+# The row where `on_track` is no should earn clearly less.
+
+
+# %%
+def paid_by(run, rewards, column):
+    return rewards.groupby(run.steps[column], observed=True).agg(["count", "mean", "min", "max"])
+
+
+lab.show(paid_by, column=["on_track", "status"])
+
+# %% [markdown]
 # ## Did everything load?
 
 # %%
 choice.show(ah.problem_list)
+
+# %% [markdown] tags=["interactive"]
+# ## Your own question
+#
+# Return a table or draw with `plt`. It follows the Source box and the new function. To see what the
+# function was given at a step, try `ah.reward_params(run, episode=0, step=10)`.
+
+
+# %% tags=["interactive"]
+def my_question(run, rewards):
+    return run.steps.assign(new=rewards).nlargest(5, "new")
+
+
+lab.show(my_question)

@@ -12,9 +12,12 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.topics.episode.plots import mark_lap, waypoint_ticks
 from analysis_helpers.topics.episode.steps import lap_steps
 from analysis_helpers.topics.maps.plots import drawing
+from analysis_helpers.topics.maps.plots.boxes import draw_boxes
 from analysis_helpers.topics.maps.tables import bounds, cell_means
 from analysis_helpers.topics.reward.alignment import reward_alignment
 from analysis_helpers.topics.reward.compare import OldAndNew
+from analysis_helpers.topics.reward.preview.preview import Preview
+from analysis_helpers.topics.reward.ranking import Ranking
 
 COLOURS = {"old": style.ORANGE, "new": style.BLUE}
 RELATIVE = "Reward ÷ its own mean"
@@ -24,12 +27,13 @@ LEVEL_SECTIONS, LEVEL_ACTIONS, UPRIGHT_LABELS = 24, 8, 65
 SHOWN = 0.97  # The share of passes that the axes take in, so that outliers do not flatten the fit.
 
 
+@style.named
 def plot_on_track(comparison: OldAndNew) -> Figure:
     """The mean of each reward in each cell of the track, on its own scale."""
     run = comparison.run
     width, height = np.ptp(bounds(run), axis=0) + 2 * base_map.VERGE
-    size = (style.WIDTH, float(np.clip(3.55 * height / width, 1.6, 5)) + 1.12)
-    figure, axes = style.new_figure(1, 2, size=size, margins=(0.55, 0.9, 0.62, 0.5))
+    size = (style.WIDTH, float(np.clip(3.55 * height / width, 1.6, 5)) + 1.3)
+    figure, axes = style.new_figure(1, 2, size=size, margins=(0.55, 0.9, 0.8, 0.5))
     for ax, (name, paid) in zip(axes, comparison.rewards.items(), strict=True):
         grid, means, _ = cell_means(run, paid, run.episodes)
         drawing.run_map(run, f"The {name} reward", ax, run.track, base_map.RUN_OFF)
@@ -39,6 +43,7 @@ def plot_on_track(comparison: OldAndNew) -> Figure:
     return figure
 
 
+@style.named
 def plot_by_section(comparison: OldAndNew, *, ax: Axes | None = None) -> Axes:
     """The mean of each reward in each corner and straight."""
     table = comparison.by_section()
@@ -49,6 +54,7 @@ def plot_by_section(comparison: OldAndNew, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.named
 def plot_by_action(comparison: OldAndNew, *, ax: Axes | None = None) -> Axes:
     """The mean of each reward for each action, from slow to fast."""
     table = comparison.by_action()
@@ -59,6 +65,7 @@ def plot_by_action(comparison: OldAndNew, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@style.named
 def plot_along_episode(comparison: OldAndNew, episode: int | None, discount: float) -> Figure:
     """Both rewards through one episode, and what each has still to pay from every step."""
     lap = laps.as_lap((comparison.run, episode))
@@ -78,6 +85,7 @@ def plot_along_episode(comparison: OldAndNew, episode: int | None, discount: flo
     return figure
 
 
+@style.named
 def plot_against_lap_time(
     comparison: OldAndNew, discount: float, *, ax: Axes | None = None
 ) -> Axes:
@@ -98,6 +106,45 @@ def plot_against_lap_time(
     return ax
 
 
+def plot_ranking(ranking: Ranking) -> Figure | None:
+    """Side by side, the line that each reward's middle seed drove, over those of its others."""
+    if not ranking.order:
+        return None
+    typical = [ranking.typical(name) for name in ranking.order]
+    width, height = np.ptp(bounds(typical[0].run), axis=0) + 2 * base_map.VERGE
+    rows, columns = -(-len(typical) // 2), min(len(typical), 2)
+    tall = float(np.clip((style.WIDTH / columns - 1.5) * height / width, 1.6, 4.5)) + 1.35
+    figure, axes = style.new_figure(
+        rows, columns, size=(style.WIDTH, rows * tall), margins=(0.55, 0.9, 0.85, 0.5)
+    )
+    best = [_best_steps(preview) for preview in typical]
+    speeds = np.concatenate([steps["speed"].to_numpy(float) for steps in best])
+    colours = drawing.scale(speeds)
+    for ax, name, preview, steps in zip(axes, ranking.order, typical, best, strict=False):
+        run, lap = preview.run, laps.as_lap(preview.run)
+        title = f"{style.plain(name, 26)}: {lap.result}"
+        base_map.track_axes(run.track, title, run_off=base_map.RUN_OFF, ax=ax)
+        draw_boxes(ax, run, run.track)
+        others = [_best_steps(other) for other in ranking.previews[name] if other is not preview]
+        for number, other in enumerate(others):
+            label = None if number else "other seeds"
+            ax.plot(other["x"], other["y"], color=style.GREY, lw=0.8, zorder=1, label=label)
+        chosen = selection.select_episodes(run, lap.episode)
+        drawing.draw_paths(ax, chosen, steps, steps["speed"].to_numpy(float), colours)
+        drawing.add_scale(ax, colours, speeds, "Speed (m/s)")
+        style.legend(ax)
+    for ax in axes[len(typical) :]:
+        ax.remove()
+    place = style.plain(f"Best simulated attempts on {ranking.place}", 140)
+    figure.suptitle(place, x=0.055, ha="left", size=8, color=style.GREY, y=1 - 0.05 / (rows * tall))
+    return figure
+
+
+def _best_steps(preview: Preview) -> pd.DataFrame:
+    run = preview.run
+    return selection.steps_of(run, selection.select_episodes(run, laps.as_lap(run).episode))
+
+
 def _paired_bars(ax: Axes, table: pd.DataFrame, names: pd.Series, *, upright: bool) -> None:
     for (name, colour), shift in zip(COLOURS.items(), (-0.2, 0.2), strict=True):
         ax.bar(table.index + shift, table[name], 0.4, color=colour, label=name)
@@ -107,6 +154,7 @@ def _paired_bars(ax: Axes, table: pd.DataFrame, names: pd.Series, *, upright: bo
     style.legend(ax)
 
 
+@style.named
 def plot_reward_alignment(
     run: Run,
     rewards: pd.Series | None = None,

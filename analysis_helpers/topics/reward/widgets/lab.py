@@ -1,9 +1,10 @@
 """A button that replays a reward function, and the views that follow it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+import ipywidgets as widgets
 import numpy as np
 import pandas as pd
 
@@ -11,14 +12,17 @@ from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.display import markup
 from analysis_helpers.display.choice import Choice
 from analysis_helpers.display.picker import Picker, dropdown
+from analysis_helpers.display.source import typed_path
 from analysis_helpers.run.measures import discount_for
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.reward import plots
 from analysis_helpers.topics.reward.checks import ACCEPTED, replay_checks, summary, trials
 from analysis_helpers.topics.reward.compare import OldAndNew, logged_reward, reproduction
 from analysis_helpers.topics.reward.function import Reward, RewardError, source_of
+from analysis_helpers.topics.reward.ranking import NO_FORECAST, Ranking, check_seeds, rankings
 from analysis_helpers.topics.reward.replay import Replay, replay
 from analysis_helpers.topics.reward.teaching import Check, preferred
+from analysis_helpers.topics.reward.widgets.background import Background, Progress
 from analysis_helpers.topics.reward.widgets.reward_input import PASTED, Chosen, RewardInput
 
 DISCOUNTS = (0.5, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1.0)
@@ -166,6 +170,48 @@ class RewardLab:
     def against_lap_time(self) -> Picker:
         """What each finished lap earns under both rewards."""
         return self._compare(plots.plot_against_lap_time, discount=self.discount)
+
+    def previews(
+        self,
+        others: Mapping[str, Reward] | None = None,
+        *,
+        track: Any = None,
+        seeds: int = 2,
+        start: bool = False,
+    ) -> Picker:
+        """A button that previews the new function and `others`, and ranks them.
+
+        The default car drives a given `track`, and needs no run. `start` waits for no press.
+        """
+        self.track = widgets.Text(
+            str(track or ""), description="Track", continuous_update=False,
+            placeholder="Empty: this run's track, car and actions",
+            style={"description_width": "initial"}, layout={"width": "380px"},
+        )  # fmt: skip
+        self.seeds = dropdown("Seeds", sorted({*SEEDS, check_seeds(seeds)}))
+        self.seeds.value = seeds
+
+        def work(progress: Progress) -> Iterator[Ranking]:
+            new: Chosen = self.new.follower.value
+            yield from rankings(
+                typed_path(self.track.value) or self.choice.run,
+                {f"new: {new.name}": new.usable(), **(others or {})},
+                seeds=self.seeds.value, discount=self._discount, progress=progress,
+            )  # fmt: skip
+
+        def draw(outcome: tuple[Any, Ranking | None], **_: Any) -> list[Any]:
+            remark, ranking = outcome
+            if ranking is None:
+                return [remark]
+            return [remark, ranking.text, ranking.table, plots.plot_ranking(ranking)]
+
+        follows = {"run": self.choice.current, "new": self.new.follower}
+        settings = {"track": self.track, "seeds": self.seeds, "discount": self.discount}
+        idle = f"Press Preview. It takes about 10 s for each reward and seed. {NO_FORECAST}"
+        self.preview = Background("Preview", work, idle, [*follows.values(), *settings.values()])
+        if start:
+            self.preview.start(wait=True)
+        return Picker(draw, **follows, **settings, outcome=self.preview.outcome)
 
     @property
     def _discount(self) -> float | None:

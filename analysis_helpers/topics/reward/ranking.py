@@ -1,0 +1,167 @@
+"""Preview several rewards, each with several seeds, and rank them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.wording import between, listed
+from analysis_helpers.run.run import Run
+from analysis_helpers.topics.reward.function import Reward, RewardError
+from analysis_helpers.topics.reward.preview.preview import Preview, preview_reward
+
+NO_FORECAST = (
+    "A preview shows where a reward leads a quick learner on a simulated car. "
+    "It is no forecast of the lap time that training will give."
+)
+EXIT_COST = 3.0  # Seconds: the simulator's penalty of 2, and about 1 to get going again.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking:
+    """Each reward's previews by seed, and why any reward has none. `place` names track and car."""
+
+    previews: dict[str, list[Preview]]
+    faults: dict[str, str]
+    place: str
+
+    @cached_property
+    def order(self) -> list[str]:
+        """Rewards with no habit in most seeds come first, and then the quicker in a race."""
+
+        def badness(name: str) -> tuple[bool, float]:
+            tries = self.previews[name]
+            has_habit = np.mean([bool(preview.habits) for preview in tries]) > 0.5
+            return bool(has_habit), float(np.median([*map(_race_time, tries)]))
+
+        return sorted(self.previews, key=badness)
+
+    def typical(self, name: str) -> Preview:
+        """The preview of a reward's middle seed."""
+        tries = sorted(self.previews[name], key=_race_time)
+        return tries[(len(tries) - 1) // 2]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per reward, best first, with medians and ranges over its seeds."""
+        rows = [{"reward": name, **_row(self.previews[name])} for name in self.order]
+        rows += [{"reward": name, "habits": "does not run"} for name in self.faults]
+        return pd.DataFrame(rows, index=pd.RangeIndex(1, len(rows) + 1, name="rank"))
+
+    @property
+    def text(self) -> str:
+        """The answer, each habit's evidence and each fault, a line each."""
+        lines = [f"On {self.place}. {self._leader()}"] if self.previews else []
+        for name in self.order:
+            seen = {
+                h: why for preview in self.previews[name] for h, why in preview.evidence.items()
+            }
+            lines += [f"{name}: {why}" for why in seen.values()]
+        lines += [f"{name} does not run. {fault}" for name, fault in self.faults.items()]
+        return "\n".join([*lines, NO_FORECAST])
+
+    def _leader(self) -> str:
+        first, *rest = self.order
+        row = _row(self.previews[first])
+        if np.isnan(row["lap_time"]):
+            return "No reward led to a finished lap." if rest else f"{first} finishes no lap."
+        text = (
+            f"{first} {'ranks first: it laps' if rest else 'laps'} in {row['lap_time']:.2f} s, "
+            f"and finishes {row['finished_%']:.0f}% of its laps."
+        )
+        if not rest:
+            return text
+        ours, theirs = ([*map(_race_time, self.previews[name])] for name in (first, rest[0]))
+        if min(len(ours), len(theirs)) == 1:
+            return f"{text} One seed does not show how much of that is luck."
+        if max(ours) > min(theirs) and not self.typical(rest[0]).habits:
+            return f"{text} Some seeds of {rest[0]} did better, so the order is not settled."
+        return text
+
+
+def _race_time(preview: Preview) -> float:
+    """Seconds a lap, if exits come at random (a Poisson process) and each costs EXIT_COST."""
+    if not preview.completion_rate:
+        return np.inf
+    return preview.lap_time - EXIT_COST * np.log(preview.completion_rate)
+
+
+def _row(tries: list[Preview]) -> dict[str, Any]:
+    times = pd.Series([preview.lap_time for preview in tries]).dropna()
+    finished = 100 * pd.Series([preview.completion_rate for preview in tries])
+    counts = Counter(habit for preview in tries for habit in preview.habits)
+    habits = [
+        habit if count == len(tries) else f"{habit} ({count} of {len(tries)} seeds)"
+        for habit, count in counts.most_common()
+    ]
+    return {
+        "lap_time": times.median(),
+        "lap_time_range": between(times.min(), times.max(), 2) if len(times) > 1 else None,
+        "finished_%": finished.median(),
+        "finished_range": between(finished.min(), finished.max(), 0) if len(tries) > 1 else None,
+        "habits": listed(habits) or "none",
+        "seeds": len(tries),
+    }
+
+
+def check_seeds(seeds: Any) -> int:
+    if not (isinstance(seeds, Integral) and int(seeds) > 0):
+        raise PitwallError(f"The number of seeds must be 1 or more, not {seeds!r}.")
+    return int(seeds)
+
+
+def rank_rewards(
+    run_or_track: Any, rewards: Mapping[str, Reward], *, seeds: int = 2, **options: Any
+) -> Ranking:
+    """Preview each named reward with that many seeds: `.table`, `.text` and `.previews`.
+
+    `options` go to `preview_reward`. A reward that does not run is ranked last, with its fault.
+    """
+    *_, whole = rankings(run_or_track, rewards, seeds=seeds, **options)
+    return whole
+
+
+def rankings(
+    run_or_track: Any,
+    rewards: Mapping[str, Reward],
+    *,
+    seeds: int,
+    progress: Callable[[float], None] = lambda share: None,
+    **options: Any,
+) -> Iterator[Ranking]:
+    """The ranking so far, after each preview. Every reward gets a seed before any gets another."""
+    if not (isinstance(rewards, Mapping) and rewards):
+        raise PitwallError('Give the rewards by name, as in {"mine": "reward_function.py"}.')
+    previews: dict[str, list[Preview]] = {}
+    faults: dict[str, str] = {}
+    tasks = list(product(range(check_seeds(seeds)), rewards))
+
+    def report(done: int, share: float) -> None:
+        progress((done + share) / len(tasks))
+
+    for done, (seed, name) in enumerate(tasks):
+        if name in faults:
+            continue
+        try:
+            preview = preview_reward(
+                run_or_track, rewards[name], seed=seed, name=name, **options,
+                progress=partial(report, done),
+            )  # fmt: skip
+            previews = previews | {name: [*previews.get(name, []), preview]}
+        except RewardError as error:
+            previews = {other: tries for other, tries in previews.items() if other != name}
+            faults = faults | {name: str(error)}
+        yield Ranking(previews, faults, _place(run_or_track))
+
+
+def _place(run_or_track: Any) -> str:
+    if isinstance(run_or_track, Run):
+        return f"the track and car of {run_or_track.label}"
+    return f"{getattr(run_or_track, 'name', run_or_track)}, with the default car"
