@@ -1,9 +1,12 @@
-"""The racing line against the centre line and a K1999 line, on every closed track of a folder.
+"""The racing line against simpler lines, and its export against the centre-line reward.
 
-python benchmarks/racing_line.py FOLDER_OF_NPY_FILES
+python benchmarks/racing_line.py tracks FOLDER_OF_NPY_FILES
+python benchmarks/racing_line.py exports SOURCE...
 """
 
+import json
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -11,8 +14,14 @@ import numpy as np
 import pandas as pd
 import shapely
 
+import analysis_helpers as ah
+from analysis_helpers.run.action_space import ActionSpace
+from analysis_helpers.run.platform_limits import beyond_limits
+from analysis_helpers.run.run import Run
+from analysis_helpers.run.selection import clean_laps
 from analysis_helpers.topics.line.path import SPACING, resampled, smooth_center, solve_line
 from analysis_helpers.topics.line.speed_profile import Limits, chords, curvature, lap_time
+from analysis_helpers.topics.reward.checks import ACCEPTED
 from analysis_helpers.track.geometry import Track
 
 MARGIN = 0.1
@@ -72,7 +81,7 @@ def measure(track: Track) -> list[dict[str, object]]:
     return rows
 
 
-def main(folder: Path) -> None:
+def tracks(folder: Path) -> None:
     rows = []
     for path in sorted(folder.glob("*.npy")):
         center, inner, outer = np.hsplit(np.load(path), 3)
@@ -95,5 +104,48 @@ def main(folder: Path) -> None:
     print(summary.round(2).astype(object).T.to_string())
 
 
+def centre_line(params: dict) -> float:
+    """The three bands that the platforms offer a new model."""
+    share = params["distance_from_center"] / params["track_width"]
+    return 1.0 if share <= 0.1 else 0.5 if share <= 0.25 else 0.1 if share <= 0.5 else 0.001
+
+
+def measure_export(run: Run, effort: float = 1.0) -> dict[str, object]:
+    """The default export, against the centre-line reward on the run's own actions."""
+    line = ah.racing_line(run)
+    with tempfile.TemporaryDirectory() as folder:
+        _, metadata, reward = ah.export_line(line, folder)
+        ours = ah.preview_reward(run, reward, metadata, effort=effort)
+        space = ActionSpace.from_metadata(json.loads(metadata.read_bytes())["action_space"])
+        checks = ah.check_reward(run, reward).set_index("check")["result"]
+    theirs = ah.preview_reward(run, centre_line, effort=effort)
+    return {
+        "ideal_s": line.lap_time,
+        "real_best_s": clean_laps(run)["time"].min(),
+        "export_s": ours.lap_time,
+        "export_finished": ours.completion_rate,
+        "habits": ours.habits,
+        "centre_s": theirs.lap_time,
+        "centre_finished": theirs.completion_rate,
+        "accepted": checks[ACCEPTED] == "pass" and not beyond_limits(space, {}),
+        "failed": checks.index[checks == "fail"].tolist(),
+    }
+
+
+def exports(sources: list[str]) -> None:
+    """For each model, the job with the most steps among those that finished a lap."""
+    rows = []
+    for source in sources:
+        runs = sorted(ah.load_runs(source), key=lambda run: len(run.steps))
+        with_laps = [run for run in runs if len(run.steps) and run.episodes["complete"].any()]
+        for run in {run.model: run for run in with_laps}.values():
+            rows.append({"source": Path(source).name, "kind": run.kind} | measure_export(run))
+            print(*rows[-1].values(), file=sys.stderr, flush=True)
+    print(pd.DataFrame(rows).round(2).to_string(index=False))
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    if sys.argv[1] == "tracks":
+        tracks(Path(sys.argv[2]))
+    else:
+        exports(sys.argv[2:])

@@ -1,107 +1,164 @@
-"""An action space that can drive a racing line."""
+"""An action space that can drive a racing line.
+
+A clone's policy knows an action only by its index. So a space of the parent's kind and size keeps
+the parent's order, and each action moves only a little. Any other is for a new model.
+"""
 
 import math
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy.cluster.vq import kmeans, vq
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.run.action_space import Bounds
+from analysis_helpers.run.platform_limits import (
+    ACTION_COUNT,
+    CONTINUOUS_SPEED,
+    DISCRETE_SPEED,
+    STEERING,
+)
 from analysis_helpers.topics.line.racing_line import RacingLine
-from analysis_helpers.topics.line.speed_profile import MAX_STEERING, STRAIGHT
 
-SPEEDS = (0.1, 4.0)  # m/s. The simulator clamps commands to this range.
-COUNTS = range(3, 101)  # The two slow turns and at least one more.
+Actions = int | Literal["parent", "continuous"] | None  # None is "continuous" too.
+
+COUNTS = range(3, int(ACTION_COUNT.high) + 1)  # The two slow turns and at least one more.
+USUAL_COUNT = 12  # Where there is no parent.
+MOST_TURN, MOST_SPEED_SHARE = 10.0, 0.2  # How far a parent's action may move: degrees, and a share.
 CORRECTION = 4.0  # Degrees: the spread of the steering that brings a car back to the line.
 COVERED = 0.15  # The reach of an action, as a share of full lock and of top speed.
-SAMPLES = 3000  # Moments of the ideal lap: 30 for each action of the longest list.
+SAMPLES = 3000  # Moments of the ideal lap: 100 for each action of the longest list.
 CORRECTION_ROOM = 2.5 * CORRECTION  # In a continuous space: enough for 99% of corrections.
 SPEED_STEP = 0.1  # m/s, to which the ends of a continuous range are rounded outwards.
 RESTARTS = 5  # Of k-means, which finds only a local optimum.
+ROUNDS = 20  # Of Lloyd's algorithm from the parent's actions, which settles in about ten.
+DECIMALS = np.array([10, 100])  # Steering is rounded to a tenth, and speed to a hundredth.
+LOWEST, HIGHEST = np.array([STEERING, DISCRETE_SPEED]).T
 
 
-def propose_actions(line: RacingLine, count: int = 12, *, seed: int = 0) -> pd.DataFrame:
+def action_count(line: RacingLine, actions: Actions) -> int | None:
+    """The number of actions that is meant, or None for a continuous space."""
+    if actions == "parent":
+        return None if line.parent.continuous else len(line.parent.actions) or USUAL_COUNT
+    check_actions(actions)
+    return None if actions in (None, "continuous") else int(actions)
+
+
+def check_actions(actions: Any) -> None:
+    if not (
+        actions in (None, "parent", "continuous")
+        or (isinstance(actions, Integral) and actions in COUNTS)
+    ):
+        raise PitwallError(
+            f'Ask for "parent", "continuous" or {COUNTS[0]} to {COUNTS[-1]} actions, which is the '
+            f"most that DeepRacer on AWS takes, and not for {actions!r}."
+        )
+
+
+def keeps_parent(line: RacingLine, actions: Actions) -> bool:
+    """Whether a clone of the run's model can be trained with these actions."""
+    count = action_count(line, actions)
+    return line.parent.continuous if count is None else count == len(line.parent.actions)
+
+
+def commands(line: RacingLine) -> np.ndarray:
+    """The steering and commanded speed at each point of the line."""
+    return np.column_stack(
+        [line.points["steering"], line.limits.throttle_for(line.points["speed"])]
+    )
+
+
+def propose_actions(line: RacingLine, count: Actions = "parent", *, seed: int = 0) -> pd.DataFrame:
     """A row per action: `steering_angle`, `speed` and the `share` of the ideal lap nearest to it.
 
-    Two are slow turns at full lock, which get the car out of trouble even where the line only
-    turns one way. The others are k-means centres of the line's steering and speed, with
-    corrections added. None asks for more grip than the car has.
+    They are k-means centres of the line's steering and speed, with corrections added. If there are
+    as many as the run's model has, each stays within 10° and 20% of its `parent_steering` and
+    `parent_speed`. Two slow, sharp turns get the car out of trouble.
     """
-    if not (isinstance(count, Integral) and count in COUNTS):
-        raise PitwallError(f"Ask for {COUNTS[0]} to {COUNTS[-1]} actions, not {count!r}.")
+    size = action_count(line, count) or USUAL_COUNT
     random = np.random.default_rng(seed)
     moments = np.linspace(0, line.lap_time, SAMPLES, endpoint=False)
-    wanted = np.column_stack(
-        [np.interp(moments, line.points["time"], line.points[key]) for key in ("steering", "speed")]
-    )
+    wanted = np.column_stack([np.interp(moments, line.points["time"], c) for c in commands(line).T])
+    corrected = _rounded(wanted + random.normal(0, [CORRECTION, 0], wanted.shape))
     # Distances between actions count full lock as much as top speed.
-    scale = np.array([MAX_STEERING, line.limits.top_speed])
+    scale = np.array([STEERING.high, wanted[:, 1].max()])
+    parent = np.array(line.parent.actions)
+    if len(parent) == size:
+        actions = _moved(parent, corrected, scale)
+    else:
+        actions = _afresh(size, corrected, scale, random)
+    nearest, _ = vq(wanted / scale, actions / scale)
+    table = pd.DataFrame(actions, columns=["steering_angle", "speed"]).rename_axis("action")
+    table["share"] = np.bincount(nearest, minlength=size) / SAMPLES
+    if len(parent) == size:
+        table[["parent_steering", "parent_speed"]] = parent
+    return table
 
-    def distance_to(actions: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-        return vq(pairs / scale, actions / scale)[1]
 
-    corrected = _drivable(line, wanted + random.normal(0, [CORRECTION, 0], wanted.shape))
-    slowest = wanted[:, 1].min()
-    slow_turns = _drivable(line, np.array([[-MAX_STEERING, slowest], [MAX_STEERING, slowest]]))
+def _moved(parent: np.ndarray, wanted: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Lloyd's algorithm from the parent's actions, with each held in a box round its start."""
+    low, high = _reach(parent)
+    # The slowest of the sharpest turns each way may only become slower and sharper.
+    for side, inner_end in ((1, low), (-1, high)):
+        turn = np.lexsort([parent[:, 1], -side * parent[:, 0]])[0]
+        inner_end[turn, 0], high[turn, 1] = parent[turn].clip(low[turn], high[turn])
+    actions = parent.clip(low, high)
+    for _ in range(ROUNDS):
+        nearest, _ = vq(wanted / scale, actions / scale)
+        means = pd.DataFrame(wanted).groupby(nearest).mean()
+        actions[means.index] = _rounded(means.to_numpy())
+        actions = actions.clip(low, high)
+    return actions + 0.0  # No "-0.0".
+
+
+def _reach(parent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The least and most that each (steering, speed) may become. The platform's limits win."""
+    room = np.column_stack([np.full(len(parent), MOST_TURN), MOST_SPEED_SHARE * parent[:, 1]])
+    low = np.ceil(((parent - room) * DECIMALS).round(6)) / DECIMALS
+    high = np.floor(((parent + room) * DECIMALS).round(6)) / DECIMALS
+    return low.clip(LOWEST, HIGHEST), high.clip(LOWEST, HIGHEST)
+
+
+def _afresh(
+    count: int, wanted: np.ndarray, scale: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    def distance_to(actions: np.ndarray) -> np.ndarray:
+        return vq(wanted / scale, actions / scale)[1]
+
+    slow_turns = np.array([[lock, wanted[:, 1].min()] for lock in STEERING])
     # Spend no centre on what the slow turns cover, unless that is most of the lap.
-    is_uncovered = distance_to(slow_turns, corrected) > COVERED
-    to_cover = corrected[is_uncovered] if is_uncovered.mean() > 0.5 else corrected
+    is_uncovered = distance_to(slow_turns) > COVERED
+    to_cover = wanted[is_uncovered] if is_uncovered.mean() > 0.5 else wanted
     centres, _ = kmeans(to_cover / scale, count - len(slow_turns), iter=RESTARTS, seed=random)
-    actions = np.unique(np.vstack([slow_turns, _drivable(line, centres * scale)]), axis=0)
+    actions = np.unique(np.vstack([slow_turns, _rounded(centres * scale)]), axis=0)
     # k-means can lose a cluster, and rounding can merge two. Farthest-first traversal adds more.
     while len(actions) < count:
-        farthest = corrected[distance_to(actions, corrected).argmax()]
-        actions = np.unique(np.vstack([actions, farthest]), axis=0)
+        actions = np.unique(np.vstack([actions, wanted[distance_to(actions).argmax()]]), axis=0)
+    return actions
 
-    nearest, _ = vq(wanted / scale, actions / scale)
-    share = np.bincount(nearest, minlength=count) / SAMPLES
-    table = pd.DataFrame({"steering_angle": actions[:, 0], "speed": actions[:, 1], "share": share})
-    return table.rename_axis("action")
+
+def _rounded(actions: np.ndarray) -> np.ndarray:
+    return ((actions * DECIMALS).round() / DECIMALS).clip(LOWEST, HIGHEST) + 0.0
 
 
 def propose_ranges(line: RacingLine) -> dict[str, dict[str, float]]:
-    """A continuous action space: the line's own ranges, with room to correct either way."""
-    steering, speed = line.points["steering"], line.points["speed"].clip(*SPEEDS)
-    rightmost = max(math.floor(min(steering.min(), 0) - CORRECTION_ROOM), -MAX_STEERING)
-    leftmost = min(math.ceil(max(steering.max(), 0) + CORRECTION_ROOM), MAX_STEERING)
-    in_steps = (speed / SPEED_STEP).round(6)  # Or 0.3 would be 2.9999999999999996 steps.
-    fastest = max(math.ceil(in_steps.max()) * SPEED_STEP, SPEEDS[0] + SPEED_STEP)
-    slowest = min(math.floor(in_steps.min()) * SPEED_STEP, fastest - SPEED_STEP)
-    return {
-        "steering_angle": {"low": float(rightmost), "high": float(leftmost)},
-        "speed": {"low": round(slowest, 1), "high": round(fastest, 1)},
-    }
+    """A continuous action space: the line's own ranges, with room to correct either way.
 
-
-def model_metadata(line: RacingLine, actions: int | None = 12, *, seed: int = 0) -> dict[str, Any]:
-    """The content of a model_metadata.json with that many actions, or continuous for None.
-
-    Sensors, network and algorithm are the run's, except that SAC cannot have a list of actions.
+    Each end stays within 10° or 20% of a continuous parent's.
     """
-    settings = line.settings
-    space: Any
-    if actions is None:
-        space, kind, algorithm = propose_ranges(line), "continuous", settings.algorithm
-    else:
-        kind, algorithm = "discrete", None
-        table = propose_actions(line, actions, seed=seed).drop(columns="share")
-        space = [action | {"index": at} for at, action in enumerate(table.to_dict("records"))]
+    steering, speed = commands(line).T
+    in_steps = (speed / SPEED_STEP).round(6)  # Or 0.3 would be 2.9999999999999996 steps.
+    low = math.floor(min(steering.min(), 0) - CORRECTION_ROOM), math.floor(in_steps.min())
+    high = math.ceil(max(steering.max(), 0) + CORRECTION_ROOM), math.ceil(in_steps.max())
+    ends = np.array([low, high]) * [1, SPEED_STEP]
+    if line.parent.continuous:
+        ends = ends.clip(*_reach(np.array([line.parent.steering, line.parent.speed]).T))
+    (rightmost, slowest), (leftmost, fastest) = _rounded(ends).tolist()
+    fastest = max(fastest, CONTINUOUS_SPEED.low + SPEED_STEP)
+    slowest = max(min(slowest, round(fastest - SPEED_STEP, 2)), CONTINUOUS_SPEED.low)
     return {
-        "action_space": space,
-        "sensor": settings.sensors or ["FRONT_FACING_CAMERA"],
-        "neural_network": settings.network or "DEEP_CONVOLUTIONAL_NETWORK_SHALLOW",
-        "training_algorithm": algorithm or "clipped_ppo",
-        "action_space_type": kind,
-        "version": "5",
+        "steering_angle": Bounds(min(rightmost, 0.0), max(leftmost, 0.0))._asdict(),
+        "speed": Bounds(slowest, fastest)._asdict(),
     }
-
-
-def _drivable(line: RacingLine, actions: np.ndarray) -> np.ndarray:
-    """Rounded (steering, speed) pairs within the simulator's ranges and the car's grip."""
-    steering = actions[:, 0].clip(-MAX_STEERING, MAX_STEERING).round(1) + 0.0  # No "-0.0".
-    bend = np.abs(np.tan(np.radians(steering))) / line.limits.wheelbase
-    speed = np.minimum(actions[:, 1], np.sqrt(line.limits.grip / np.maximum(bend, STRAIGHT)))
-    speed = np.floor(100 * speed + 1e-6) / 100  # Down, so as to stay within the grip.
-    return np.column_stack([steering, speed.clip(*SPEEDS)])

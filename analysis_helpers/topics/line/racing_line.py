@@ -1,17 +1,20 @@
 """The ideal lap of a modelled car, and where a run's best lap loses to it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
+from analysis_helpers.run.action_space import Action, ActionSpace
+from analysis_helpers.run.actions_taken import action_list, continuous_range, is_binned
 from analysis_helpers.run.motion import position
 from analysis_helpers.run.run import Run, driving
 from analysis_helpers.run.sections import track_of
 from analysis_helpers.run.selection import clean_laps
 from analysis_helpers.run.settings import Settings
-from analysis_helpers.topics.line.car_limits import measure_limits
+from analysis_helpers.topics.car.fit import car_for
 from analysis_helpers.topics.line.path import smooth_center, solve_line
 from analysis_helpers.topics.line.speed_profile import (
     Limits,
@@ -20,7 +23,7 @@ from analysis_helpers.topics.line.speed_profile import (
     lap_time,
     speed_profile,
 )
-from analysis_helpers.track.corners import find_sections, section_at
+from analysis_helpers.track.corners import Sectors, find_sections, section_at
 from analysis_helpers.track.geometry import Track
 
 MARGIN = 0.1  # Metres: half the car's width, so that all four wheels stay on the track.
@@ -41,7 +44,27 @@ class RacingLine:
     points: pd.DataFrame
     lap_time: float
     center_lap_time: float  # The same car on the centre line.
-    settings: Settings
+    run: Run | None  # The run whose car this is. An export is for a clone of its model.
+
+    @property
+    def settings(self) -> Settings:
+        return self.run.settings if self.run else Settings()
+
+    @cached_property
+    def parent(self) -> ActionSpace:
+        """The run's action space, by its settings or else its steps. Empty if neither tells."""
+        space, run = self.settings.space, self.run
+        if run is None or (space.actions and np.isfinite(space.actions).all()):
+            return space
+        if space.continuous or is_binned(run):
+            steps = run.steps[driving(run.steps)]
+            return ActionSpace(
+                (), *(continuous_range(run, steps, c) for c in ("steering", "throttle"))
+            )
+        taken = action_list(run).dropna()
+        if taken["action"].tolist() != list(range(len(taken))):
+            return ActionSpace()
+        return ActionSpace(tuple(map(Action, taken["steering"], taken["throttle"])))
 
     def __repr__(self) -> str:
         return f"<RacingLine on {self.track.name!r}: {self.lap_time:.2f} s>"
@@ -59,18 +82,14 @@ def racing_line(
 ) -> RacingLine:
     """The fastest line that keeps `margin` metres from the borders of a run's track.
 
-    Limits (m/s², m/s, metres) that are not given are measured from the run, or are those of a
-    typical car for a bare Track. Raises NoDataError unless the track is a whole, closed loop.
+    Limits (m/s², m/s, metres) that are not given are those of the car fitted to the run, or
+    of the default car for a bare Track. Raises NoDataError unless the track is a closed loop.
     """
     given = {"grip": grip, "acceleration": acceleration, "braking": braking}
     given |= {"top_speed": top_speed, "turn_radius": turn_radius}
     chosen = {name: value for name, value in given.items() if value is not None}
-    if isinstance(run, Track):
-        track, settings, limits = run, Settings(), Limits(**chosen)
-    else:
-        track, settings = track_of(run), run.settings
-        all_given = len(chosen) == len(given)  # Then even a run too short to measure will do.
-        limits = Limits(**chosen) if all_given else replace(measure_limits(run), **chosen)
+    track, source = (run, None) if isinstance(run, Track) else (track_of(run), run)
+    limits = replace(limits_of(source), **chosen)
 
     line = solve_line(track, limits, margin)
     speed = speed_profile(line, limits)
@@ -80,11 +99,18 @@ def racing_line(
         "y": line[:, 1],
         "distance": track.project(*line.T).distance,
         "speed": speed,
-        "steering": np.degrees(np.arctan(limits.wheelbase * curvature(line))),
+        "steering": limits.steering_for(curvature(line), speed).round(6),
         "time": times.cumsum() - times,
     })  # fmt: skip
     center_time = lap_time(smooth_center(track), limits)
-    return RacingLine(track, limits, margin, points, float(times.sum()), center_time, settings)
+    return RacingLine(track, limits, margin, points, float(times.sum()), center_time, source)
+
+
+def limits_of(run: Run | None) -> Limits:
+    """The run's car, with the top speed of the fastest action that it took."""
+    limits = Limits(**vars(car_for(run)))
+    fastest = float(run.steps["throttle"].max()) if run else np.nan
+    return replace(limits, top_speed=fastest * limits.speed_ratio) if fastest > 0 else limits
 
 
 def fastest_clean_lap(run: Run) -> pd.Series:
@@ -102,14 +128,14 @@ def best_lap_steps(run: Run) -> pd.DataFrame:
     return steps[driving(steps)]
 
 
-def ideal_gaps(run: Run, line: RacingLine) -> pd.DataFrame:
+def ideal_gaps(run: Run, line: RacingLine, *, sectors: Sectors | None = None) -> pd.DataFrame:
     """A row per section: seconds that the `best` and the `ideal` lap spend in it, and the `gap`.
 
     The section with the `standing_start` also bears the time before the car first moved, so the
     columns add up to the two lap times. Raises NoDataError if there is no clean lap.
     """
     lap, steps = fastest_clean_lap(run), best_lap_steps(run)
-    sections, track = find_sections(line.track), line.track
+    sections, track = find_sections(line.track, sectors), line.track
 
     def seconds_by_section(time: np.ndarray, distance: np.ndarray) -> np.ndarray:
         moments = np.arange(time[0], time[-1], TICK)
@@ -122,7 +148,7 @@ def ideal_gaps(run: Run, line: RacingLine) -> pd.DataFrame:
     ideal = seconds_by_section(np.r_[points["time"], line.lap_time], closed)
     best = seconds_by_section(steps["time"].to_numpy(), steps["distance"].to_numpy())
     first = np.arange(len(sections)) == section_at(sections, steps["distance"].to_numpy()[:1])
-    best[first] += lap["time"] - best.sum()
+    best[first] += lap["time"] - np.ptp(steps["time"].to_numpy())
     return sections[["section", "kind"]].assign(
         best=best, ideal=ideal, gap=best - ideal, standing_start=first & lap["standing_start"]
     )

@@ -1,7 +1,7 @@
 """Slide the points of a loop sideways until its lap time is least.
 
 This is minimum-lap-time optimal control by direct transcription. The unknowns are each point's
-offset and squared speed, and the car is a point mass with constant, independent limits.
+offset and squared speed, and the car is a point mass whose limits do not reduce one another.
 
 It is solved by a primal-dual interior-point method with slack variables (Nocedal and Wright,
 Numerical Optimization, chapter 19), with a Gauss-Newton Hessian. The problem is not convex, so the
@@ -114,15 +114,15 @@ class _Problem:
         length, curvature = np.abs(after - here), bend(before, here, after)
         squared, squared_after = window[SQUARED_SPEED], window[SQUARED_SPEED_AFTER]
         time = 2 * length / (np.sqrt(squared) + np.sqrt(squared_after))
-        grip_used = squared * curvature / limits.grip
+        turn_used = curvature / limits.tightest(squared)
         acceleration = (squared_after - squared) / (2 * length)
         constraints = [
             window[OFFSET] - self.low,
             self.high - window[OFFSET],
             squared,
             limits.top_speed**2 - squared,
-            1 - grip_used,
-            1 + grip_used,
+            1 - turn_used,
+            1 + turn_used,
             1 - acceleration / limits.acceleration,
             1 + acceleration / limits.braking,
         ]

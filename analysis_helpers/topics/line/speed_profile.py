@@ -1,35 +1,37 @@
-"""How fast a point-mass car can take a closed path."""
+"""How fast a car can take a closed path, as a point with the car's limits."""
 
-import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
-from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.topics.car.model import MAX_STEERING, Car
 
-MAX_STEERING = 30.0  # Degrees. The simulator clamps commands to this.
 STRAIGHT = 1e-9  # A curvature, in 1/m, that stands for none where it divides.
+# m/s² sideways. Some tracks force a turn tighter than full lock, and the car crawls round that.
+CRAWL = 0.25
 
 
-@dataclass(frozen=True)
-class Limits:
-    """What the car can do. Grip, acceleration and braking do not reduce one another."""
+@dataclass(frozen=True, repr=False)
+class Limits(Car):
+    """A car, and the top speed that its actions give it."""
 
-    grip: float = 4.0  # Sideways, m/s².
-    acceleration: float = 2.5  # m/s².
-    braking: float = 2.5  # m/s².
     top_speed: float = 4.0  # m/s.
-    turn_radius: float = 0.5  # Metres, at full steering lock.
 
-    def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
-            if not 0 < value < math.inf:
-                raise PitwallError(f"The car's {name} must be a number above 0, not {value}.")
+    def tightest(self, squared_speed: np.ndarray) -> np.ndarray:
+        """The highest curvature that it can hold at a speed, in 1/m."""
+        at_full_lock = self.curvature(MAX_STEERING, np.sqrt(squared_speed))
+        return np.maximum(at_full_lock, min(CRAWL, self.grip) / squared_speed)
 
-    @property
-    def wheelbase(self) -> float:
-        """Metres, of a bicycle that turns as the car does. Sliding makes it seem longer."""
-        return self.turn_radius * math.tan(math.radians(MAX_STEERING))
+    def fastest(self, curvature: np.ndarray) -> np.ndarray:
+        """The highest speed at which it can hold a curvature."""
+        crawl = np.sqrt(min(CRAWL, self.grip) / np.maximum(np.abs(curvature), STRAIGHT))
+        return np.minimum(np.maximum(self.corner_speed(curvature), crawl), self.top_speed)
+
+    def __repr__(self) -> str:
+        shown = "grip", "acceleration", "braking", "top_speed", "turn_radius", "understeer"
+        return f"Limits({', '.join(f'{name}={getattr(self, name):.3g}' for name in shown)})"
+
+    __str__ = __repr__
 
 
 def as_complex(points: np.ndarray) -> np.ndarray:
@@ -57,13 +59,12 @@ def curvature(points: np.ndarray) -> np.ndarray:
 def speed_profile(points: np.ndarray, limits: Limits) -> np.ndarray:
     """The highest speed at each point of a loop that keeps within the limits, lap after lap.
 
-    The forward-backward method of quasi-steady-state lap simulation: cap the speed by the grip,
+    The forward-backward method of quasi-steady-state lap simulation: cap the speed by the turn,
     then by a forward pass at full acceleration and a backward pass at full braking. It is exact
-    for a point mass whose limits are constant and independent.
+    for a point mass whose limits do not reduce one another.
     """
-    by_grip = limits.grip / np.maximum(np.abs(curvature(points)), STRAIGHT)
     # Three laps, so that the middle one feels the corners before and after the start line.
-    cap = np.tile(np.minimum(by_grip, limits.top_speed**2), 3)
+    cap = np.tile(limits.fastest(curvature(points)) ** 2, 3)
     distance = np.tile(chords(points), 3)
     distance = np.cumsum(distance) - distance
     # Squared speed changes linearly with distance, so each pass is a running minimum.

@@ -1,24 +1,39 @@
 """Sliders for the car, and the views of the racing line that follow them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
 
-from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.display import markup
 from analysis_helpers.display.choice import Choice
 from analysis_helpers.display.picker import Control, Picker, dropdown, explain, row, slider
+from analysis_helpers.display.source import typed_path
 from analysis_helpers.run.run import Run
+from analysis_helpers.topics.car.fit import car_for
 from analysis_helpers.topics.line import plots
-from analysis_helpers.topics.line.actions import COUNTS, propose_actions, propose_ranges
-from analysis_helpers.topics.line.car_limits import measure_limits
-from analysis_helpers.topics.line.export import export_line
-from analysis_helpers.topics.line.racing_line import MARGIN, RacingLine, describe_line, racing_line
-from analysis_helpers.topics.line.speed_profile import Limits
+from analysis_helpers.topics.line.actions import (
+    COUNTS,
+    Actions,
+    action_count,
+    check_actions,
+    propose_actions,
+    propose_ranges,
+)
+from analysis_helpers.topics.line.export import describe_export, export_line, preview_export
+from analysis_helpers.topics.line.racing_line import (
+    MARGIN,
+    RacingLine,
+    describe_line,
+    limits_of,
+    racing_line,
+)
+from analysis_helpers.topics.reward.preview.preview import Preview
+from analysis_helpers.topics.reward.widgets.background import Background, Progress
 
 # Each slider's label, least and most.
 SLIDERS = {
@@ -29,36 +44,42 @@ SLIDERS = {
     "turn_radius": ("Tightest turn (m)", 0.3, 1.2),
     "margin": ("Margin from the border (m)", 0.0, 0.4),
 }
-HEADINGS = {"steering_angle": "steering (°)", "speed": "speed (m/s)", "share": "share of lap (%)"}
+HEADINGS = {
+    "steering_angle": "steering (°)", "speed": "speed (m/s)", "share": "share of lap (%)",
+    "parent_steering": "steering now (°)", "parent_speed": "speed now (m/s)",
+}  # fmt: skip
 
 
 class LineLab:
     """The racing line for the run in view. Each method but `line` is a view for a notebook cell.
 
-    `actions` is a number, or "continuous". `given` replaces measured limits, or the margin.
+    `actions` is "parent", a number, or "continuous". `given` replaces fitted limits, or the margin.
     """
 
-    def __init__(self, choice: Choice, *, actions: int | str = 12, **given: float | None) -> None:
+    def __init__(
+        self, choice: Choice, *, actions: Actions = "parent", **given: float | None
+    ) -> None:
         if unknown := given.keys() - SLIDERS.keys():
             raise PitwallError(
                 f"No limit called {min(unknown)!r}. There are: {', '.join(SLIDERS)}."
             )
-        if actions != "continuous" and actions not in COUNTS:
-            raise PitwallError(f'ACTIONS must be from 3 to 100, or "continuous", not {actions!r}.')
+        check_actions(actions)
         self.choice = choice
         self.given = {name: _number(name, v) for name, v in given.items() if v is not None}
         self.sliders = {name: slider(SLIDERS[name][0], widgets.FloatSlider) for name in SLIDERS}
-        self.actions = dropdown("Actions", ["continuous", *COUNTS])
-        self.actions.value = actions
+        self.actions = dropdown("Actions", ["parent", "continuous", *COUNTS])
+        self.actions.value = actions or "continuous"  # None would leave it blank.
         self.values = Control({})  # Changes once, however many sliders move.
+        self._moved: dict[str, float] = {}  # What the user has set for the run called `_label`.
+        self._label: str | None = None
         self._solved: tuple[Any, Any, RacingLine] | None = None
         self._busy = False
-        for widget in self.sliders.values():
+        for name, widget in self.sliders.items():
             widget.step = 0.01
-            widget.observe(self._read, "value")
+            widget.observe(partial(self._slid, name), "value")
         self.reset = widgets.Button(description="Back to measured")
         self.reset.on_click(self._back_to_measured)
-        choice.on_run(lambda run: self._set(run, self.given))
+        choice.on_run(self._follow)
 
     @property
     def line(self) -> RacingLine:
@@ -68,17 +89,20 @@ class LineLab:
             self._solved = run, values, racing_line(run, **values)
         return self._solved[2]
 
+    def show(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
+        """As `Choice.show`, of `draw(line, run, **controls)`."""
+        return self._show(lambda run, **values: draw(self.line, run, **values), **controls)
+
     def car(self) -> Picker:
-        """The measured limits beside those in use."""
+        """The fitted limits beside those in use."""
 
         def draw(run: Run) -> list[Any]:
-            measured, remark = _measured(run)
             table = pd.DataFrame({
                 "limit": [label for label, _, _ in SLIDERS.values()],
-                "measured": pd.Series(measured, index=SLIDERS, dtype=float).to_numpy(),
+                "measured": [getattr(limits_of(run), name, None) for name in SLIDERS],
                 "in use": list(self.values.value.values()),
             })  # fmt: skip
-            return [remark, table]
+            return [str(car_for(run)), table]
 
         return self._show(draw)
 
@@ -92,90 +116,116 @@ class LineLab:
 
     def speeds(self) -> Picker:
         """Speed along the lap."""
-        return self._show(lambda run: plots.plot_line_speeds(self.line, run))
+        return self.show(plots.plot_line_speeds)
 
     def gaps(self) -> Picker:
         """The time that the best lap loses in each section."""
-        return self._show(lambda run: plots.plot_ideal_gaps(self.line, run))
+        return self.show(plots.plot_ideal_gaps)
 
     def action_space(self) -> Picker:
         """The proposed actions or ranges."""
 
-        def draw(run: Run, **_: Any) -> list[Any]:
-            actions = self._count
-            if actions is None:
-                table = pd.DataFrame(propose_ranges(self.line)).T.rename_axis("range")
+        def draw(line: RacingLine, _run: Run, actions: Actions) -> list[Any]:
+            if action_count(line, actions) is None:
+                table = pd.DataFrame(propose_ranges(line)).T.rename_axis("range")
             else:
-                table = propose_actions(self.line, actions)
+                table = propose_actions(line, actions)
                 table = table.assign(share=100 * table["share"]).rename(columns=HEADINGS)
-            return [plots.plot_line_actions(self.line, actions), table]
+            return [describe_export(line, actions), plots.plot_line_actions(line, actions), table]
 
-        return self._show(draw, actions=self.actions)
+        return self.show(draw, actions=self.actions)
 
-    def export(self, folder: str | PathLike[str] | None = None, overwrite: bool = False) -> Picker:
-        """A button that writes the files. With a `folder`, they are also written at once."""
+    def export(
+        self,
+        folder: str | PathLike[str] | None = None,
+        overwrite: bool = False,
+        preview: bool = True,
+    ) -> Picker:
+        """A button that writes the files and then previews them. A `folder` waits for no press."""
         name = widgets.Text(
             str(folder or "racing-line"), description="Folder",
             style={"description_width": "initial"},
         )  # fmt: skip
         replace = widgets.Checkbox(overwrite is True, description="Overwrite", indent=False)
         button = widgets.Button(description="Write the files", button_style="primary")
-        outcome = Control("Nothing is written yet.", row(name, button, replace))
+        written = Control("Nothing is written yet.", row(name, button, replace))
 
-        def write() -> str:
-            paths = export_line(self.line, name.value, actions=self._count, overwrite=replace.value)
-            return f"Wrote {', '.join(path.name for path in paths)} to {Path(name.value)}."
+        def write(wait: bool) -> None:
+            place, actions = typed_path(name.value), self.actions.value
+            paths = export_line(self.line, place, actions=actions, overwrite=replace.value)
+            names = ", ".join(path.name for path in paths)
+            written.value = (
+                f"Wrote {names} to {paths[0].parent}. {describe_export(self.line, actions)}"
+            )
+            if preview:
+                self.preview.start(wait=wait)
 
         def press(_button: Any) -> None:
             try:
-                outcome.value = write()
+                write(wait=False)
             except Exception as error:  # A callback has no cell in which to raise.
-                outcome.value = explain(error)
+                written.value = explain(error)
 
         def outdate(_change: Any) -> None:
-            outcome.value = markup.sentence("Nothing is written yet for these settings.")
+            written.value = markup.sentence("Nothing is written yet for these settings.")
 
+        def work(progress: Progress) -> Iterator[tuple[RacingLine, Preview]]:
+            line = self.line
+            yield line, preview_export(line, self.actions.value, progress=progress)
+
+        def draw(run: Run, outcome: Any, previewed: tuple[Any, Any]) -> list[Any]:
+            remark, result = previewed
+            return [outcome, remark, *(_beside_the_ideal(*result) if result else [])]
+
+        follows = [self.values, self.actions, self.choice.current]
+        idle = "Preview trains a quick learner on the files, in about 10 s. It writes nothing."
+        self.preview = Background("Preview", work, idle, follows)
         if folder:
-            outcome.value = write()
+            write(wait=True)
         button.on_click(press)
-        for control in (self.values, self.actions, self.choice.current):
+        for control in follows:
             control.observe(outdate, "value")
-        return Picker(lambda outcome: outcome, outcome=outcome)
-
-    @property
-    def _count(self) -> int | None:
-        """None for a continuous space. As a dropdown's value, that would leave it blank."""
-        return None if self.actions.value == "continuous" else self.actions.value
+        return self._show(draw, outcome=written, previewed=self.preview.outcome)
 
     def _show(self, draw: Callable[..., Any], **controls: Any) -> Picker:
         return self.choice.show(
             lambda run, car, **values: draw(run, **values), car=self.values, **controls
         )
 
-    def _set(self, run: Run, given: dict[str, float]) -> None:
-        values = vars(Limits()) | {"margin": MARGIN} | _measured(run)[0] | given
+    def _follow(self, run: Run) -> None:
+        if run.label != self._label:  # Otherwise it is a Refresh.
+            self._label, self._moved = run.label, dict(self.given)
+        self._set(run)
+
+    def _set(self, run: Run) -> None:
+        limits = limits_of(run)
+        values = {name: getattr(limits, name, MARGIN) for name in SLIDERS} | self._moved
         self._busy = True
         for name, widget in self.sliders.items():
             _, least, most = SLIDERS[name]
             widget.min, widget.max = min(least, values[name]), max(most, values[name])
             widget.value = values[name]
         self._busy = False
-        self._read()
+        self.values.value = values
 
     def _back_to_measured(self, _button: Any) -> None:
         if self.choice.current.value is not None:
-            self._set(self.choice.run, {"margin": self.sliders["margin"].value})
+            self._moved = {"margin": self.sliders["margin"].value}
+            self._set(self.choice.run)
 
-    def _read(self, _change: Any = None) -> None:
+    def _slid(self, name: str, change: Any) -> None:
         if not self._busy:
-            self.values.value = {name: widget.value for name, widget in self.sliders.items()}
+            self._moved[name] = change.new
+            self.values.value = self.values.value | {name: change.new}
 
 
-def _measured(run: Run) -> tuple[dict[str, float], str | None]:
-    try:
-        return vars(measure_limits(run)), None
-    except NoDataError as error:
-        return {}, f"{error} The sliders start from a typical car."
+def _beside_the_ideal(line: RacingLine, preview: Preview) -> list[Any]:
+    table = pd.DataFrame({
+        "lap": ["the ideal lap, from a flying start", "the export's preview, from rest"],
+        "time (s)": [line.lap_time, preview.lap_time],
+        "laps finished (%)": [None, 100 * preview.completion_rate],
+    })  # fmt: skip
+    return [preview.text, table, plots.plot_export_preview(line, preview)]
 
 
 def _number(name: str, value: Any) -> float:

@@ -36,7 +36,7 @@ def test_on_a_ring_the_fastest_line_is_the_smallest_circle():
 
 def test_the_line_is_no_tighter_than_the_car_can_steer():
     loose, tight = (
-        np.abs(curvature(solve_line(ring(0.35), Limits(9, 9, 9, 1, radius), 0.05))).max()
+        np.abs(curvature(solve_line(ring(0.35), Limits(9, 9, 9, radius, top_speed=1), 0.05))).max()
         for radius in (1.3, 0.2)
     )
     assert loose < 1.02 / 1.3 < tight
@@ -45,7 +45,7 @@ def test_the_line_is_no_tighter_than_the_car_can_steer():
 @settings(max_examples=15)
 @given(st.tuples(*[st.floats(0.5, 10)] * 4), st.floats(0, 0.3), st.floats(0, 0.25))
 def test_any_car_gets_a_legal_line(numbers, wobble, margin):
-    track, limits = ring(wobble), Limits(*numbers)
+    track, limits = ring(wobble), Limits(*numbers[:3], top_speed=numbers[3])
     assert_good(solve_line(track, limits, margin), track, limits, margin)
 
 

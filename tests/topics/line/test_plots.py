@@ -5,7 +5,7 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.topics.line import plots
-from analysis_helpers.topics.line.actions import propose_ranges
+from analysis_helpers.topics.line.actions import commands, propose_ranges
 from tests.circuit import circuit, drive, write_run
 
 TRACK = circuit()
@@ -56,7 +56,7 @@ def test_speeds_are_drawn_along_the_lap_and_corners_are_shaded(line, run):
     in_view = np.clip([span.get_bbox().intervalx for span in ax.patches], 0, TRACK.length)
     assert (corners["end"] < corners["start"]).any()  # One lies across the start line.
     assert np.diff(in_view).sum() == pytest.approx(corners["length"].sum())
-    labels = {text.get_text(): text.get_position()[0] for text in ax.texts}
+    labels = {text.get_text(): text.get_position()[0] for text in ax.texts[:-1]}
     assert labels == dict(zip(corners["section"], corners["apex"], strict=True))
 
 
@@ -77,7 +77,7 @@ def test_a_bar_is_above_zero_where_the_best_lap_loses_time(run, top_speed, sign)
     assert f"{total:+.1f}"[:2] in ax.get_title("left")
     assert [label.get_text() for label in ax.get_xticklabels()] == gaps["section"].tolist()
     assert {label.get_rotation() for label in ax.get_xticklabels()} == {0}
-    assert sorted(text.get_text() for text in ax.texts) == sorted(f"{h:.2f}" for h in heights)
+    assert sorted(text.get_text() for text in ax.texts[:-1]) == sorted(f"{h:.2f}" for h in heights)
     start = gaps["standing_start"].argmax()
     assert kinds[start] == "includes the standing start"
     assert np.delete(kinds, start).tolist() == gaps["kind"].drop(start).tolist()
@@ -88,7 +88,7 @@ def test_actions_are_drawn_with_left_on_the_left_and_sized_by_their_share(line):
     (dots,) = ax.collections
     assert np.array_equal(dots.get_offsets(), actions[["steering_angle", "speed"]])
     assert np.corrcoef(dots.get_sizes(), actions["share"])[0, 1] == pytest.approx(1)
-    assert np.array_equal(drawn(ax, "points of the line"), line.points[["steering", "speed"]])
+    assert np.array_equal(drawn(ax, "points of the line"), commands(line))
     assert ax.get_xlim()[0] > 30 and ax.get_xlim()[1] < -30
     assert ax.get_title("left").startswith("9 actions")
 
