@@ -82,12 +82,14 @@ def cell_means(
     Measures of the car's motion leave out standing starts, which would show as dots.
     """
     named = value if isinstance(value, str) else ""
-    chosen = selection.on_main_track(run, chosen)
+    chosen, measure = selection.on_main_track(run, chosen), measure_of(value)
+    its_way = run.placement.track_of[chosen.index] == 0
+    if measure.signed and its_way.any():  # The two directions of a track would cancel out.
+        chosen = chosen[its_way]
     if named in (*DYNAMIC, "offset"):  # These are slow to derive.
         chosen = selection.sampled(chosen)
     grid = grid_for(run, chosen["steps"].sum())
     steps, values = step_values(run, value, chosen, discount)
-    measure = measure_of(value)
     if measure.at_speed:
         values[motion.launching(run, steps)] = np.nan
     cells = grid.cells(steps)

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.quiver import Quiver
 
 import analysis_helpers as ah
+from analysis_helpers.display import style
 from analysis_helpers.run.measures import MEASURES
 from analysis_helpers.topics.maps.plots import charts
 from analysis_helpers.topics.maps.plots.drawing import add_scale, scale
@@ -168,3 +169,33 @@ def test_a_title_says_when_only_some_are_drawn(run, monkeypatch):
     monkeypatch.setattr(charts, "MAX_EXITS", 0)
     assert ah.plot_paths(run).get_title("left").startswith("Paths: 2 of 3 episodes")
     assert ah.plot_exit_points(run).get_title("left").startswith("0 of 1 exit points")
+
+
+def test_a_heatmap_takes_every_column_and_one_of_your_own(run):
+    run = run.select(iteration=0)
+    run.steps["second half"] = run.steps["progress"] > 50
+    run.steps["half"] = np.where(run.steps["second half"], "second", "first")
+    with style.offscreen():
+        charts = {name: ah.plot_heatmap(run, name) for name in run.steps}
+    assert all(ax.images[0].get_array().count() > 100 for ax in charts.values())
+    for name in "second half", "half":
+        assert (near(charts[name], 3), near(charts[name], 18)) == (0, 1)
+    bar = charts["half"].child_axes[0]
+    assert [label.get_text() for label in bar.get_yticklabels()] == ["first", "second"]
+
+
+def test_headings_either_side_of_180_degrees_average_to_it(run):
+    run = run.select()
+    run.steps["heading"] = np.where(run.steps["step"] % 2, 179.0, -179.0)
+    assert np.abs(ah.plot_heatmap(run, "heading").images[0].get_array()).min() > 178
+
+
+def test_values_that_do_not_line_up_with_the_steps_are_refused(run):
+    part = run.select(iteration=1)
+    for values in run.steps["reward"], part.episodes["reward"], np.ones(3):
+        with pytest.raises(ah.PitwallError, match="do not line up"):
+            ah.plot_heatmap(part, values)
+    shuffled = (part.steps["progress"] > 50).sample(frac=1, random_state=0)
+    assert near(ah.plot_heatmap(part, shuffled), 18) == 1
+    with pytest.raises(ah.PitwallError, match="Status is not a number"):
+        ah.plot_paths(part, "status")

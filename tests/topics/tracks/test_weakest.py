@@ -85,3 +85,10 @@ def test_too_little_to_compare_is_said(run):
 )
 def test_a_few_of_the_benchmarks_runs(setup, weak):
     assert named_track(replace(SETUPS[setup], seed=1, weak_layout=weak)) == weak
+
+
+def test_steering_is_not_averaged_over_both_directions(run):
+    with style.offscreen():
+        steering, reward = (ah.plot_heatmap(run, value) for value in ("steering", "reward"))
+    assert ": 100 of 300 episodes" in steering.get_title("left")
+    assert ": 200 of 300 episodes" in reward.get_title("left")

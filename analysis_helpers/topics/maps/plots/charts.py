@@ -113,6 +113,8 @@ def plot_heatmap(
     colours = scale(means, measure.signed)
     if counted:
         colours.set_norm(LogNorm(1, max(np.nanmax(means), 2)))
+    elif isinstance(value, str) and value == "heading":  # Its two ends are one direction.
+        colours = ScalarMappable(Normalize(-180, 180), "twilight")
     draw_cells(ax, grid, means, colours)
     text = f"{measure.name} ({measure.unit}), in {100 * grid.cell:.0f} cm cells"
     if ax.bbox.height <= LONG_LABEL_HEIGHT:
