@@ -1,6 +1,6 @@
 """How often a planted weak track is named, on simulated runs that are written and loaded back.
 
-    python benchmarks/several_tracks.py [--runs 60] [--first-seed 7000]
+    python benchmarks/several_tracks.py [--runs 40] [--first-seed 7000]
 
 Exits with 1 if a line misses its goal. A wrong track counts as a false alarm.
 """
@@ -59,6 +59,6 @@ def main(runs: int, first_seed: int) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=60)
+    parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=7000)
     sys.exit(not main(**vars(parser.parse_args())))

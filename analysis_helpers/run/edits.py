@@ -29,7 +29,7 @@ class Snapshot:
 
     It shares each frame's arrays, so copy-on-write must put a new array in the frame for any edit,
     even one in place. Comparing identities then takes microseconds at any size. Before pandas 3 the
-    arrays are hashed too, which takes 30 ms for a million steps.
+    arrays are hashed too.
     """
 
     def __init__(self, fields: Fields) -> None:
@@ -58,7 +58,8 @@ def _hashes(objects: list[Any]) -> list[int]:
     # A categorical keeps its values in `codes`, and a nullable column in `_data`.
     arrays = [o for o in objects if isinstance(o, np.ndarray | pd.api.extensions.ExtensionArray)]
     plain = (getattr(array, "codes", getattr(array, "_data", array)) for array in arrays)
-    return [xxh3_64_intdigest(np.asarray(array).tobytes("A")) for array in plain]
+    flat = (np.asarray(array).ravel("K") for array in plain)
+    return [xxh3_64_intdigest(a.tobytes() if a.dtype.hasobject else a.view("u1")) for a in flat]
 
 
 def reconciled(now: Fields, before: Fields | None) -> dict[str, Any]:

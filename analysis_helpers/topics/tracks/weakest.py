@@ -26,7 +26,13 @@ def track_table(run: Run) -> pd.DataFrame:
     `exits` include crashes, and `exits_per_100m` compares tracks of any length. `lap_time` is the
     median clean lap in seconds, and `most_exits` names the corner or straight that has the most.
     """
-    episodes, rows = _compared(run), []
+    episodes = _compared(run)
+    parts = (run.select(episodes=own) for _, own in episodes.groupby("track"))
+    return _rates(run, episodes).assign(most_exits=[_most_exits(part) for part in parts])
+
+
+def _rates(run: Run, episodes: pd.DataFrame) -> pd.DataFrame:
+    rows = []
     for number, own in episodes.groupby("track"):
         counts, laps = _counts(own), own[own["complete"] & (own["resets"] == 0)]
         rows.append(
@@ -38,7 +44,6 @@ def track_table(run: Run) -> pd.DataFrame:
                 "exits": int(counts["exits"].sum()),
                 "exits_per_100m": 100 * counts["exits"].sum() / counts["metres"].sum(),
                 "lap_time": laps["time"].median(),
-                "most_exits": _most_exits(run.select(episodes=own)),
             }
         )
     return pd.DataFrame(rows)
@@ -48,7 +53,8 @@ def tracks_finding(run: Run) -> Finding:
     """The estimate is the weakest track's exits per metre, as a multiple of the other tracks'."""
     if len(run.tracks) < 2:
         raise NoDataError("It drove one track in one direction, so there is none to compare.")
-    episodes, table = _compared(run), track_table(run)
+    episodes = _compared(run)
+    table = _rates(run, episodes)
     if len(table) < 2 or table["episodes"].min() < MIN_EPISODES:
         raise NoDataError(f"It takes {MIN_EPISODES} recent episodes on each track to compare them.")
     weakest = table.loc[table["exits_per_100m"].idxmax()]
