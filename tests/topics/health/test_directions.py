@@ -124,3 +124,16 @@ def test_the_launch_chart_marks_a_failure_after_the_last_milestone(tmp_path):
     assert ax.get_yticklabels()[reached.get_ydata()[-1]].get_text().startswith("Read the job's")
     assert cross.get_marker() == "X" and cross.get_ydata()[0] > reached.get_ydata()[-1]
     assert ax.yaxis_inverted()
+
+
+def test_only_the_late_steps_count_as_stalls(tmp_path):
+    run = load(tmp_path, delay(delay(drive(EPISODES), 3, 9, 0.5), 7, 6, 0.9))
+    assert ah.step_timing(run)["stalls"].tolist() == [2]
+    assert ah.stalls(run)[["episode", "step"]].to_numpy().tolist() == [[7, 6], [3, 9]]
+
+
+def test_a_cut_in_the_log_is_no_stall(tmp_path):
+    run = load(tmp_path, delay(drive(EPISODES), 3, 9, 0.5))
+    after = (run.steps["episode"] == 3) & (run.steps["step"] >= 9)
+    run.steps.loc[after, "progress"] += 60
+    assert ah.stalls(run).empty
