@@ -59,7 +59,9 @@ def _hashes(objects: list[Any]) -> list[int]:
     arrays = [o for o in objects if isinstance(o, np.ndarray | pd.api.extensions.ExtensionArray)]
     plain = (getattr(array, "codes", getattr(array, "_data", array)) for array in arrays)
     flat = (np.asarray(array).ravel("K") for array in plain)
-    return [xxh3_64_intdigest(a.tobytes() if a.dtype.hasobject else a.view("u1")) for a in flat]
+    return [
+        xxh3_64_intdigest(a.tobytes() if a.dtype.hasobject else a.view("u1").data) for a in flat
+    ]
 
 
 def reconciled(now: Fields, before: Fields | None) -> dict[str, Any]:
