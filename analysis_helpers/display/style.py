@@ -34,6 +34,8 @@ LOW = (WIDTH, 3.2)  # A chart that leaves room for its finding on the same scree
 MARGINS = (0.75, 0.25, 0.62, 0.55)
 # Points above a panel at which its title, and then its model's name, begin. The legend is below.
 TITLE_PAD, NAME_PAD = 19, 31.5
+NAME_LETTERS = 14.5  # To an inch, for a name that is mostly digits, which are wide.
+MIN_NAME_LETTERS = 40  # A shorter cut would lose the model's name, or "(simulated)".
 
 # Applied to all text in charts. A report's kernels add one that hides what is private.
 filters: list[Callable[[str], str]] = []
@@ -138,16 +140,19 @@ def name_chart(chart: Axes | Figure, runs: Any) -> None:
 
     `runs` is a run, a thing that has a `run`, or any nesting of lists and dicts of these.
     """
-    text = plain(_names(_runs_in(runs)), 140)
+    figure: Any = chart.figure
     look: dict[str, Any] = {"size": 8, "color": NAME_GREY, "ha": "left"}
     if isinstance(chart, Axes):
+        inches = chart.get_position(original=True).width * figure.bbox.width / figure.dpi
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+        text = _names(_runs_in(runs), inches)
         chart.annotate(text, (0, 1), (0, NAME_PAD), va="bottom", **place, **look)
-    elif chart.get_constrained_layout():  # It makes room by itself.
-        chart.suptitle(text, x=0.01, **look)
-    else:
+        return
+    left = 0.01
+    if not chart.get_constrained_layout():  # Which would make room by itself.
         left = min(ax.get_position().x0 for ax in chart.axes)
-        chart.suptitle(text, x=left, y=1 - 0.05 / chart.get_figheight(), **look)
+        look["y"] = 1 - 0.05 / chart.get_figheight()
+    chart.suptitle(_names(_runs_in(runs), (0.98 - left) * chart.get_figwidth()), x=left, **look)
 
 
 def _runs_in(thing: Any) -> list[Any]:
@@ -159,17 +164,21 @@ def _runs_in(thing: Any) -> list[Any]:
     return [thing] if isinstance(getattr(thing, "simulated", None), bool) else []
 
 
-def _names(runs: list[Any]) -> str:
-    """A model with one job has that job's label. With more, they are counted."""
-    labels: dict[str, dict[str, None]] = {}
+def _names(runs: list[Any], inches: float) -> str:
+    """The fullest wording that fits: each job's label, or the models' names, or their number."""
+    models: dict[str, dict[str, None]] = {}
     for run in runs:
-        labels.setdefault(run.model + " (simulated)" * run.simulated, {})[run.label] = None
-    if len(labels) > 2:
-        return "  ·  ".join(labels)
-    return "  ·  ".join(
-        next(iter(jobs)) if len(jobs) == 1 else f"{model}, {len(jobs)} jobs"
-        for model, jobs in labels.items()
+        models.setdefault(run.model + " (simulated)" * run.simulated, {})[run.label] = None
+    jobs = (
+        next(iter(own)) if len(own) == 1 else f"{m}, {len(own)} jobs" for m, own in models.items()
     )
+    wordings = ["  ·  ".join(jobs)]
+    if len(models) > 1:
+        simulated = len({run.model for run in runs if run.simulated})
+        count = f"{len(models)} models" + f" ({simulated} simulated)" * bool(simulated)
+        wordings += ["  ·  ".join(models), count]
+    room = max(int(inches * NAME_LETTERS), MIN_NAME_LETTERS)
+    return plain(next((text for text in wordings if len(text) <= room), wordings[-1]), room)
 
 
 def legend(ax: Axes, handles: Sequence[Artist] | None = None, **options: Any) -> None:

@@ -170,3 +170,13 @@ def test_several_models_are_each_named(whole):
     assert ah.job_table([whole, real])[["model", "laps"]].to_numpy().tolist() == [
         ["simulated", 168], ["mine", 168],
     ]  # fmt: skip
+
+
+def test_names_that_do_not_fit_are_cut_or_counted(whole):
+    runs = [replace(whole, model=f"{'20270104' * 20}-{n}", simulated=n < 2) for n in range(6)]
+    with style.offscreen():
+        for shown, ending in (runs, "6 models (2 simulated)"), (runs[:1], "training (simulated)"):
+            ax = style.new_axes()
+            style.name_chart(ax, shown)
+            assert ax.texts[0].get_text().endswith(ending)
+            assert ax.texts[0].get_window_extent().x1 < ax.figure.bbox.x1
