@@ -25,6 +25,7 @@ from analysis_helpers.topics.corners.time_loss_finding import by_line, costly_co
 from analysis_helpers.topics.finding import exits_words, on_main_track, place, recent
 from analysis_helpers.topics.health.trust import same_starts
 from analysis_helpers.topics.reward.alignment import reward_alignment
+from analysis_helpers.topics.steering.weaving import sample_of
 from analysis_helpers.topics.tracks.weakest import track_table
 from analysis_helpers.topics.training.performance import late_tally
 from analysis_helpers.topics.training.stage import gets_round, stage_of
@@ -54,13 +55,13 @@ def for_safety(run: Run) -> tuple[Change, ...]:
         cures += [_practise_weak_spot, _reward_at_weak_spot, longer_discount, _slower(SLOWER)]
     else:
         cures += [_slower(MUCH_SLOWER), longer_discount]
-    return _first_two([*cures, _reward_staying_on], run)
+    return _first_two([*cures, _smooth_steering, _reward_staying_on], run)
 
 
 def for_pace(run: Run, *, reliable: bool) -> tuple[Change, ...]:
     """For a model that gets round, and could be quicker."""
     cures = [_pay_for_speed, _faster, _reward_at_costly_corner] if reliable else [_pay_for_speed]
-    return _first_two([*cures, _even_starts], run)
+    return _first_two([*cures, _smooth_steering, _even_starts], run)
 
 
 def for_a_new_model(run: Run) -> tuple[Change, ...]:
@@ -180,6 +181,15 @@ def _avoid_crashes(run: Run) -> Change | None:
         'it is, and params["objects_left_of_center"] its lane.'
     )
     return Change("reward", "a reward for keeping clear", text, _failures(run))
+
+
+def _smooth_steering(run: Run) -> Change | None:
+    evidence = _found(run, "steering", "found")
+    if not evidence or not gets_round(run):
+        return None
+    straights = listed(place(row) for _, row in sample_of(run).straights.iterrows())
+    text = f'Pay a fifth less when abs(params["steering_angle"]) is over 10 on {straights}.'
+    return Change("reward", "a reward for smooth steering", text, evidence)
 
 
 def _reward_staying_on(run: Run) -> Change:

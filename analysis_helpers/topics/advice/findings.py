@@ -19,6 +19,7 @@ from analysis_helpers.topics.corners.time_loss_finding import time_loss_finding
 from analysis_helpers.topics.finding import Finding, ask, on_main_track
 from analysis_helpers.topics.health.trust import health_finding
 from analysis_helpers.topics.reward.alignment import alignment_finding
+from analysis_helpers.topics.steering.finding import steering_finding
 from analysis_helpers.topics.tracks.weakest import tracks_finding
 from analysis_helpers.topics.training.trend_findings import completion_finding, pace_finding
 from analysis_helpers.track.corners import Sectors
@@ -54,6 +55,7 @@ TOPICS = {
         alignment_finding, "What is rewarded?", "what is rewarded", training_only=True
     ),
     "actions": Topic(actions_finding, "Do the actions fit?", "its actions"),
+    "steering": Topic(steering_finding, "Does it weave?", "whether it weaves"),
     "forecast": Topic(
         forecast_finding, "What would it score?", "its race time", for_race=True, one_track=True
     ),

@@ -25,6 +25,7 @@ from analysis_helpers.topics.corners.best_lap import lap_words
 from analysis_helpers.topics.corners.plots import plot_best_lap, plot_exit_rates, plot_time_loss
 from analysis_helpers.topics.health.plots import plot_step_timing
 from analysis_helpers.topics.reward.plots import plot_reward_alignment
+from analysis_helpers.topics.steering.plots import plot_steering
 from analysis_helpers.topics.training.plots.trends import plot_trends
 from analysis_helpers.track.corners import Sectors
 
@@ -71,6 +72,7 @@ def answer(
         "exits": plot_exit_rates,
         "reward_alignment": plot_reward_alignment,
         "actions": plot_action_limits,
+        "steering": plot_steering,
         "forecast": partial(plots.plot_forecast, **race),
         "best_lap": plot_best_lap,
     }

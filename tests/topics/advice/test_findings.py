@@ -12,7 +12,7 @@ from analysis_helpers.run.driven_track import DrivenTracks
 from analysis_helpers.topics.advice.findings import VERDICTS, by_urgency
 
 TOPICS = ["health", "completion_trend", "pace_trend", "checkpoint", "time_loss", "exits"]
-TOPICS += ["reward_alignment", "actions", "forecast"]
+TOPICS += ["reward_alignment", "actions", "steering", "forecast"]
 
 
 def answers(run, **race):

@@ -7,6 +7,7 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.demo.weaving import Driver, write_driver
+from analysis_helpers.topics.advice.changes import for_pace
 from analysis_helpers.topics.finding import ask
 from analysis_helpers.topics.steering.finding import steering_finding
 from analysis_helpers.topics.steering.passes import REGULAR, straight_passes
@@ -130,3 +131,10 @@ def test_real_runs(samples, source, verdict, used):
     found = finding(ah.load_run(samples / source))
     assert found["verdict"] == verdict
     assert used in found["text"]
+
+
+def test_a_reliable_model_that_weaves_is_offered_a_cure(tmp_path):
+    run = driven(tmp_path, weave=(20, 20), period=6, evaluation_laps=3)
+    changes = for_pace(run, ah.findings(run).set_index("topic"), reliable=False)
+    assert [change.name for change in changes] == ["a reward for smooth steering"]
+    assert "S1 (waypoints" in changes[0].text
