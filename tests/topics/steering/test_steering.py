@@ -135,6 +135,6 @@ def test_real_runs(samples, source, verdict, used):
 
 def test_a_reliable_model_that_weaves_is_offered_a_cure(tmp_path):
     run = driven(tmp_path, weave=(20, 20), period=6, evaluation_laps=3)
-    changes = for_pace(run, ah.findings(run).set_index("topic"), reliable=False)
+    changes = for_pace(run, reliable=False)
     assert [change.name for change in changes] == ["a reward for smooth steering"]
     assert "S1 (waypoints" in changes[0].text
