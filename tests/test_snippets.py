@@ -38,7 +38,6 @@ BLOCKS = {
 # The benchmarks take a quarter of an hour, and one downloads its rival. These only start them.
 SHORTER = {
     "benchmarks/findings.py": "benchmarks/findings.py --runs 1 --only planted",
-    "benchmarks/several_tracks.py": "benchmarks/several_tracks.py --runs 0",
     "benchmarks/preview.py": "benchmarks/preview.py --help",
     "make bench": "make bench 2>&1 | grep 'set PITWALL_SAMPLES'",
 }
