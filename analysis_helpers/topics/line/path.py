@@ -5,6 +5,7 @@ round draws a new spline through the last one's line, and finds how far its poin
 """
 
 import numpy as np
+import pandas as pd
 from scipy.interpolate import CubicSpline
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
@@ -12,6 +13,8 @@ from scipy.spatial import KDTree
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.topics.line.solver import fastest_offsets
 from analysis_helpers.topics.line.speed_profile import Limits, as_complex, chords, curvature
+from analysis_helpers.track.boxes import BOX, BUFFER, CAR, NO_BOXES
+from analysis_helpers.track.car import pose
 from analysis_helpers.track.geometry import Track
 
 SPACING = 0.1  # Metres between the line's points.
@@ -22,13 +25,18 @@ TO_BEND_CENTRE = 0.7  # The share of the way there that a point may move.
 LEAST_ROOM = 1e-3  # Metres each way. An interior-point method needs some, even where none is left.
 BORDER_SPACING = 0.03  # Metres. Points this close stand for a border to about a millimetre.
 CENTER_BLUR = 3  # Samples, so 0.15 m: about the spacing of waypoints, whose kinks it removes.
+BOX_CLEARANCE = (BOX[1] + CAR[1]) / 2 + BUFFER  # Metres from a box's middle at which a car hits it.
+BOX_REACH = BOX[0] / 2 + CAR[0]  # Metres before and after its middle for which that holds.
 FEWEST_POINTS = 12  # So that even a tiny loop is round.
 
 
-def solve_line(track: Track, limits: Limits, margin: float) -> np.ndarray:
+def solve_line(
+    track: Track, limits: Limits, margin: float, boxes: pd.DataFrame = NO_BOXES
+) -> np.ndarray:
     """A loop of points (N by 2, the first not repeated) at least `margin` metres from the borders.
 
-    It starts beside the start line and runs in the track's direction.
+    It starts beside the start line and runs in the track's direction. It keeps as far from touching
+    the `boxes`, where the road has room.
     """
     if track.partial:
         raise NoDataError(
@@ -40,11 +48,15 @@ def solve_line(track: Track, limits: Limits, margin: float) -> np.ndarray:
     if not margin >= 0:
         raise PitwallError(f"The margin must be 0 or more metres, not {margin}.")
     borders = KDTree(np.vstack([_border_points(track.inner), _border_points(track.outer)]))
+    spines = KDTree(_spines(boxes))
     line = smooth_center(track)
     for spacing in ROUNDS:
         line = _respaced(line, spacing)
         sag = spacing**2  # Metres by which a chord or the next spline may stray from the points.
         normals, low, high = _room(line, borders, margin + sag)
+        if len(boxes):
+            _, right, left = _room(line, spines, BOX_CLEARANCE + margin)
+            low, high = right.clip(low, high - LEAST_ROOM), left.clip(low + LEAST_ROOM, high)
         line = line + fastest_offsets(line, normals, low, high, limits)[:, None] * normals
     if borders.query(line)[0].min() < margin:
         raise PitwallError(
@@ -68,6 +80,13 @@ def resampled(ring: np.ndarray, spacing: float) -> np.ndarray:
 
 def _border_points(border: np.ndarray) -> np.ndarray:
     return np.vstack([border, resampled(np.vstack([border, border[:1]]), BORDER_SPACING)])
+
+
+def _spines(boxes: pd.DataFrame) -> np.ndarray:
+    """Points along the middle of each box, for as far as the car is beside it."""
+    middles, ahead = pose(boxes["x"], boxes["y"], boxes["heading"])
+    points = (middles + np.arange(-BOX_REACH, BOX_REACH, BORDER_SPACING)[:, None] * ahead).ravel()
+    return np.column_stack([points.real, points.imag])
 
 
 def _respaced(line: np.ndarray, spacing: float) -> np.ndarray:

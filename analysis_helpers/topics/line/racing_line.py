@@ -10,6 +10,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.action_space import Action, ActionSpace
 from analysis_helpers.run.actions_taken import action_list, continuous_range, is_binned
 from analysis_helpers.run.motion import position
+from analysis_helpers.run.obstacles import boxes_of
 from analysis_helpers.run.run import Run, driving
 from analysis_helpers.run.sections import track_of
 from analysis_helpers.run.selection import clean_laps
@@ -23,6 +24,7 @@ from analysis_helpers.topics.line.speed_profile import (
     lap_time,
     speed_profile,
 )
+from analysis_helpers.track.boxes import NO_BOXES
 from analysis_helpers.track.corners import Sectors, find_sections, section_at
 from analysis_helpers.track.geometry import Track
 
@@ -91,7 +93,7 @@ def racing_line(
     track, source = (run, None) if isinstance(run, Track) else (track_of(run), run)
     limits = replace(limits_of(source), **chosen)
 
-    line = solve_line(track, limits, margin)
+    line = solve_line(track, limits, margin, boxes_of(source) if source else NO_BOXES)
     speed = speed_profile(line, limits)
     times = chord_times(line, speed)
     points = pd.DataFrame({

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.topics.line.path import smooth_center, solve_line
 from analysis_helpers.topics.line.speed_profile import Limits, curvature, lap_time
+from analysis_helpers.track.boxes import hits, place_boxes
 from analysis_helpers.track.geometry import Track
 from benchmarks.racing_line import k1999_line
 
@@ -53,6 +54,26 @@ def test_any_car_gets_a_legal_line(numbers, wobble, margin):
 def test_an_impossible_margin_is_refused(margin, words):
     with pytest.raises(PitwallError, match=words):
         solve_line(ring(), Limits(), margin)
+
+
+@pytest.mark.parametrize("lanes", [(1, 1), (1, -1), (-1, -1)])
+def test_the_line_passes_fixed_boxes_without_a_crash(lanes):
+    track = ring(0.1)
+    boxes = place_boxes(track, [3, 8], lanes)
+
+    def crashes(line):
+        heading = np.angle(np.diff(line, axis=0, append=line[:1]) @ [1, 1j], deg=True)
+        return hits(boxes, *line.T, heading).any()
+
+    line = solve_line(track, Limits(), 0.1, boxes)
+    assert not crashes(line) and crashes(smooth_center(track))
+    assert shapely.LinearRing(line).is_simple
+
+
+def test_boxes_that_block_the_road_leave_the_line_on_it():
+    track = ring()
+    line = solve_line(track, Limits(), 0.1, place_boxes(track, [3, 3], [1, -1]))
+    assert np.abs(np.hypot(*line.T) - 3).max() <= 0.4
 
 
 def test_an_open_track_has_no_line():
