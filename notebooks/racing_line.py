@@ -107,7 +107,8 @@ lab.export(OUTPUT, OVERWRITE, PREVIEW)
 # ## What does the line ask for along the lap?
 #
 # From here on the cells are plain pandas and matplotlib, for you to change. `lab.show` hands each
-# the line for the sliders above and the run in view. Steering at ±30° is a corner at the limit.
+# the line for the sliders above and the run in view. Speed is in m/s and steering in degrees: ±30°
+# is a corner at the limit.
 
 
 # %%
@@ -117,7 +118,7 @@ def along_the_line(line, run, column):
     plt.gca().set(title="The ideal lap", xlabel="Metres from the start line", ylabel=column)
 
 
-lab.show(along_the_line, column={"steering (°)": "steering", "speed (m/s)": "speed"})
+lab.show(along_the_line, column=["steering", "speed"])
 
 # %% [markdown]
 # ## Does the model drive at the speeds that the line needs?
