@@ -176,7 +176,7 @@ lab.against_lap_time()
 #
 # From here on the cells are plain pandas and matplotlib, for you to change. `lab.show` hands each
 # the run in view and the new function's `rewards`, one for each row of `run.steps`. A flat cloud
-# means that the reward does not care about that column.
+# means that it does not care about that column. `speed` is measured, and `throttle` is commanded.
 
 
 # %%

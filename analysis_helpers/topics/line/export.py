@@ -77,6 +77,8 @@ def describe_export(line: RacingLine, actions: Actions = "parent") -> str:
             f"The action space ({space}) keeps the kind, size and order of this model's, and moves "
             f"by at most {MOST_TURN:g}° and {MOST_SPEED_SHARE:.0%} of a speed, so you can clone it."
         )
+        if beyond_limits(line.parent, {}):
+            text += " A value that DeepRacer on AWS would refuse may have moved further."
     else:
         own = f"this model's is {line.parent}" if str(line.parent) else "this model's is not known"
         text = f"The action space ({space}) is for a new model, and not for a clone: {own}."

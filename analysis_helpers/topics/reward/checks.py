@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.common.wording import listed
 from analysis_helpers.run import selection
 from analysis_helpers.run.measures import discount_for
 from analysis_helpers.run.run import Run
@@ -19,7 +20,7 @@ from analysis_helpers.topics.reward.function import (
     fresh_copies,
     source_of,
 )
-from analysis_helpers.topics.reward.params import Params, called
+from analysis_helpers.topics.reward.params import Params
 from analysis_helpers.topics.reward.probes import probe_checks, some_episodes
 from analysis_helpers.topics.reward.replay import Steps, check_limit, pay_or_stop, replay
 from analysis_helpers.topics.reward.teaching import Check, safety_check, speed_check
@@ -48,12 +49,14 @@ def check_reward(run: Run, function: Reward, *, discount: float | None = None) -
         rewards = replay(run, function).rewards
     except RewardError as error:
         return pd.DataFrame([Check("runs", "fail", str(error))])
-    tried = trials(run, function, is_file=not callable(function))
-    return pd.DataFrame([*replay_checks(run, rewards, discount), *tried])
+    replayed = replay_checks(run, rewards, discount)
+    return pd.DataFrame([*replayed, *trials(run, function, is_file=not callable(function))])
 
 
 def replay_checks(run: Run, rewards: pd.Series, discount: float | None) -> list[Check]:
     """The checks of what a function paid on the logged steps."""
+    if not rewards.count():
+        raise NoDataError("The car never drove in this run, so the function was never called.")
     runs = Check("runs", "pass", f"It returned a number on all {rewards.count():,} steps.")
     if (limit := _within_limit(run, rewards)).result == "fail":
         return [runs, limit]
@@ -66,8 +69,6 @@ def trials(run: Run, function: Reward, *, is_file: bool) -> list[Check]:
 
     `is_file` says that its file or cell is all of the reward_function.py that will be trained on.
     """
-    if not called(run).any():
-        raise NoDataError("The car never drove in this run, so the function was never called.")
     params, fresh_copy = Params(run), fresh_copies(function)
     filename, source = source_of(function)
     tracer = LineTracer(filename)
@@ -99,10 +100,13 @@ def trials(run: Run, function: Reward, *, is_file: bool) -> list[Check]:
 
 def summary(checks: list[Check]) -> str:
     """The checks in a sentence or two, which claim no more than was tested."""
-    failed, unclear = ([c.check for c in checks if c.result == r] for r in ("fail", "unclear"))
-    text = f"Failed: {'; '.join(failed)}." if failed else "No check failed."
+    failed, unclear = (
+        listed(f'"{check.check}"' for check in checks if check.result == result)
+        for result in ("fail", "unclear")
+    )
+    text = f"It fails {failed}." if failed else "No check failed."
     if unclear:
-        text += f" Not settled: {'; '.join(unclear)}."
+        text += f" Not settled: {unclear}."
     if ACCEPTED not in (check.check for check in checks):
         text += " For the rules of DeepRacer on AWS, name it reward_function or give its file."
     return text

@@ -122,7 +122,7 @@ def plot_ranking(ranking: Ranking) -> Figure | None:
     colours = drawing.scale(speeds)
     for ax, name, preview, steps in zip(axes, ranking.order, typical, best, strict=False):
         run, lap = preview.run, laps.as_lap(preview.run)
-        title = f"{style.plain(name, 26)}: {lap.result}"
+        title = f"{style.plain(name, 24)}: {lap.result}"
         base_map.track_axes(run.track, title, run_off=base_map.RUN_OFF, ax=ax)
         draw_boxes(ax, run, run.track)
         others = [_best_steps(other) for other in ranking.previews[name] if other is not preview]
@@ -135,7 +135,7 @@ def plot_ranking(ranking: Ranking) -> Figure | None:
         style.legend(ax)
     for ax in axes[len(typical) :]:
         ax.remove()
-    place = style.plain(f"Best simulated attempts on {ranking.place}", 140)
+    place = style.plain(f"Each reward's best simulated attempt, on {ranking.place}", 140)
     figure.suptitle(place, x=0.055, ha="left", size=8, color=style.GREY, y=1 - 0.05 / (rows * tall))
     return figure
 

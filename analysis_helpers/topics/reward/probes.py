@@ -26,6 +26,7 @@ PROBED_STEPS = 1500  # Several laps, which gives each share to a few percent.
 SAME = 0.01  # A difference under this share of the mean reward teaches nothing.
 # Shares of the steps on which the worse driving earns more. Between the two, a probe is unclear.
 HARMLESS, TEMPTING = 0.05, 0.25
+HARMLESS_MOVED = 0.15  # A car that is moved sideways in a bend also gains or loses some ground.
 ONE_SIDED = 4  # To fail, it must earn more this many times as often as less.
 CENTRE = 0.02  # As a share of the track's width. No real car is at exactly 0.
 EDGES = (0.25, 0.36, 0.47)  # Several, since a function may pay for one band only.
@@ -47,6 +48,7 @@ class Probe(NamedTuple):
     change: str
     better: Changes
     worse: list[list[Changes]]
+    harmless: float = HARMLESS
 
 
 def probe_checks(run: Run, paid: Paid) -> Iterator[Check]:
@@ -88,7 +90,9 @@ def _probes(run: Run, rows: np.ndarray) -> Iterator[Probe]:
         across = _places_across(run, run.track, rows)
         middle = on | across(CENTRE)
         edges = [[on | across(side * share) for share in EDGES] for side in (1, -1)]
-    yield Probe("does not pay for the edge", "further from the centre line", middle, edges)
+    yield Probe(
+        "does not pay for the edge", "further from the centre line", middle, edges, HARMLESS_MOVED
+    )
 
     least, most = _range_used(run, "steering")
     locks = [[{"steering_angle": side * most}] for side in (1, -1) if most > least]
@@ -136,7 +140,7 @@ def _compare(run: Run, paid: Paid, probe: Probe, rows: np.ndarray) -> tuple[str,
     detail = f"{same_step} more in {more:.0%} of {len(better):,} tries, and less in {less:.0%}."
     if more >= max(TEMPTING, ONE_SIDED * less):
         return "fail", detail
-    return "pass" if more < HARMLESS else "unclear", detail
+    return "pass" if more < probe.harmless else "unclear", detail
 
 
 def _drive_fast(run: Run, paid: Paid) -> tuple[str, str]:

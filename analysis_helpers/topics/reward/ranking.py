@@ -15,6 +15,7 @@ from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import between, listed
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.reward.function import Reward, RewardError
+from analysis_helpers.topics.reward.preview.inputs import track_for
 from analysis_helpers.topics.reward.preview.preview import Preview, preview_reward
 
 NO_FORECAST = (
@@ -58,7 +59,7 @@ class Ranking:
     @property
     def text(self) -> str:
         """The answer, each habit's evidence and each fault, a line each."""
-        lines = [f"On {self.place}. {self._leader()}"] if self.previews else []
+        lines = [f"On {self.place}:", self._leader()] if self.previews else []
         for name in self.order:
             seen = {
                 h: why for preview in self.previews[name] for h, why in preview.evidence.items()
@@ -141,6 +142,7 @@ def rankings(
         raise PitwallError('Give the rewards by name, as in {"mine": "reward_function.py"}.')
     previews: dict[str, list[Preview]] = {}
     faults: dict[str, str] = {}
+    place = _place(run_or_track)
     tasks = list(product(range(check_seeds(seeds)), rewards))
 
     def report(done: int, share: float) -> None:
@@ -158,10 +160,10 @@ def rankings(
         except RewardError as error:
             previews = {other: tries for other, tries in previews.items() if other != name}
             faults = faults | {name: str(error)}
-        yield Ranking(previews, faults, _place(run_or_track))
+        yield Ranking(previews, faults, place)
 
 
 def _place(run_or_track: Any) -> str:
     if isinstance(run_or_track, Run):
         return f"the track and car of {run_or_track.label}"
-    return f"{getattr(run_or_track, 'name', run_or_track)}, with the default car"
+    return f"{track_for(run_or_track).name}, with the default car"

@@ -167,8 +167,10 @@ def test_the_reward_exported_for_another_track_fails(demo, tmp_path):
 
 def test_the_summary_names_what_was_not_settled_or_not_checked():
     text = summary([Check("a", "pass", ""), Check("b", "unclear", "")])
-    assert text.startswith("No check failed. Not settled: b.") and "DeepRacer on AWS" in text
-    assert summary([Check("a", "fail", ""), Check("b", "fail", "")]).startswith("Failed: a; b.")
+    assert text.startswith('No check failed. Not settled: "b".') and "DeepRacer on AWS" in text
+    assert summary([Check("a", "fail", ""), Check("b", "fail", "")]).startswith(
+        'It fails "a" and "b".'
+    )
 
 
 @pytest.mark.parametrize(

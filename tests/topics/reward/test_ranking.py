@@ -93,7 +93,7 @@ def test_rewards_without_a_habit_lead_and_exits_cost_time(run, planted):
     ],
 )
 def test_the_first_line_claims_no_more_than_the_seeds_show(run, planted, names, seeds, ending):
-    assert ranked(run, *names, seeds=seeds).text.split("\n")[0].endswith(ending)
+    assert ranked(run, *names, seeds=seeds).text.split("\n")[1].endswith(ending)
 
 
 @pytest.mark.parametrize(("rewards", "seeds"), [({}, 1), (["a.py"], 1), ({"a": "a.py"}, 0)])
@@ -111,7 +111,7 @@ def test_the_lines_stand_side_by_side_in_the_order_of_the_table(run, planted):
 def test_a_real_preview_needs_only_a_track():
     found = rank_rewards(circuit(), {"flat": lambda params: 1.0}, seeds=1, effort=0.02)
     assert found.previews["flat"][0].run.simulated
-    assert found.text.startswith("On circuit, with the default car.")
+    assert found.text.startswith("On circuit, with the default car:")
 
 
 @pytest.fixture
@@ -141,9 +141,10 @@ def test_another_function_stops_the_previews_and_takes_them_down(lab, planted):
     assert "Press Preview" in view.text and not view.picture
 
 
-def test_the_track_seeds_and_discount_reach_the_preview(lab, planted):
+def test_the_track_seeds_and_discount_reach_the_preview(lab, planted, tmp_path):
+    track = str(circuit().save(tmp_path / "Mine.npy"))
     lab.discount.value = 0.9
-    view = lab.previews(track="reinvent_base", seeds=3, start=True)
-    assert [call[::2] for call in planted.made] == [("reinvent_base", seed) for seed in range(3)]
+    view = lab.previews(track=track, seeds=3, start=True)
+    assert [call[::2] for call in planted.made] == [(track, seed) for seed in range(3)]
     assert planted.made[0][3] == {"discount": 0.9}
-    assert "On reinvent_base, with the default car" in view.text
+    assert "On Mine, with the default car" in view.text

@@ -51,7 +51,7 @@ def test_replay_takes_a_function_as_its_cell_last_defined_it(choice):
     exec("def mine(params): return 1", cell)
     lab = ah.RewardLab(choice, cell["mine"])
     checks = lab.checks()
-    assert "Failed: varies" in checks.text
+    assert "It fails &quot;varies" in checks.text
     exec("def mine(params): return params['speed'] ** 3", cell)
     lab.new.button.click()
     assert "No check failed" in checks.text
@@ -98,7 +98,7 @@ def paying(number):
 def test_a_pasted_function_is_used_and_a_failed_cell_leaves_no_verdict(small, cell):
     lab = ah.RewardLab(small, cell("def new_reward(params): return 1")["new_reward"])
     checks, total = lab.checks(), lab.show(lambda run, rewards: f"most {rewards.max():g}")
-    assert "new_reward: Failed: varies" in checks.text
+    assert "new_reward: It fails &quot;varies" in checks.text
 
     cell(paying(8.0))
     assert "reward_function: No check failed" in checks.text and "most 10" in total.text
@@ -137,6 +137,6 @@ def test_a_reward_that_pays_for_wheels_off_is_never_called_better_or_safe(choice
         choice, lambda p: p["speed"] ** 2 * (1.0 if not p["all_wheels_on_track"] else 0.3)
     )
     checks, verdict = lab.checks().text, lab.verdict().text
-    assert "Failed: does not pay for wheels off" in checks
+    assert "It fails &quot;does not pay for wheels off" in checks
     assert "Do not train on the new reward" in verdict
     assert "safe" not in checks + verdict and "better" not in verdict

@@ -195,7 +195,7 @@ class RewardLab:
             new: Chosen = self.new.follower.value
             yield from rankings(
                 typed_path(self.track.value) or self.choice.run,
-                {f"new: {new.name}": new.usable(), **(others or {})},
+                {f"{new.name} (new)": new.usable(), **(others or {})},
                 seeds=self.seeds.value, discount=self._discount, progress=progress,
             )  # fmt: skip
 
