@@ -1,7 +1,8 @@
 """Collapses: spells in which the car gets far less of the way round than it already could.
 
 A spell lasts while the mean progress is well under its best earlier level. It is a collapse if
-one block in it, or a few together, lie deep below that level, and by more than chance allows.
+one block in it, or a few together, lie deep below that level, and by more than chance and the
+scatter between its iterations allow.
 """
 
 from typing import NamedTuple
@@ -16,6 +17,7 @@ RECOVERED = 0.75  # Of the best earlier level. Healthy runs wander down to about
 RECOVERY_BLOCKS = 2  # After a spell of several, one good block can be luck.
 # Of that level, by the blocks averaged. Bad luck can halve one, but not three.
 DEPTHS = {1: 1 / 3, LEVEL_BLOCKS: 1 / 2}
+SD_PER_MEDIAN_STEP = 1.05  # For independent normal values, and the median gap between two.
 ERRORS = 3  # Standard errors. Strict, since every block is tested.
 
 
@@ -45,10 +47,13 @@ def collapses(run: Run) -> list[Collapse]:
     level = progress.rolling(LEVEL_BLOCKS, min_periods=1).mean()
     best = level.mask(level.index < LEVEL_BLOCKS - 1).cummax().fillna(level).shift()
 
+    scatter = SD_PER_MEDIAN_STEP * progress.diff().abs().quantile(0.5, "lower")
+
     deep = np.zeros(len(blocks), bool)
     for size, depth in DEPTHS.items():
         mean, episodes = progress.rolling(size).mean(), blocks["episodes"].rolling(size).sum()
-        error = np.sqrt(best * (1 - best) / episodes)  # The most that a mean of shares can have.
+        chance = best * (1 - best) / episodes  # The most variance that a mean of shares can have.
+        error = np.sqrt(chance + scatter**2)
         deep |= (mean < depth * best) & (best - mean > ERRORS * error)
 
     low = progress < RECOVERED * best

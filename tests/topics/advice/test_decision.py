@@ -99,6 +99,7 @@ def test_only_a_new_model_that_never_learnt_is_restarted(reaching, scored):
         ([83, 2, 2], [(1, 2, False, 83, 2)]),
         ([83] * 9 + [40, 83], []),
         ([12] * 9 + [3], []),  # Within chance.
+        ([70, 40, 75, 45, 80, 40, 75, 80, 70, 15], []),  # Within its usual scatter.
     ],
 )
 def test_a_collapse_is_dated_and_sized(reaching, progress, expected):
