@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import least_squares
+from threadpoolctl import threadpool_limits
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.run.motion import RESET, stale
@@ -140,7 +141,12 @@ def _refine(start: Car, prior: Car, trace: Trace) -> Car:
         encode([getattr(c, name) for name in POSITIVE | SIGNED]) for c in (start, prior)
     )
     low, high = map(encode, zip(*(POSITIVE | SIGNED).values(), strict=True))
-    found = least_squares(
-        residuals, first.clip(low, high), bounds=(low, high), ftol=TOLERANCE, max_nfev=MOST_ROUNDS
-    )
+    with threadpool_limits(1, "blas"):  # More threads only wait for one another.
+        found = least_squares(
+            residuals,
+            first.clip(low, high),
+            bounds=(low, high),
+            ftol=TOLERANCE,
+            max_nfev=MOST_ROUNDS,
+        )
     return decode(found.x)

@@ -54,6 +54,10 @@ class Course:
         seen = (points - self._starts[segment]) * self._backwards[segment]
         return self.track.distances[segment] + seen.real.clip(0, self._lengths[segment]), seen.imag
 
+    def ahead(self, distance: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Metres by which one distance is ahead of another, the short way round the lap."""
+        return (distance - other + self.length / 2) % self.length - self.length / 2
+
     def on_road(self, points: np.ndarray) -> np.ndarray:
         return self._road[self._cells(points)]
 

@@ -13,7 +13,7 @@ RATE, LAST_RATE = 3e-3, 0.1  # Adam's step falls to this share of its first size
 CLIP, ENTROPY, GAE_LAMBDA = 0.2, 0.01, 0.95  # DeepRacer's own defaults.
 # Advantages are measured against at least the pay of this many steps. Otherwise a driver that has
 # mastered the track goes on to chase gains far too small for a camera model to notice.
-LEAST_SCALE = 5
+LEAST_SCALE = 13
 SCALE_MEMORY = 0.8  # The share of the returns' mean and spread that is kept from batch to batch.
 SHORT_LIST = 30  # Actions: the most that DeepRacer on AWS takes.
 TINY = 1e-12

@@ -20,7 +20,9 @@ BOX_ROOM = 1.2  # Metres either way from a box, within which no car starts.
 LOOK_AHEAD = np.array([0.3, 0.6, 1.0, 1.5, 2.1, 2.9, SIGHT])  # Metres along the centre line.
 # Waves per lap, by which a driver knows where it is, as a camera does from the scenery.
 LANDMARKS = np.array([1, 2, 4])
-HIDDEN = 2  # The last columns of a view, progress and steps, which no camera shows.
+# The last columns of a view, which no camera shows: speed, throttle, progress and pace. A driver
+# that knew its speed would pump the throttle, to be paid for fast commands at a slow pace.
+HIDDEN = 4
 
 
 class Row(NamedTuple):
@@ -43,7 +45,10 @@ class Row(NamedTuple):
 
 
 class Fleet:
-    """Cars that stand at starts spread evenly round the lap, and later start anywhere."""
+    """Cars that stand on the centre line, spread evenly round the lap.
+
+    Later episodes start anywhere on the road, so that a learner finds out what the edges pay.
+    """
 
     def __init__(
         self, course: Course, car: Car, boxes: pd.DataFrame, size: int, random: np.random.Generator
@@ -56,7 +61,7 @@ class Fleet:
         self.state = at_rest(np.zeros(size, complex), np.zeros(size))
         self.distance, self.offset, self.covered, self.time = np.zeros((4, size))
         self.step, self.falling = np.zeros((2, size), int)
-        self._start(np.arange(size), self.starts[np.arange(size) * len(self.starts) // size])
+        self._start(np.arange(size), self.starts[np.arange(size) * len(self.starts) // size], 0)
 
     def standing(self) -> Row:
         """The `prepare` row, before the first step."""
@@ -68,9 +73,9 @@ class Fleet:
         steering, throttle = commands.T
         seconds = STEP_SECONDS * np.exp(JITTER * self.random.normal(-JITTER / 2, size=self.size))
         self.state = self.car.advance(self.state, steering, throttle.clip(*SPEEDS), seconds)
-        point, length = self.state.point, self.course.length
+        point = self.state.point
         distance, self.offset = self.course.locate(point)
-        gained = (distance - self.distance + length / 2) % length - length / 2
+        gained = self.course.ahead(distance, self.distance)
         self.distance, self.covered = distance, self.covered + gained
         self.step, self.time = self.step + 1, self.time + seconds
         self.falling = (self.falling + 1) * (gained < 0)
@@ -85,7 +90,8 @@ class Fleet:
         status[self.progress >= 100] = CODE["lap_complete"]
         row = self._row(steering, throttle, on_road.sum(axis=0) == len(on_road), status)
         if len(ended := np.flatnonzero(row.done)):
-            self._start(ended, self.random.choice(self.starts, len(ended)))
+            offset = self.random.uniform(-0.5, 0.5, len(ended)) * self.course.track.width
+            self._start(ended, self.random.choice(self.starts, len(ended)), offset)
         return row
 
     @property
@@ -101,12 +107,13 @@ class Fleet:
         direction = (ahead[0] - self.course.center(self.distance)) * to_car / LOOK_AHEAD[0]
         phases = (2 * np.pi / self.course.length * LANDMARKS[:, None] * self.distance).astype("f4")
         side = self.offset * 4 / self.course.track.width
+        # Not the steps themselves: they rise with progress, and a critic would confuse the two.
+        pace = self.covered / (self.step * STEP_SECONDS)
         rows = [
             *bearings.imag, *(bearings.real - 1.5), 3 * direction.imag, side, np.abs(side) - 1,
-            state.speed - 1.5, state.throttle - 1.5, state.yaw_rate,
-            state.wheels * 2 / MAX_STEERING, state.steering / MAX_STEERING,
+            state.yaw_rate, state.wheels * 2 / MAX_STEERING, state.steering / MAX_STEERING,
             *np.sin(phases) / 2, *np.cos(phases) / 2, *self._box_view(point, to_car),
-            self.covered * 4 / self.course.length - 2, np.log(self.step) - 4,
+            state.speed - 1.5, state.throttle - 1.5, self.progress / 25 - 2, pace - 1.5,
         ]  # fmt: skip
         return np.array(rows, np.float32).T
 
@@ -123,22 +130,21 @@ class Fleet:
 
     def _starts(self) -> np.ndarray:
         """The distances at which a car may start. An open track has one."""
-        length = self.course.length
-        starts = np.arange(0, length if self.course.closed else SPACING, SPACING)
-        gaps = (starts - self.box_distances[:, None] + length / 2) % length - length / 2
+        starts = np.arange(0, self.course.length if self.course.closed else SPACING, SPACING)
+        gaps = self.course.ahead(starts, self.box_distances[:, None])
         room = np.abs(gaps).min(axis=0, initial=BOX_ROOM)
         return starts[room == room.max()]
 
-    def _start(self, cars: np.ndarray, distance: np.ndarray) -> None:
+    def _start(self, cars: np.ndarray, distance: np.ndarray, offset: np.ndarray | float) -> None:
         origin = self.course.center(distance)
         heading = np.angle(self.course.center(distance + NOSE) - origin)
-        point = origin + NOSE * np.exp(1j * heading)
+        point = origin + (NOSE + 1j * offset) * np.exp(1j * heading)
         columns = [np.copy(values) for values in self.state]  # The last row shares some of them.
         for column, fresh in zip(columns, at_rest(point, heading), strict=True):
             column[cars] = fresh
         self.state = State(*columns)
         self.distance[cars], self.offset[cars] = self.course.locate(point)
-        self.covered[cars] = (self.distance[cars] - distance) % self.course.length
+        self.covered[cars] = self.course.ahead(self.distance[cars], distance)
         self.step[cars], self.falling[cars] = FIRST_STEP, 0
 
     def _row(

@@ -13,12 +13,12 @@ from analysis_helpers.track.geometry import Track
 
 BEND_REACH = 0.6  # Metres each way over which a bend is measured: a car cuts anything shorter.
 SECOND = 15  # Steps.
-CRAWL = 0.3  # Of the way from the slowest action to the speed that the track allows.
+CRAWL = 0.4  # Of the way from the slowest action to the speed that the track allows.
 LEAST_CHOICE = 1.2  # A track that allows less than this times the slowest action offers no choice.
 LEAVING = 0.25  # The share of attempts that end off the track.
-WEAVING = 0.4  # The share of full lock that is undone again within a second.
-OUTER = 0.3  # Of the width, from the centre line. Beyond it the car is at an edge.
-RIDING = 0.7  # The share of steps there. A racing line, which visits the edges, stays below it.
+WEAVING = 0.5  # The share of full lock that is undone again within a second.
+OUTER = 0.25  # Of the width, from the centre line. Beyond it the car is at an edge.
+RIDING = 0.8  # The share of steps there. A racing line, which visits the edges, stays below it.
 
 
 class Measures(NamedTuple):
@@ -36,10 +36,10 @@ class Measures(NamedTuple):
 
 
 def measure(run: Run, car: Car, commands: np.ndarray) -> Measures:
-    """Over the steps after each standing start, unless no attempt got that far."""
+    """Over the steps after each standing start, unless the attempts are little else."""
     steps, track = run.steps, track_of(run)
     counts = driving(steps) & ~launching(run, steps)
-    counts = counts if counts.any() else driving(steps)
+    counts = counts if counts.mean() > 0.5 else driving(steps)
     steering = steps["steering"].astype(float)
     second = {"window": SECOND, "center": True, "min_periods": 1}
     net, gross = (
@@ -77,8 +77,8 @@ def habits(seen: Measures) -> dict[str, str]:
         )
     if seen.outer > RIDING:
         found["edge"] = (
-            f"It rides the edge: it is near one on {seen.outer:.0%} of its steps, and has a wheel "
-            f"off on {seen.wheel_off:.0%}."
+            f"It rides the edge: it is nearer to one than to the centre on {seen.outer:.0%} of its "
+            f"steps, and has a wheel off on {seen.wheel_off:.0%}."
         )
     if not seen.finished:
         found["never finishes"] = "It never finishes a lap."

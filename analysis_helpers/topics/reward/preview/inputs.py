@@ -2,13 +2,13 @@
 
 import json
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
+from analysis_helpers.common.writing import local_path
 from analysis_helpers.run.action_space import ActionSpace
 from analysis_helpers.run.actions_taken import action_list, continuous_range, is_binned
 from analysis_helpers.run.run import Run, driving
@@ -91,7 +91,7 @@ def _own_actions(run: Run) -> Any:
 
 def _as_metadata(given: Any) -> Metadata:
     if isinstance(given, str | PathLike):
-        with Path(given).expanduser().open("rb") as stream:
+        with local_path(given).open("rb") as stream:
             given = json.loads(stream.read(MAX_BYTES))
     if isinstance(given, pd.DataFrame):
         renamed = given.rename(columns={"steering": KEYS[0], "throttle": KEYS[1]})

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from analysis_helpers.common.wording import counted
 from analysis_helpers.run.obstacles import END_GAP, MAX_BOXES, USUAL_START, boxes_of, unplaced
 from analysis_helpers.run.run import Run
 from analysis_helpers.track.boxes import INNER, OUTER
@@ -30,7 +29,7 @@ def obstacles_for(run: Run | None, track: Track, random: np.random.Generator) ->
         gap = (track.length - USUAL_START - END_GAP) / count
         places = np.arange(count) + 0.5 + random.uniform(-WANDER, WANDER, int(count))
         lanes = random.choice([INNER, OUTER], len(places))
-        note = f"The run's boxes move at random. Here {counted(count, 'box')} stood still."
+        note = "The run's boxes move between episodes. Here they were placed at random just once."
         return Obstacles(_parameters((USUAL_START + gap * places) / track.length, lanes), {}, note)
     parameters = _parameters(boxes["distance"] / track.length, boxes["lane"])
     if not missing:

@@ -1,6 +1,5 @@
 """Call the racer's function on the steps of a preview, through the same code as a replay."""
 
-import time
 from collections.abc import Callable
 from itertools import chain, repeat
 from typing import Any
@@ -18,10 +17,10 @@ from analysis_helpers.topics.reward.function import (
 )
 from analysis_helpers.topics.reward.params import Params
 from analysis_helpers.topics.reward.preview.fleet import Row
-from analysis_helpers.topics.reward.preview.watchdog import PATIENCE, guarded
+from analysis_helpers.topics.reward.preview.watchdog import PATIENCE, POLL, guarded
 from analysis_helpers.topics.reward.replay import Steps, check_limit, pay
 
-# Seconds a call. A preview would then take two hours, and training could hardly keep its pace.
+# Seconds a call. A preview would then take an hour and a half.
 SLOWEST = 0.01
 
 
@@ -29,7 +28,7 @@ class Payer:
     """Pays steps as changes to the first row of `blank`, a run that tells the track and boxes."""
 
     def __init__(self, reward: Reward, blank: Run, waiting: Callable[[], None]) -> None:
-        self.params, self.waiting, self.calls = Params(blank), waiting, 0
+        self.params, self.waiting = Params(blank), waiting
         self.fresh_copy = fresh_copies(reward)
 
     def copies(self, count: int) -> list[Function]:
@@ -57,10 +56,11 @@ class Payer:
         changes = {key: values.ravel() for key, values in changes.items()}
         steps = Steps(np.zeros(count, int), changes, "a step of the preview")
         in_turn = chain.from_iterable(repeat(copy, count // len(copies)) for copy in copies)
-        self.calls, began = 0, time.monotonic()
+        calls, seconds = 0, 0.0
 
         def call(params: dict[str, Any]) -> Any:
-            self.calls += 1
+            nonlocal calls
+            calls += 1
             return next(in_turn)(params)
 
         def job() -> np.ndarray:
@@ -68,15 +68,16 @@ class Payer:
                 return pay(call, self.params, steps)
 
         def waiting() -> None:
+            nonlocal seconds
             self.waiting()
-            seconds = time.monotonic() - began
-            if seconds > 2 * PATIENCE and seconds > SLOWEST * self.calls:
+            seconds += POLL
+            if seconds > 2 * PATIENCE and seconds > SLOWEST * calls:
                 raise RewardError(
                     f"The reward function is too slow to preview, so it was stopped: "
-                    f"{self.calls:,} calls took {seconds:.0f} s. Work out what never changes once, "
+                    f"{calls:,} calls took {seconds:.0f} s. Work out what never changes once, "
                     "outside the function."
                 )
 
-        paid = guarded(job, lambda: self.calls, waiting)
+        paid = guarded(job, lambda: calls, waiting)
         check_limit(self.params, steps, paid)
         return paid.reshape(rows.step.shape)

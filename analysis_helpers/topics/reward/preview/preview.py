@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import counted
@@ -120,9 +121,11 @@ def preview_reward(
     meter = _Meter(progress)
     payer = Payer(reward, blank, meter.repeat)
     car, course, boxes = car or car_for(run), course_of(track), boxes_of(blank)
-    learners = Fleet(course, car, boxes, training.CARS, random)
-    driver = training.train(learners, commands, payer, discount, effort, meter.show)
-    rows, chosen = training.race(Fleet(course, car, boxes, ATTEMPTS, random), commands, driver)
+    learners, racers = (Fleet(course, car, boxes, n, random) for n in (training.CARS, ATTEMPTS))
+    # On matrices this small, more threads took four times as long and changed the rounding.
+    with threadpool_limits(1, "blas"):
+        driver = training.train(learners, commands, payer, discount, effort, meter.show)
+        rows, chosen = training.race(racers, commands, driver)
 
     rewards, moving = np.zeros(len(chosen)), rows.status != CODE["prepare"]
     rewards[moving] = payer.pay(payer.copies(1), Row(*(values[moving] for values in rows)))

@@ -48,7 +48,13 @@ def as_run(
         trace.to_csv(path, index=False)
         loaded = load_run(folder, cache=False)
     run = replace(
-        loaded, model=name, name="preview", settings=settings, given_track=track, simulated=True
+        loaded,
+        model=name,
+        name="preview",
+        kind="preview",
+        settings=settings,
+        given_track=track,
+        simulated=True,
     )
     # Known, where a search could take a car that turns round for one that drives the other way.
     run.placement = DrivenTracks([track], np.zeros(len(run.episodes), int), [])

@@ -10,9 +10,9 @@ from analysis_helpers.topics.reward.preview.inputs import Commands
 from analysis_helpers.topics.reward.preview.payer import Payer
 
 CARS, STEPS, BATCHES = 128, 64, 70  # 573,440 steps: about ten hours of one real worker.
-# In the race, probabilities are raised to this power. A clear choice is then always taken, as in
-# a real evaluation, and a choice that the reward leaves open stays mixed.
-DECISIVENESS = 4
+# The race drops every action that is less likely than this share of the likeliest (min-p sampling).
+# A clear choice is then always taken, and one that the reward leaves open stays mixed.
+LEAST_SHARE = 0.2
 
 
 def train(
@@ -45,7 +45,8 @@ def race(fleet: Fleet, commands: Commands, driver: Driver) -> tuple[Row, np.ndar
     driven, chosen, racing = [fleet.standing()], [], [np.full(fleet.size, True)]
     while (going := racing[-1] & ~driven[-1].done).any():
         probabilities = driver.probabilities(fleet.view())
-        chosen.append(driver.sample(probabilities**DECISIVENESS))
+        likely = probabilities > LEAST_SHARE * probabilities.max(axis=1, keepdims=True)
+        chosen.append(driver.sample(probabilities * likely))
         driven.append(fleet.drive(commands.around(chosen[-1], probabilities)))
         racing.append(going)
     # The simulator logs an action on the `prepare` row too, though it holds the car.

@@ -3,7 +3,6 @@
 import ctypes
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -27,7 +26,7 @@ def guarded(
     calls: Callable[[], int] = lambda: 0,
     waiting: Callable[[], None] = lambda: None,
 ) -> T:
-    """The result of `job`, which runs on a thread while this one calls `waiting` now and then.
+    """The result of `job`, which runs on a thread while this one calls `waiting` at each poll.
 
     Raises RewardError, with the line, if the count of `calls` stands still for PATIENCE seconds.
     """
@@ -43,12 +42,12 @@ def guarded(
     thread = threading.Thread(target=work, daemon=True)
     try:
         thread.start()
-        count, since = calls(), time.monotonic()
+        # Polls are counted, as the clock would run on while the computer sleeps.
+        count, idle = calls(), 0.0
         while not wait([result], POLL).done:
             waiting()
-            if calls() != count:
-                count, since = calls(), time.monotonic()
-            elif time.monotonic() - since > PATIENCE:
+            count, idle = calls(), idle + POLL if calls() == count else 0.0
+            if idle > PATIENCE:
                 raise RewardError(f"The reward function hangs, so it was stopped. {_where(thread)}")
         return result.result()
     finally:
