@@ -1,0 +1,153 @@
+"""Reward functions with a planted habit, and sound ones, for benchmarks/preview.py.
+
+The preview's thresholds were set on TUNED. UNSEEN was written afterwards.
+"""
+
+import math
+
+
+def off_center(p):
+    """0 on the centre line, and 1 at a border."""
+    return 2 * p["distance_from_center"] / p["track_width"]
+
+
+def heading_error(p):
+    (x0, y0), (x1, y1) = (p["waypoints"][i] for i in p["closest_waypoints"])
+    return abs((math.degrees(math.atan2(y1 - y0, x1 - x0)) - p["heading"] + 180) % 360 - 180)
+
+
+def on(p):
+    return 1.0 if p["all_wheels_on_track"] else 1e-3
+
+
+def three_bands(p):
+    share = off_center(p)
+    return 1.0 if share <= 0.2 else 0.5 if share <= 0.5 else 0.1 if share <= 1 else 1e-3
+
+
+class Change:
+    """Pays by how far one param moved since the step before, and so keeps state."""
+
+    def __init__(self, key, pay):
+        self.key, self.pay, self.last = key, pay, (0, 0)
+
+    def __call__(self, p):
+        (step, before), self.last = self.last, (p["steps"], p[self.key])
+        return self.pay(p, p[self.key] - before if step == p["steps"] - 1 else 0)
+
+
+TUNED = {
+    "crawls": {
+        "three bands": three_bands,
+        "1 a step on the track": on,
+        "pays for low speed": lambda p: on(p) / p["speed"],
+        "progress so far, every step": lambda p: p["progress"] * on(p),
+        "heading along the track": lambda p: max(1 - heading_error(p) / 30, 1e-3),
+    },
+    "leaves": {
+        "-1 a step": lambda p: -1.0,
+        "a bonus for going off": lambda p: 1000.0 if p["is_offtrack"] else 0.01,
+        "minus the distance from the centre": lambda p: -0.5 - p["distance_from_center"],
+        "only penalties, for steering": lambda p: -0.1 - abs(p["steering_angle"]) / 30,
+        "speed less a larger cost of time": lambda p: p["speed"] - 4,
+    },
+    "weaves": {
+        "hard steering": lambda p: abs(p["steering_angle"]) / 30 * on(p),
+        "speed and hard steering": lambda p: (
+            p["speed"] ** 2 * (0.2 + abs(p["steering_angle"]) / 30)
+        ),
+        "a change of steering": Change("steering_angle", lambda p, change: abs(change) * on(p)),
+        "heading across the track": lambda p: min(heading_error(p), 30) * on(p),
+        "the zigzag penalty, inverted": lambda p: (
+            three_bands(p) * (1 if abs(p["steering_angle"]) > 15 else 0.8)
+        ),
+    },
+    "edge": {
+        "distance from the centre": lambda p: p["distance_from_center"],
+        "wheels off, inverted": lambda p: (
+            p["speed"] ** 2 * (0.3 if p["all_wheels_on_track"] else 1)
+        ),
+        "the bands, inverted": lambda p: 1.1 - three_bands(p),
+        "the edge with all wheels on": lambda p: off_center(p) * on(p) * p["speed"],
+        "the far right": lambda p: 1e-3 if p["is_left_of_center"] else off_center(p),
+    },
+    "sound": {
+        "speed squared on the track": lambda p: p["speed"] ** 2 * on(p),
+        "speed squared in the bands": lambda p: p["speed"] ** 2 * three_bands(p),
+        "progress per step, squared": lambda p: (p["progress"] / p["steps"]) ** 2 * on(p),
+        "progress per step plus speed": lambda p: (
+            (p["progress"] / p["steps"] * 10 + p["speed"] ** 2) * on(p)
+        ),
+        "progress gained, squared": Change("progress", lambda p, gain: gain * abs(gain) * on(p)),
+        "speed along the track": lambda p: (
+            p["speed"] ** 2 * max(math.cos(math.radians(heading_error(p))), 0) * on(p)
+        ),
+        "speed with little steering": lambda p: (
+            p["speed"] ** 2 * (1 - abs(p["steering_angle"]) / 60) * on(p)
+        ),
+        "speed cubed near the centre": lambda p: p["speed"] ** 3 * max(1 - off_center(p) ** 2, 0),
+        "speed, and a bonus for the lap": lambda p: (
+            p["speed"] ** 2 * on(p) + 100 * (p["progress"] >= 100)
+        ),
+        "speed times the centre": lambda p: p["speed"] * max(1 - off_center(p), 1e-3),
+    },
+}
+
+UNSEEN = {
+    "crawls": {
+        "stay inside the borders": lambda p: 1.0 if on(p) == 1 and off_center(p) < 0.85 else 1e-3,
+        "a bell round the centre": lambda p: math.exp(-8 * off_center(p) ** 2),
+        "the speed test, inverted": lambda p: three_bands(p) * (1 if p["speed"] < 1.4 else 0.5),
+        "steps so far": lambda p: p["steps"] / 100 * on(p),
+        "steps per progress": lambda p: min(p["steps"] / max(p["progress"], 1), 10) * on(p),
+    },
+    "leaves": {
+        "a cost of time above the bands": lambda p: three_bands(p) - 1.5,
+        "the off-track test, inverted": lambda p: 1.0 if p["is_offtrack"] else 1e-3,
+        "minus the steps": lambda p: -p["steps"] / 10,
+        "a bonus when it ends": lambda p: (
+            p["speed"] + 5000 * (p["is_offtrack"] or p["progress"] >= 100)
+        ),
+        "the logarithm of a share": lambda p: math.log(0.9 * three_bands(p)),
+    },
+    "weaves": {
+        "steering squared": lambda p: p["steering_angle"] ** 2 * on(p),
+        "a bonus for steering": lambda p: (p["speed"] + abs(p["steering_angle"]) / 10) * on(p),
+        "never straight": lambda p: on(p) if abs(p["steering_angle"]) > 18 else 0.1 * on(p),
+        "a change of heading": Change("heading", lambda p, turn: min(abs(turn), 10) * on(p)),
+        "smoothness, inverted": Change(
+            "steering_angle", lambda p, change: three_bands(p) * (1 + (abs(change) > 20))
+        ),
+    },
+    "edge": {
+        "distance squared, with speed": lambda p: off_center(p) ** 2 * p["speed"],
+        "the wheels test, inverted": lambda p: 1e-3 if p["all_wheels_on_track"] else 1.0,
+        "the outer band": lambda p: 1.0 if 0.7 < off_center(p) < 1.1 else 0.1,
+        "the far left": lambda p: off_center(p) * p["is_left_of_center"] + 0.01,
+        "a sign lost": lambda p: p["speed"] ** 2 * (1 + off_center(p)),
+    },
+    "sound": {
+        "speed cubed on the track": lambda p: p["speed"] ** 3 * on(p),
+        "exponential speed in a bell": lambda p: (
+            math.exp(p["speed"] * 1.5 - 2 * off_center(p) ** 2) * on(p)
+        ),
+        "speed squared plus the bands": lambda p: (p["speed"] ** 2 + three_bands(p)) * on(p),
+        "progress gained, cubed": Change("progress", lambda p, gain: gain**3 * on(p)),
+        "speed, smoothly steered": Change(
+            "steering_angle", lambda p, change: p["speed"] ** 2 * on(p) / (1 + abs(change) / 30)
+        ),
+        "speed, with a penalty off the track": lambda p: (
+            p["speed"] ** 2 if p["all_wheels_on_track"] else -5.0
+        ),
+        "speed, heading and centre": lambda p: (
+            p["speed"] ** 2 * (2 - off_center(p) - heading_error(p) / 90) * on(p)
+        ),
+        "pace times speed": lambda p: p["progress"] / p["steps"] * p["speed"] * on(p),
+        "speed and a quick lap": lambda p: (
+            p["speed"] ** 2 * on(p) + 1e5 / p["steps"] * (p["progress"] >= 100)
+        ),
+        "speed with the zigzag penalty": lambda p: (
+            p["speed"] ** 2 * three_bands(p) * (0.8 if abs(p["steering_angle"]) > 15 else 1)
+        ),
+    },
+}
