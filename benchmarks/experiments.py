@@ -3,7 +3,6 @@
 Run: python benchmarks/experiments.py
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
+from inputs import write_sweep
 
 import analysis_helpers as ah
 
@@ -26,26 +25,6 @@ def seconds(work: Callable[[], object]) -> float:
     start = spent()
     work()
     return spent() - start
-
-
-def write_sweep(folder: Path, trials: int, iterations: int) -> None:
-    """Rows like RLlib's: 50 metrics, the last 100 returns, and a config of 200 keys."""
-    random = np.random.default_rng(0)
-    for number in range(trials):
-        config = {f"setting_{key}": key for key in range(200)} | {"lr": number % 3, "seed": number}
-        (folder / f"t{number}").mkdir(parents=True)
-        with (folder / f"t{number}" / "result.json").open("w") as stream:
-            returns = random.normal(0.1, 1, iterations + 100).cumsum().round(3).tolist()
-            for row in range(iterations):
-                record = {
-                    "episode_reward_mean": returns[row],
-                    "timesteps_total": 1000 * (row + 1),
-                    "training_iteration": row + 1,
-                    "hist_stats": {"episode_reward": returns[row : row + 100]},
-                    "info": {f"m{key}": v for key, v in enumerate(random.random(50).tolist())},
-                    "config": config,
-                }
-                stream.write(json.dumps(record) + "\n")
 
 
 def write_log(root: Path, episodes: int, drift: float = 0) -> None:

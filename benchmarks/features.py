@@ -1,46 +1,53 @@
 """Time the features that deepracer-utils lacks: `features.py SMALL_RUN LARGE_RUN LARGE_LOG`."""
 
-import json
-import subprocess
+import io
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from itertools import count, islice
 from pathlib import Path
+from typing import Any
+
+from inputs import write_fluentd
 
 import analysis_helpers as ah
 
 
-def seconds(work: Callable[..., object], *arguments: object, **options: object) -> str:
+def seconds(work: Callable[..., object], *arguments: object) -> str:
     start = time.perf_counter()
-    work(*arguments, **options)
+    work(*arguments)
     return f"{time.perf_counter() - start:.2f} s"
 
 
-def write_fluentd(log: Path, folder: Path, lines: int) -> Path:
-    folder.mkdir()
-    with log.open() as stream:
-        rows = islice((line.rstrip() for line in stream if line.strip()), lines)
-        for number in count():
-            stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(1.6e9 + 180 * number))
-            record = {"container_name": "/dr-simulation", "log_time": stamp}
-            part = [json.dumps(record | {"log": row}) + "\n" for row in islice(rows, 2700)]
-            if not part:
-                return folder
-            (folder / f"{number}.log").write_text("".join(part))
-    return folder
+def reward_function(params: dict[str, Any]) -> float:
+    return float(params["speed"] * (1 - params["distance_from_center"] / params["track_width"]))
 
 
 def main(small: str, large: str, log: str, scratch: Path) -> None:
-    works = {
+    def new_folder() -> Path:
+        return Path(tempfile.mkdtemp(dir=scratch))
+
+    works: dict[str, Callable[[ah.Run], object]] = {
         "`findings`": ah.findings,
+        "`next_step`": ah.next_step,
+        "`export_job`": lambda run: ah.export_job(run, new_folder()),
+        "`family`": lambda run: ah.family([run]),
+        "`select`, the finished laps": lambda run: run.select(episodes="complete").steps,
+        "`steering_table`": ah.steering_table,
+        "`plot_steering`, as a PNG": lambda run: ah.plot_steering(run).savefig(io.BytesIO()),
+        "`fit_car`": ah.fit_car,
+        "`replay_reward`": lambda run: ah.replay_reward(run, reward_function),
+        "`check_reward`": lambda run: ah.check_reward(run, reward_function),
         "`racing_line`": ah.racing_line,
+        "`export_line`, with its line": lambda run: ah.export_line(
+            ah.racing_line(run), new_folder()
+        ),
         "`save_replay`, one lap as a GIF": lambda run: ah.save_replay([run], scratch / "lap.gif"),
     }
     for work in works.values():  # Imports.
         work(ah.load_run(small))
-    print("\n| Feature | Small run | Large run |\n|---|---|---|")
+    works["`preview_reward`"] = lambda run: ah.preview_reward(run, reward_function)
+    print("\n| Function | Small run | Large run |\n|---|---|---|")
     for name, work in works.items():
         print(f"| {name} | {' | '.join(seconds(work, ah.load_run(s)) for s in (small, large))} |")
     print(f"| `find_runs` | {seconds(ah.find_runs, small)} | {seconds(ah.find_runs, large)} |")
@@ -48,8 +55,6 @@ def main(small: str, large: str, log: str, scratch: Path) -> None:
     print(
         f"| Cold load of fluentd files | {' | '.join(seconds(ah.load_run, f) for f in folders)} |"
     )
-    importing = [sys.executable, "-c", "from analysis_helpers import load_run"]
-    print(f"| Starting Python and importing `load_run` | {seconds(subprocess.run, importing)} | |")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-"""Large inputs for the speed benchmark: real runs repeated end to end."""
+"""Large inputs for the benchmarks: real runs repeated end to end, and a simulated sweep."""
 
 import json
 import shutil
+import time
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +24,8 @@ def repeat_run(source: Path, target: Path, times: int) -> None:
         for turn in range(times):
             for number, rows in enumerate(tables, turn * len(files)):
                 lines = (
-                    f"{episode + turn * episodes},{middle},{time + turn * seconds:.3f},{end}\n"
-                    for episode, middle, time, end in rows
+                    f"{episode + turn * episodes},{middle},{clock + turn * seconds:.3f},{end}\n"
+                    for episode, middle, clock, end in rows
                 )
                 (folder / f"{number}-iteration.csv").write_text(f"{header}\n{''.join(lines)}")
         name = f"metrics/TrainingMetrics_{worker.parent.name}.json".replace("_0", "")
@@ -41,8 +43,8 @@ def repeat_run(source: Path, target: Path, times: int) -> None:
 
 def _cut(line: str) -> tuple[int, str, float, str]:
     episode, rest = line.split(",", 1)
-    middle, time, status, pause = rest.rsplit(",", 3)
-    return int(episode), middle, float(time), f"{status},{pause}"
+    middle, clock, status, pause = rest.rsplit(",", 3)
+    return int(episode), middle, float(clock), f"{status},{pause}"
 
 
 def respell_pairs(folder: Path) -> None:
@@ -68,3 +70,48 @@ def write_log(run: Path, target: Path) -> None:
                     row[at] = f"{float(row[at]):.{places}f}"
                 row[0], row[14] = str(episode), f"{clock:.3f}"
                 log.write(f"SIM_TRACE_LOG:{','.join(row)}\n\n")
+
+
+def write_fluentd(log: Path, folder: Path, lines: int) -> Path:
+    folder.mkdir()
+    with log.open() as stream:
+        rows = islice((line.rstrip() for line in stream if line.strip()), lines)
+        for number in count():
+            stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(1.6e9 + 180 * number))
+            record = {"container_name": "/dr-simulation", "log_time": stamp}
+            part = [json.dumps(record | {"log": row}) + "\n" for row in islice(rows, 2700)]
+            if not part:
+                return folder
+            (folder / f"{number}.log").write_text("".join(part))
+    return folder
+
+
+def gather_league(runs: list[Path], folder: Path) -> None:
+    """Copy each model's folder or archive, under a name of its own."""
+    folder.mkdir()
+    for number, run in enumerate(runs):
+        target = folder / f"racer{number}-{run.name}"
+        if run.is_dir():
+            shutil.copytree(run, target, copy_function=shutil.copyfile)
+        else:
+            shutil.copyfile(run, target)
+
+
+def write_sweep(folder: Path, trials: int, iterations: int) -> None:
+    """Rows like RLlib's: 50 metrics, the last 100 returns, and a config of 200 keys."""
+    random = np.random.default_rng(0)
+    for number in range(trials):
+        config = {f"setting_{key}": key for key in range(200)} | {"lr": number % 3, "seed": number}
+        (folder / f"t{number}").mkdir(parents=True)
+        with (folder / f"t{number}" / "result.json").open("w") as stream:
+            returns = random.normal(0.1, 1, iterations + 100).cumsum().round(3).tolist()
+            for row in range(iterations):
+                record = {
+                    "episode_reward_mean": returns[row],
+                    "timesteps_total": 1000 * (row + 1),
+                    "training_iteration": row + 1,
+                    "hist_stats": {"episode_reward": returns[row : row + 100]},
+                    "info": {f"m{key}": v for key, v in enumerate(random.random(50).tolist())},
+                    "config": config,
+                }
+                stream.write(json.dumps(record) + "\n")

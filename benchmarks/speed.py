@@ -1,182 +1,279 @@
 """Time Pitwall against deepracer-utils on the same files, and print the tables of docs/speed.md.
 
-Run `make bench` with PITWALL_SAMPLES set to the folder of real logs. It takes about 15 minutes
-and 6 GB of scratch disk, and runs on Linux and macOS.
+Run `make bench` with PITWALL_SAMPLES set to the folder of real logs. It takes under ten minutes
+and 4 GB of scratch disk, and runs on Linux and macOS.
 """
 
+import argparse
+import csv
 import os
 import platform
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
+import traceback
 import venv
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from statistics import median
 
 import inputs
-import psutil
+from measuring import (
+    HERE,
+    PEER,
+    PYTHONS,
+    SAMPLES,
+    TRACK,
+    Cost,
+    command,
+    measure,
+    megabytes_of,
+    work,
+)
+from work import MOVES, PICKS
 
-HERE = Path(__file__).parent
-SAMPLES = Path(os.environ.get("PITWALL_SAMPLES") or HERE.parents[1] / "shared" / "real")
-PEER = HERE.parent / ".venv" / "peer"
-PYTHONS = {"pitwall": sys.executable, "peer": PEER / "bin" / "python"}
 SMALL = SAMPLES / "deepracer" / "2022-drfc-3-workers"
-TRACK = SAMPLES / "tracks" / "reinvent_base.npy"
+CONTINUOUS = SAMPLES / "deepracer" / "2023-drfc-6-workers-reversed"
+LONG_RUNS = [
+    *(SMALL.with_name(name) for name in (SMALL.name, "2022-drfc-1-worker", "2022-console")),
+    *(SAMPLES / "more" / name for name in ("converged.tar.gz", "expert.tar.gz")),
+    *(SAMPLES / "more" / "clone-chain" / f"2018capstonv00{number}" for number in (2, 3, 4)),
+]
 
 
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |")
 
 
-def forget() -> None:
-    shutil.rmtree(os.environ["PITWALL_CACHE"], ignore_errors=True)
+def heading(*names: str) -> None:
+    print(f"\n| {' | '.join(names)} |\n{'|---' * len(names)}|")
 
 
-def work(tool: str, task: str, source: object) -> list[float]:
-    command = [PYTHONS[tool], HERE / "work.py", tool, task, str(source), TRACK]
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    return [float(word) for word in output.split()[-3 if task == "redraws" else -2 :]]
+def aim(form: str, value: float, target: float | None, *, most: bool = False) -> str:
+    """A target, and whether the value reaches it."""
+    if target is None:
+        return ""
+    is_met = value <= target if most else value >= target
+    return f"{form.format(f'{target:g}')}, {'met' if is_met else 'MISSED'}"
 
 
-def measure(tool: str, task: str, source: object, times: int = 3, cold: bool = True) -> Cost:
-    """The median of several runs, each in a new process."""
-    costs = []
-    for _ in range(times):
-        if cold:
-            forget()
-        costs.append(Cost(*work(tool, task, source)))
-    return sorted(costs)[times // 2]
+class Benchmark:
+    """Each public method prints some lines. `quick` shrinks the inputs, to try the script."""
+
+    def __init__(self, folder: Path, quick: bool) -> None:
+        self.folder, self.quick = folder, quick
+        self.times = 1 if quick else 3
+        self.large, self.log = folder / "large", folder / "large.log"
+        self.repeats = 1 if quick else 25
+        inputs.repeat_run(SMALL, self.large, self.repeats)
+        inputs.write_log(self.large, self.log)
+        os.sync()
+        self.cost = cache(self._cost)
+
+    def _cost(self, tool: str, task: str, source: object, once: bool = False) -> Cost:
+        return measure(tool, task, source, 1 if once else self.times)
+
+    def _peer_heatmap(self) -> Cost:
+        return self.cost("peer", "heatmap", self.large, True)
+
+    def _against_p(self, name: str, seconds: float, least: float, goal: float) -> None:
+        ratio = self._peer_heatmap().whole_seconds / seconds
+        aims = (aim("P / {}", ratio, target) for target in (least, goal))
+        row(name, f"{seconds:.2f} s: P / {ratio:.1f}", *aims)
+
+    def p(self) -> None:
+        print(f"P is {self._peer_heatmap().whole_seconds:.1f} s.")
+        heading("Work, from an empty cache", "Measured", "At least", "Goal")
+
+    def report(self) -> None:
+        outputs = (self.folder / f"report-{turn}" for turn in range(self.times))
+        seconds = median(command("pitwall", "report", self.large, "-o", to) for to in outputs)
+        self._against_p("`pitwall report`, large run", seconds, 4, 7)
+
+    def advise(self) -> None:
+        seconds = median(command("pitwall", "advise", self.large) for _ in range(self.times))
+        self._against_p("`pitwall advise`, large run", seconds, 10, 15)
+
+    def league(self) -> None:
+        source, output = self.folder / "league", self.folder / "league-report"
+        runs = LONG_RUNS[2:4] if self.quick else LONG_RUNS * 3
+        inputs.gather_league(runs, source)
+        ranked_at: list[float] = []
+
+        def look(_process: object) -> None:
+            if not ranked_at and (output / "index.html").exists() and _ranked(output) == len(runs):
+                ranked_at.append(time.perf_counter())
+
+        seconds = command("pitwall", "report", source, "--all", "-o", output, look=look)
+        wait = seconds - (time.perf_counter() - ranked_at[0] if ranked_at else 0)
+        if _ranked(output) != len(runs):
+            raise ValueError(f"The league ranks {_ranked(output)} of {len(runs)} models.")
+        name = f"A league of {len(runs)} long real runs, for each model"
+        self._against_p(name, seconds / len(runs), 6, 10)
+        share = 100 * wait / seconds
+        measured = f"After {wait:.1f} of {seconds:.0f} s: {share:.0f}%"
+        row("The league's ranking is readable", measured, aim("{}%", share, 10, most=True), "")
+
+    def loads(self) -> None:
+        for name, task, source, least, goal in [
+            ("Cold load, against the peer's", "load", self.large, 10, 12),
+            ("One text log, against the peer's", "log", self.log, 8, 10),
+        ]:
+            theirs, ours = (self.cost(tool, task, source).seconds for tool in ("peer", "pitwall"))
+            aims = (aim("{}x", theirs / ours, target) for target in (least, goal))
+            row(name, f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.1f}x", *aims)
+
+    def _move(self, unit: str, source: Path) -> float:
+        return self.cost("pitwall", unit, source, True).seconds / MOVES
+
+    def inspector(self) -> None:
+        rate, seconds = 1 / self._move("step", self.large), self._move("episode", self.large)
+        name = "Stepping or playing in the inspector"
+        row(name, f"{rate:.0f} steps a second", aim("{}", rate, 15), "")
+        aims = (aim("{} s", seconds, target, most=True) for target in (0.08, 0.05))
+        row("Picking another episode", f"{seconds:.3f} s", *aims)
+
+    def against_the_peer(self) -> None:
+        def line(name: str, theirs: float, ours: float, least: float | None, unit: str) -> None:
+            sides = (f"{value:.3g} {unit}" for value in (theirs, ours))
+            row(name, *sides, f"{theirs / ours:.1f}x", aim("{}x", theirs / ours, least))
+
+        heading("Work", "deepracer-utils", "Pitwall", "Ratio", "At least")
+        theirs, ours = self._peer_heatmap(), self.cost("pitwall", "heatmap", self.large)
+        line("From cold to the first reward heatmap", theirs.seconds, ours.seconds, 12, "s")
+        line("Peak memory up to there", theirs.megabytes, ours.megabytes, 2, "MiB")
+        again = measure("pitwall", "load", self.large, self.times + 2, cold=False)
+        theirs = self.cost("peer", "load", self.large)
+        line("Opening it again in a new process", theirs.seconds, again.seconds, 30, "s")
+        continuous = self.folder / "continuous"
+        inputs.repeat_run(CONTINUOUS, continuous, 1 if self.quick else 90)
+        inputs.respell_pairs(continuous)
+        os.sync()
+        with _slow_s3(self.large):
+            for name, task, source, least in [
+                ("Cold load from S3, 20 ms a request", "s3", "s3://bucket/large", 2),
+                ("Cold load of the continuous run", "load", continuous, None),
+                ("Cold load of the small run", "load", SMALL, 2),
+                ("Reward replay with a trivial function, small run", "replay", SMALL, 30),
+            ]:
+                theirs = self.cost("peer", task, source, True)
+                ours = self.cost("pitwall", task, source, task == "s3")
+                line(name, theirs.seconds, ours.seconds, least, "s")
+
+    def scaling(self) -> None:
+        def line(name: str, value: float, most: float, unit: str) -> None:
+            row(name, f"{value:.3g}{unit}", aim("{}" + unit, value, most, most=True))
+
+        huge = self.folder / "huge"
+        inputs.repeat_run(SMALL, huge, 2 if self.quick else 10 * self.repeats)
+        os.sync()
+        heading("Scale", "Measured", "At most")
+        one = self.cost("pitwall", "heatmap", self.large)
+        ten = self.cost("pitwall", "heatmap", huge, True)
+        line("Cold to heatmap at ten times the size", ten.seconds / one.seconds, 12, "x")
+        line("Its peak memory", ten.megabytes / 1024, 2.5, " GiB")
+        for unit in ("episode", "iteration"):
+            small, big = (work("pitwall", unit, source)[0] / MOVES for source in (SMALL, huge))
+            line(f"Picking another {unit}, small run", small, 0.2, " s")
+            line("At 250 times its size, against that", big / small, 1.5, "x")
+        line(f"Memory gained over {PICKS} picks", work("pitwall", "growth", SMALL)[0], 10, " MiB")
+        sizes: list[float] = []
+        notebook = HERE.parent / "notebooks" / "training_analysis.ipynb"
+        words = notebook, self.folder / "out.ipynb", "-r", "SOURCE", self.large
+        command("papermill", *words, look=lambda process: sizes.append(megabytes_of(process)))
+        line("Memory of the large run's training notebook", max(sizes) / 1024, 2, " GiB")
+
+    def commands(self) -> None:
+        def seconds(*words: object) -> str:
+            return f"{command('pitwall', *words):.2f} s"
+
+        heading("Command", "Small", "Large")
+        row("`pitwall --help`", seconds("--help"), "")
+        row("`pitwall report`", seconds("report", SMALL, "-o", self.folder / "small"), "Above")
+        row("`pitwall advise`", seconds("advise", SMALL), "Above")
+        jobs = {self.folder / "small-job": SMALL, self.folder / "large-job": self.large}
+        row("`pitwall advise -o`", *(seconds("advise", run, "-o", to) for to, run in jobs.items()))
+        cells = []
+        for trials, iterations in [(6, 100), (2, 100) if self.quick else (60, 2000)]:
+            sweep = self.folder / f"sweep-{trials}"
+            inputs.write_sweep(sweep, trials, iterations)
+            cells.append(seconds("archive", "--experiment-dir", sweep, "--output-dir", f"{sweep}a"))
+        row("`pitwall archive`, 600 and 120,000 rows", *cells)
+
+    def features(self) -> None:
+        words = [sys.executable, "-u", HERE / "features.py", SMALL, self.large, self.log]
+        subprocess.run(words, check=True)
 
 
-def command(*arguments: object, cold: bool = True) -> Cost:
-    """A whole command, imports included. Memory is the peak sum over its processes."""
-    if cold:
-        forget()
-    words = [Path(sys.executable).with_name(str(arguments[0])), *map(str, arguments[1:])]
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        try:
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        except psutil.Error:
-            continue
-        time.sleep(0.05)
-    if process.returncode:
-        sys.exit(f"{arguments} failed")
-    return Cost(time.perf_counter() - start, peak / 2**20)
+def _ranked(report: Path) -> int:
+    """How many models have a rank in a league's table."""
+    try:
+        lines = (report / "league.csv").read_text().splitlines()
+    except FileNotFoundError:
+        return 0
+    return sum(bool(model["rank"]) for model in csv.DictReader(lines))
 
 
-def ratio(name: str, theirs: float, ours: float, least: float | None, unit: str = "s") -> None:
-    verdict = (
-        "" if least is None else f"{least:g}x, {'met' if theirs / ours >= least else 'MISSED'}"
-    )
-    print(
-        f"| {name} | {theirs:.3g} {unit} | {ours:.3g} {unit} | {theirs / ours:.1f}x | {verdict} |"
-    )
-
-
-def bound(name: str, value: float, most: float, unit: str) -> None:
-    print(
-        f"| {name} | {value:.3g}{unit} | {most:g}{unit}, {'met' if value <= most else 'MISSED'} |"
-    )
-
-
-def against_the_peer(folder: Path) -> None:
-    large = folder / "large"
-    print("| Work | deepracer-utils | Pitwall | Ratio | At least |\n|---|---|---|---|---|")
-
-    def both(task: str, source: object, times: int = 3) -> tuple[Cost, Cost]:
-        return measure("peer", task, source, times), measure("pitwall", task, source)
-
-    theirs, ours = both("load", large)
-    ratio("Cold load, with the episode table", theirs.seconds, ours.seconds, 6)
-    again = measure("pitwall", "load", large, cold=False)
-    ratio("Opening it again in a new process", theirs.seconds, again.seconds, 30)
-    theirs, ours = both("heatmap", large, 1)
-    ratio("From cold to the first reward heatmap", theirs.seconds, ours.seconds, 12)
-    ratio("Peak memory up to there", theirs.megabytes / 1024, ours.megabytes / 1024, 2, "GiB")
-    name = "All of `training_analysis` under papermill, against that heatmap"
-    ratio(name, theirs.seconds, notebook(large, folder).seconds, 2)
-    for name, task, source, times, least in [
-        ("One text log", "log", folder / "large.log", 3, 4),
-        ("Reward replay with a trivial function", "replay", large, 1, 30),
-        ("Cold load from S3, 20 ms a request", "s3", "s3://bucket/large", 1, 2),
-        ("Cold load of the small real run", "load", SMALL, 3, 2),
-        ("Cold load of the continuous run", "load", folder / "continuous", 1, None),
-    ]:
-        theirs, ours = both(task, source, times)
-        ratio(name, theirs.seconds, ours.seconds, least)
-
-
-def notebook(source: Path, folder: Path) -> Cost:
-    path = HERE.parent / "notebooks" / "training_analysis.ipynb"
-    return command("papermill", path, folder / "out.ipynb", "-r", "SOURCE", source)
-
-
-def scaling(folder: Path) -> None:
-    large, huge = folder / "large", folder / "huge"
-    print("\n| Scale | Measured | At most |\n|---|---|---|")
-    one, ten = (measure("pitwall", "heatmap", source) for source in (large, huge))
-    bound("Cold to heatmap at ten times the size", ten.seconds / one.seconds, 12, "x")
-    bound("Its peak memory", ten.megabytes / 1024, 2.5, " GiB")
-    bound("Memory of the large run's notebook", notebook(large, folder).megabytes / 1024, 2, " GiB")
-    for unit in ("episode", "iteration"):
-        small, big, biggest = (work("pitwall", unit, s)[0] / 20 for s in (SMALL, large, huge))
-        bound(f"Picking another {unit}, small run", small, 0.2, " s")
-        bound("The large run against the small", big / small, 1.5, "x")
-        bound("172,500 episodes against the small", biggest / small, 1.5, "x")
-    bound("Memory gained over 1,000 redraws", work("pitwall", "redraws", SMALL)[0], 10, " MiB")
-
-    print("\n| Command | Seconds | Written |\n|---|---|---|")
-    print(f"| `pitwall --help` | {command('pitwall', '--help').seconds:.2f} | |")
-    for name, source in [("small run", SMALL), ("large run", large), ("demo", "demo")]:
-        cost = command("pitwall", "report", source, "-o", folder / name)
-        size = sum(path.stat().st_size for path in (folder / name).rglob("*.*")) / 2**20
-        print(f"| `pitwall report`, {name} | {cost.seconds:.1f} | {size:.1f} MiB |")
-
-
-def main(folder: Path) -> None:
-    if not SMALL.is_dir():
-        sys.exit("The benchmark repeats real logs: set PITWALL_SAMPLES to their folder.")
-    if not PEER.exists():
-        venv.create(PEER, with_pip=True)
-    subprocess.run(
-        [PYTHONS["peer"], "-m", "pip", "install", "-q", "deepracer-utils==1.5.6"], check=True
-    )
-    inputs.repeat_run(SMALL, folder / "large", 25)
-    inputs.repeat_run(SMALL, folder / "huge", 250)
-    inputs.repeat_run(SMALL.with_name("2023-drfc-6-workers-reversed"), folder / "continuous", 90)
-    inputs.respell_pairs(folder / "continuous")
-    inputs.write_log(folder / "large", folder / "large.log")
-    os.sync()
-    serve = [sys.executable, HERE / "slow_s3.py", folder / "large"]
+@contextmanager
+def _slow_s3(folder: Path) -> Iterator[None]:
+    serve = [sys.executable, HERE / "slow_s3.py", folder]
     with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
         os.environ.pop("AWS_PROFILE", None)
         os.environ.update(
-            PITWALL_CACHE=str(folder / "cache"),
-            PITWALL_TRACKS=str(TRACK.parent),
-            MPLBACKEND="agg",
             AWS_ENDPOINT_URL=f"http://127.0.0.1:{int(server.stdout.readline())}",
             AWS_ACCESS_KEY_ID="testing",
             AWS_SECRET_ACCESS_KEY="testing",
             AWS_DEFAULT_REGION="us-east-1",
             AWS_EC2_METADATA_DISABLED="true",
         )
-        print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
         try:
-            against_the_peer(folder)
-            scaling(folder)
-            sources = [SMALL, folder / "large", folder / "large.log"]
-            subprocess.run([sys.executable, HERE / "features.py", *sources], check=True)
+            yield
         finally:
             server.kill()
 
 
-if __name__ == "__main__":
+def _install_peer() -> None:
+    if not PEER.exists():
+        venv.create(PEER, with_pip=True)
+    install = [PYTHONS["peer"], "-m", "pip", "install", "-q", "deepracer-utils==1.5.6"]
+    subprocess.run(install, check=True)
+
+
+def _succeeds(part: Callable[[], None]) -> bool:
+    """One broken line should not cost the minutes that the others took."""
+    try:
+        part()
+    except Exception:
+        traceback.print_exc()
+        return False
+    return True
+
+
+def main() -> None:
+    parts = [name for name in vars(Benchmark) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="shrink the inputs, to try the script")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="parts to run")
+    options = parser.parse_args()
+    if not SMALL.is_dir():
+        sys.exit("The benchmark repeats real logs: set PITWALL_SAMPLES to their folder.")
+    _install_peer()
     sys.stdout.reconfigure(line_buffering=True)
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        os.environ.update(
+            PITWALL_CACHE=str(Path(scratch, "cache")),
+            PITWALL_TRACKS=str(TRACK.parent),
+            MPLBACKEND="agg",
+        )
+        benchmark = Benchmark(Path(scratch), options.quick)
+        failed = [name for name in options.only if not _succeeds(getattr(benchmark, name))]
+    if failed:
+        sys.exit(f"These parts failed: {', '.join(failed)}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -16,6 +16,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 Work = Callable[[], object]
+MOVES = 20  # Of a slider, for its mean time.
+PICKS = 200  # Of an episode, to show a leak.
 
 
 def pitwall(task: str, source: str, track: str = "") -> Work:
@@ -30,13 +32,13 @@ def pitwall(task: str, source: str, track: str = "") -> Work:
         return lambda: replay(run, lambda params: params["speed"])
     if task == "s3":
         import boto3  # noqa: F401
-    if task in ("episode", "iteration", "redraws"):
+    if task in ("step", "episode", "iteration", "growth"):
         return redrawing(task, source)
     return lambda: load_run(source).episodes
 
 
 def redrawing(task: str, source: str) -> Work:
-    """Move one slider 20 times (1,000 for "redraws"), with the charts that follow it open."""
+    """Move one slider, with the charts that follow it open."""
     import psutil
 
     import analysis_helpers as ah
@@ -48,19 +50,26 @@ def redrawing(task: str, source: str) -> Work:
     else:
         picker = ah.inspect_episode(choice)
     picker.screen.result.bundle()
-    numbers = np.random.default_rng(0).permutation(choice.run.episodes[unit].unique()).tolist()
+    if task == "step":
+        episodes = choice.run.episodes
+        longest = episodes.loc[episodes["steps"].idxmax()]
+        choice.place.episode.value = int(longest["episode"])
+        control, numbers = picker.controls["step"], list(range(2, longest["steps"]))
+    else:
+        control = getattr(choice.place, unit)
+        numbers = np.random.default_rng(0).permutation(choice.run.episodes[unit].unique()).tolist()
 
     def move(times: int) -> None:
         for turn in range(times):
-            getattr(choice.place, unit).value = numbers[turn % len(numbers)]
+            control.value = numbers[turn % len(numbers)]
 
     def growth() -> None:
-        move(100)
+        move(PICKS // 4)
         before = psutil.Process().memory_info().rss
-        move(1000)
+        move(PICKS)
         print((psutil.Process().memory_info().rss - before) / 2**20)
 
-    return growth if task == "redraws" else lambda: move(20)
+    return growth if task == "growth" else lambda: move(MOVES)
 
 
 def peer(task: str, source: str, track: str = "") -> Work:
