@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.writing import replacing
+from analysis_helpers.common.writing import local_path, replacing
 from analysis_helpers.experiments.folders import new_dated_folder, safe_name
 from analysis_helpers.experiments.formats.cells import csv_line
 from analysis_helpers.experiments.formats.coach import COACH_NAMES, DUMP_NAMES
@@ -49,7 +49,7 @@ class SignalLogger:
             "started": datetime.now().astimezone().isoformat(timespec="seconds"),
             "parameters": plain(parameters or {}),
         }
-        parent = Path(root or os.environ.get("PITWALL_OUTPUT") or "experiments").expanduser()
+        parent = local_path(root or os.environ.get("PITWALL_OUTPUT") or "experiments")
         self._name = safe_name(str(name))
         self.folder = new_dated_folder(parent.resolve() / self._name)
         self._write_manifest()

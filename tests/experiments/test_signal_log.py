@@ -167,3 +167,14 @@ def test_cartpole_passes_against_itself_and_fails_with_another_rate(tmp_path):
     assert pitwall("check", golden, train_cartpole(tmp_path / "again", 0.05)).exit_code == 0
     run = pitwall("check", golden, train_cartpole(tmp_path / "changed", 0.04))
     assert run.exit_code == 1 and "first at episode 1, in Weights" in run.output
+
+
+@pytest.mark.parametrize("address", ["s3://bucket/x", "gs://bucket/x"])
+def test_an_address_makes_no_local_folder(tmp_path, monkeypatch, address):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ah.PitwallError, match="local path"):
+        ah.SignalLogger("run", root=address)
+    archived = pitwall("archive", "--experiment-dir", "demo", "--output-dir", address)
+    assert archived.exit_code == 2
+    assert "local path" in archived.output
+    assert not list(tmp_path.iterdir())

@@ -8,6 +8,7 @@ import numpy as np
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import counted, listed
+from analysis_helpers.common.writing import local_path
 from analysis_helpers.experiments.archive.contents import Contents, gather
 from analysis_helpers.experiments.archive.earlier import EarlierArchives
 from analysis_helpers.experiments.archive.verifying import install
@@ -15,7 +16,6 @@ from analysis_helpers.experiments.discovery import find_trials, list_experiments
 from analysis_helpers.experiments.folders import tidy_name
 from analysis_helpers.experiments.formats.format import Found
 from analysis_helpers.experiments.loading import fetch_each
-from analysis_helpers.sources import s3
 from analysis_helpers.sources.files import File, Listing, Source
 
 
@@ -40,10 +40,8 @@ def archive_trials(
     endpoint_url: str | None = None,
 ) -> Iterator[Archived]:
     """Archive each Ray trial without the `dropped` columns, its zip within `limit` bytes."""
-    if s3.is_s3(output):
-        raise PitwallError("The output must be a local folder. Upload it when it is done.")
+    folder = local_path(output).resolve()
     listing = list_experiments(source, profile, endpoint_url)
-    folder = Path(output).expanduser().resolve()
     if folder.is_relative_to(listing.location):
         raise PitwallError(f"{folder} is inside the source, which must not change. Choose another.")
     found = find_trials(listing)
