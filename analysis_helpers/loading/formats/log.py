@@ -137,7 +137,7 @@ def _chunks(text: bytes, start: int, end: int) -> Iterator[memoryview]:
 def _split_chunk(text: memoryview) -> _Split:
     """In Arrow, this is several times as quick as a regular expression, and runs in parallel."""
     line_ends = np.flatnonzero(np.frombuffer(text, "u1") == ord("\n"))
-    edges = np.r_[0, line_ends, len(text)]
+    edges = np.r_[0, line_ends + 1, len(text)]
     marker_at = pc.find_substring(_cut(text, edges), MARKER).to_numpy()
     traced = np.flatnonzero(marker_at >= 0)
     starts = edges[traced] + marker_at[traced]
@@ -145,7 +145,7 @@ def _split_chunk(text: memoryview) -> _Split:
     pieces = _cut(text, np.r_[0, cuts, len(text)])  # Other text, a marker, a row, other text...
     others, lines = (pieces.take(np.arange(first, len(pieces), 3)) for first in (0, 2))
     rows, bad = _parse(lines)
-    rest = _joined(others, events.ROW).to_pybytes()
+    rest = _joined(others, events.ROW + b"\n").to_pybytes()
     return _Split(rows, rest, np.unique(traced[bad]) + 1, len(line_ends))
 
 
@@ -161,15 +161,20 @@ def _joined(pieces: pa.Array, separator: bytes) -> pa.Buffer:
 
 
 def _parse(lines: pa.Array) -> trace.Parsed:
-    sample = lines[:: len(lines) // _SAMPLE_ROWS + 1].to_pylist()
+    """`lines` have their line ends and lie end to end, so their buffer is a block of CSV."""
+    sample = _without_ends(lines[:: len(lines) // _SAMPLE_ROWS + 1])
     layouts = Counter(layout for line in sample if (layout := trace.logged_layout(line)))
     if not layouts:
         return trace.Parsed(trace.no_rows(), np.arange(len(lines)))
     layout = max(layouts, key=lambda layout: (layouts[layout], len(layout)))
-    rows = trace.parse_block(_joined(lines, b"\n"), layout)
+    rows = trace.parse_block(lines.buffers()[-1], layout)
     if rows is not None and len(rows["step"]) == len(lines):
         return trace.Parsed(rows, np.empty(0, int))
-    return _parse_with_repairs(lines.to_pylist(), layout)
+    return _parse_with_repairs(_without_ends(lines), layout)
+
+
+def _without_ends(lines: pa.Array) -> list[bytes]:
+    return [line.removesuffix(b"\n") for line in lines.to_pylist()]
 
 
 def _parse_with_repairs(lines: list[bytes], layout: trace.Layout) -> trace.Parsed:

@@ -10,6 +10,7 @@ from pyarrow import csv
 
 from analysis_helpers.run.steps import CODE, STATUSES, is_unix_time
 from analysis_helpers.sources.cache import Columns
+from analysis_helpers.sources.threads import in_threads
 
 # The simulator's names, in its order, and ours. A log has them by position, a CSV by header.
 FIELDS = {
@@ -220,7 +221,8 @@ def join(parts: list[Columns]) -> Columns:
         return parts[0]
     parts = parts or [no_rows()]
     shared = [name for name in parts[0] if all(name in part for part in parts)]
-    return {name: np.concatenate([part[name] for part in parts]) for name in shared}
+    columns = ([part[name] for part in parts] for name in shared)
+    return dict(zip(shared, in_threads(np.concatenate, columns), strict=True))
 
 
 def run_starts(values: np.ndarray) -> np.ndarray:
