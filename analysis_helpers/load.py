@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.garbage import collector_paused
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.demo.sample import MODELS, demo_folder
 from analysis_helpers.loading.catalogue import Catalogue
@@ -16,6 +17,7 @@ from analysis_helpers.sources.cache import make_key
 from analysis_helpers.sources.files import Listing, Source
 
 
+@collector_paused()
 def find_runs(
     source: Source,
     *,
@@ -29,6 +31,7 @@ def find_runs(
     return pd.DataFrame(rows, columns=["model", "name", "kind"])
 
 
+@collector_paused()
 def load_run(
     source: Source,
     name: str | None = None,
@@ -52,6 +55,7 @@ def load_run(
     return next(opened.load(models, lambda jobs: _choose(jobs, name, opened), track))
 
 
+@collector_paused()
 def load_runs(
     source: Source,
     kind: str | None = None,

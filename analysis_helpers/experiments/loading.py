@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
+from analysis_helpers.common.garbage import collector_paused
 from analysis_helpers.experiments.copies import find_copies
 from analysis_helpers.experiments.discovery import find_trials, nothing_found
 from analysis_helpers.experiments.formats.coach import find_dumps
@@ -69,7 +70,7 @@ def _load_all(
             missing.append(one)
     for one, fetched in fetch_each(missing):
         try:
-            with np.errstate(all="ignore"):  # Diverged runs log infinities.
+            with collector_paused(), np.errstate(all="ignore"):  # Diverged runs log infinities.
                 trials = FORMATS[one.format].read(one, fetched)
         except UnreadableError as error:
             trials = [Trial(problems=[Problem(one.name, str(error))])]

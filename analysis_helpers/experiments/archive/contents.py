@@ -10,6 +10,7 @@ import xxhash
 import yaml
 
 from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
+from analysis_helpers.common.garbage import collector_paused
 from analysis_helpers.common.privacy import Cleaner, secrets_in
 from analysis_helpers.common.privacy.keys import HOST
 from analysis_helpers.experiments.archive.columns import Results, add_csv_columns, results_table
@@ -54,6 +55,7 @@ class Contents:
         return xxhash.xxh3_128_hexdigest(json.dumps([name, params, row]).encode())
 
 
+@collector_paused()
 def gather(
     found: Found, fetched: Fetched, below: list[File], dropped: list[str], limit: int | None
 ) -> Contents:
