@@ -29,7 +29,7 @@ from analysis_helpers.topics.finding import exits_words
 from analysis_helpers.topics.health.trust import failure
 from analysis_helpers.topics.training.collapses import last_collapse
 from analysis_helpers.topics.training.performance import late_tally, performance_of
-from analysis_helpers.topics.training.stage import Stage, gets_round, stage_of
+from analysis_helpers.topics.training.stage import Stage, early_gain, gets_round, stage_of
 from analysis_helpers.topics.training.trend_findings import rate_words
 from analysis_helpers.topics.training.trends import exits_trend, lap_time_trend, trend_or_none
 from analysis_helpers.track.corners import Sectors
@@ -204,6 +204,9 @@ def _why(now: Situation, stage: Stage) -> str:
     state = STATES[stage]
     if stage == "plateau" and not (now.raceable and gets_round(run)):
         state, figures = "has stopped getting further", f"it is on a plateau, {reach} on average"
+        if (first := early_gain(run)) is not None:
+            state = f"learnt at first, but {state}"
+            figures += f", up from {first['driven'] / first['episodes']:.0%}"
     elif stage == "plateau":
         figures = _most_gain(now)
     elif stage == "early":
@@ -217,9 +220,11 @@ def _why(now: Situation, stage: Stage) -> str:
 
 def _exits_change(run: Run) -> str:
     late = late_tally(run)
-    does = "goes off the track or crashes" if late["crashes"] else "goes off the track"
-    if late["crashes"] == late["exits"] > 0:
-        does = "crashes"
+    if 0 < late["crashes"] < late["exits"]:
+        off = rate_words((late["exits"] - late["crashes"]) / late["driven"])
+        crashes = rate_words(late["crashes"] / late["driven"])
+        return f"in a lap of training it now goes off {off} times, and crashes {crashes} times"
+    does = "crashes" if late["crashes"] else "goes off the track"
     before, after = map(rate_words, exits_trend(run).ends)
     way = "down" if exits_trend(run).change.estimate < 0 else "up"
     return f"it {does} {after} times a lap in training, {way} from {before}"

@@ -9,6 +9,7 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.race_format import Race
 from analysis_helpers.topics.advice.simulator_choice import alias_of
 from analysis_helpers.topics.advice.step import Action
+from analysis_helpers.topics.finding import answer_and_figures
 from analysis_helpers.topics.health.trust import failure
 from analysis_helpers.topics.training.collapses import last_collapse
 
@@ -93,6 +94,9 @@ def notes(
     """`found` is the findings by topic, and `checkpoints` a training run's `checkpoint_table`."""
     if action == "continue" and found["verdict"]["reward_alignment"] == "pays_slow":
         yield "Its reward pays for slow driving. That can wait until it gets slower or levels off."
+    if action == "continue" and found["verdict"].get("tracks") == "weak":
+        answer, _ = answer_and_figures(found["text"]["tracks"])
+        yield f"{answer} If that lasts once it levels off, give that track one more worker."
     if obstacle := traffic(run):
         yield (
             f"It drove among {obstacle}, and the logs do not say where those were. So no corner "

@@ -2,11 +2,15 @@
 
 from typing import Literal
 
+import numpy as np
+import pandas as pd
+
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.training.collapses import last_collapse
 from analysis_helpers.topics.training.performance import late_tally, performance_of
 from analysis_helpers.topics.training.trends import (
     CHANGING,
+    LEARNT_CLEARLY,
     MANY_EXITS,
     exits_trend,
     gained_lately,
@@ -18,6 +22,7 @@ from analysis_helpers.topics.training.trends import (
 
 Stage = Literal["collapsed", "stuck", "safer", "faster", "early", "wilder", "slower", "plateau"]
 
+FIRST_ITERATIONS = 3  # They show where it began.
 FEW_EXITS = 0.3  # Per lap while exploring. With fewer, pace matters more to a race than exits do.
 # Real runs that went on to improve stood still for up to 8 iterations of 20 episodes.
 PLATEAU_ITERATIONS, PLATEAU_EPISODES = 12, 240
@@ -32,6 +37,13 @@ def late_exit_rate(run: Run) -> float:
 def gets_round(run: Run) -> bool:
     """Whether it goes far enough between exits for its pace to mean something."""
     return late_exit_rate(run) <= MANY_EXITS
+
+
+def early_gain(run: Run) -> pd.Series | None:
+    """The `tally` of its first iterations, if it has since cut its exits by a fifth."""
+    first = performance_of(run).head(FIRST_ITERATIONS)[["episodes", "exits", "driven"]].sum()
+    was = first["exits"] / first["driven"]
+    return first if late_exit_rate(run) < np.exp(LEARNT_CLEARLY) * was else None
 
 
 @per_run

@@ -7,6 +7,7 @@ from analysis_helpers.common.wording import counted
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.finding import Finding
 from analysis_helpers.topics.training.collapses import last_collapse
+from analysis_helpers.topics.training.stage import early_gain, gets_round, stage_of
 from analysis_helpers.topics.training.trends import (
     CHANGING,
     Trend,
@@ -37,6 +38,8 @@ def completion_finding(run: Run) -> Finding:
         text = (
             f"It is reliable. It had {counted(exits, 'exit')} in {driven:.0f} laps {trend.period}."
         )
+    elif stage_of(run) == "plateau" and not gets_round(run):
+        verdict, text = "flat", _stalled_words(run, trend, change, exits / driven)
     if collapse:
         text = f"{collapse} Leaving that out, {text[0].lower()}{text[1:]}"
     return Finding(verdict, text, change)
@@ -64,6 +67,14 @@ def _exits_words(trend: Trend, change: Interval, rate: float) -> str:
         "flat": f"Its safety is hardly changing. Exits averaged {level}.",
         "unclear": f"Its safety shows no clear trend. Exits averaged {level}.",
     }[trend.verdict]
+
+
+def _stalled_words(run: Run, trend: Trend, change: Interval, rate: float) -> str:
+    level = f"Exits averaged {rate_words(rate)} a lap {_period(trend, change)}"
+    if (first := early_gain(run)) is None:
+        return f"It has stopped getting further. {level}."
+    was = rate_words(first["exits"] / first["driven"])
+    return f"It learnt at first, but has stopped getting further. {level}, and {was} at the start."
 
 
 def pace_finding(run: Run) -> Finding:

@@ -270,8 +270,15 @@ def test_of_several_tracks_the_weakest_gets_more_practice_and_places_name_theirs
     text, step = ah.findings(run).set_index("topic")["text"], ah.next_step(run)
     assert step.changes[0].kind == "workers" and weak in step.changes[0].text
     assert text[["exits", "checkpoint", "forecast"]].str.endswith(f"That is on {main}.").all()
+    assert weak in ah.next_step(run.select(iteration=range(10))).notes[0]
     own = ah.race_forecast(run.select(track=0), checkpoint=step.checkpoint)
     assert ah.race_forecast(run)["exits"].mean() == own["exits"].mean()
+
+
+def test_crashes_and_going_off_are_counted_apart(scored):
+    run = scored(np.r_[HALVING[:-4], [2.0] * 4], episodes=400)
+    step = ah.next_step(replace(run, metrics=run.metrics.assign(crashes=run.metrics["resets"] / 4)))
+    assert step.text.endswith("goes off 1.5 times, and crashes 0.50 times.")
 
 
 def test_a_collapse_is_named_even_with_too_little_for_a_trend(reaching):

@@ -141,7 +141,7 @@ def test_real_runs(samples):
 @pytest.mark.parametrize(
     ("source", "action", "words"),
     [
-        ("more/slowly-learning", "clone", "stopped getting further"),
+        ("more/slowly-learning", "clone", "learnt at first, but has stopped getting further"),
         ("more/expert.tar.gz", "clone", "on this plateau"),
         ("more/converged.tar.gz", "race", "at most"),
         ("more/trainer-log-only", "continue", "800 episodes"),

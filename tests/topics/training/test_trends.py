@@ -85,7 +85,7 @@ def test_a_change_too_small_to_act_on_is_flat(scored):
     [
         (9.0, 20, "not learning to get round. Exits averaged 9.0 a lap over iterations 0-19"),
         (9.0, 10, "hardly changing"),  # Too soon to give up.
-        (np.r_[np.geomspace(60, 9, 10), np.full(10, 9)], 20, "hardly changing"),  # It did learn,
+        (np.r_[np.geomspace(60, 9, 10), np.full(10, 9)], 20, "learnt at first"),  # It did learn,
         (
             np.r_[np.geomspace(14, 9, 10), np.full(10, 9)],
             20,
