@@ -151,7 +151,7 @@ def plot_export_preview(line: RacingLine, preview: Preview, *, ax: Axes | None =
     """The ideal lap, and the best attempt of a quick learner that was trained on the export."""
     ax, lap = plot_racing_line(line, ax=ax), as_lap(preview.run)
     steps = steps_of(lap.run, select_episodes(lap.run, lap.episode))
-    label = f"the export's simulated preview: {lap.result}"
+    label = f"the preview's best attempt: {lap.result}"
     ax.plot(steps["x"], steps["y"], color=style.RED, lw=1.1, zorder=5, label=label)
     style.legend(ax)
     return ax
