@@ -28,6 +28,8 @@ SAME = 0.01  # A difference under this share of the mean reward teaches nothing.
 HARMLESS, TEMPTING = 0.05, 0.25
 HARMLESS_MOVED = 0.15  # A car that is moved sideways in a bend also gains or loses some ground.
 ONE_SIDED = 4  # To fail, it must earn more this many times as often as less.
+EVERYWHERE = 0.9  # One side that earns more on this share of the steps follows no bend.
+SIDES = "left", "right"
 CENTRE = 0.02  # As a share of the track's width. No real car is at exactly 0.
 EDGES = (0.25, 0.36, 0.47)  # Several, since a function may pay for one band only.
 LAP_SPEEDS = (DISCRETE_SPEED.high, 3.0, 2.0, 1.3)  # m/s. A bonus may have a tier for each.
@@ -39,7 +41,7 @@ Paid = Callable[[Steps], np.ndarray]  # What a fresh copy of the function pays.
 
 
 class Probe(NamedTuple):
-    """`worse` has a list of variants for each side. It earns the best of its poorer side's.
+    """`worse` has a list of variants for each of SIDES. It earns the best of its poorer side's.
 
     So a function that pays for following a line, or for steering into a corner, is not blamed.
     """
@@ -131,10 +133,14 @@ def _compare(run: Run, paid: Paid, probe: Probe, rows: np.ndarray) -> tuple[str,
         return paid(Steps(rows, changes, "a changed step {step} of episode {episode}"))[driving_on]
 
     better = earned(probe.better)
-    worse = np.min([np.max([*map(earned, side)], axis=0) for side in probe.worse], axis=0)
-    slight = SAME * np.abs(better).mean()
+    sides = np.array([np.max([*map(earned, side)], axis=0) for side in probe.worse])
+    worse, slight = sides.min(axis=0), SAME * np.abs(better).mean()
     more, less = (worse > better + slight).mean(), (worse < better - slight).mean()
     same_step = f"The same step {probe.change} earns"
+    by_side = (sides > better + slight).mean(axis=1)
+    if more < probe.harmless and by_side.max() > EVERYWHERE:
+        side = SIDES[by_side.argmax()]
+        return "unclear", f"{same_step} more to the {side} only, all round the lap. Is that meant?"
     if not more and not less:
         return "pass", f"{same_step} no more and no less."
     detail = f"{same_step} more in {more:.0%} of {len(better):,} tries, and less in {less:.0%}."

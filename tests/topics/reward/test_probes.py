@@ -78,6 +78,18 @@ def test_a_sound_incentive_fails_no_probe(laps, function):
     assert "fail" not in [check.result for check in tried(laps, function).values()]
 
 
+@pytest.mark.parametrize(
+    ("function", "check", "side"),
+    [
+        (lambda p: 40 - p["steering_angle"], STEERING, "right"),
+        (lambda p: 1 + p["is_left_of_center"] * share(p), EDGE, "left"),
+    ],
+)
+def test_paying_for_one_side_everywhere_is_questioned(laps, function, check, side):
+    found = tried(laps, function)[check]
+    assert found.result == "unclear" and f"to the {side} only" in found.detail
+
+
 def test_the_detail_gives_the_shares_that_earn_more_and_less(laps):
     def mixed(params):
         return 2 + (not params["all_wheels_on_track"]) * (1 if params["steps"] % 4 else -1)

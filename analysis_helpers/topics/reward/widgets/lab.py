@@ -28,6 +28,7 @@ from analysis_helpers.topics.reward.widgets.reward_input import PASTED, Chosen, 
 DISCOUNTS = (0.5, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 1.0)
 OWN = "the run's own"  # Not None, at which a dropdown goes blank.
 SEEDS = (1, 2, 3, 5)
+RUN_FIRST = "This is the function as its cell last ran. After an edit, press Shift+Enter there."
 SHOWN_CODE = 5000  # Characters. A function that lists a racing line goes on for screens.
 
 
@@ -124,6 +125,7 @@ class RewardLab:
             return [
                 markup.sentence(text, fault=any(check.result == "fail" for check in checks)),
                 pd.DataFrame(checks).sort_values("result", key=_worst_first, kind="stable"),
+                markup.caption(RUN_FIRST) if callable(function.reward) else None,
                 _folded("The code that was checked", code[:SHOWN_CODE]),
                 _folded("What it printed first", trial.replay.printed),
             ]
