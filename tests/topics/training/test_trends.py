@@ -89,7 +89,7 @@ def test_a_change_too_small_to_act_on_is_flat(scored):
         (
             np.r_[np.geomspace(14, 9, 10), np.full(10, 9)],
             20,
-            "hardly changing",
+            "learnt at first",
         ),  # or a little.
         (2 + 1.5 * ZIGZAG, 20, "no clear trend"),
         (0.0, 20, "It is reliable. It had 0 exits in 200 laps over iterations 10-19."),
