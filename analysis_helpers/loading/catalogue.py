@@ -1,6 +1,6 @@
 """An opened source: its models, their jobs, and the Runs made of those."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -75,7 +75,7 @@ class Catalogue:
                     _ = run.placement  # A track that does not fit is an error now, not later.
                 yield run
         if not found_any:
-            raise self.nothing_found()
+            raise self.nothing_found(models)
 
     def _load_races(self, model: Model, name: str) -> list[Run]:
         return list(self.load([model], partial(_races, name), None))
@@ -86,7 +86,12 @@ class Catalogue:
             job.name = f"{model.name}/{job.name}"
         return jobs
 
-    def nothing_found(self) -> PitwallError:
+    def nothing_found(self, models: Sequence[Model] = ()) -> PitwallError:
+        """`models` are those that were tried. The source may have others that can be read."""
+        if self.several and len(models) == 1:
+            own = [p for p in self.problems if p.file in models[0].folder.files]
+            reasons = "".join(f"\n{p.file}: {p.reason}" for p in own[:_REASONS_SHOWN])
+            return PitwallError(f"No file of the model {models[0].name!r} can be read.{reasons}")
         held = some_of(sorted({file.path.partition("/")[0] for file in self.listing.files}))
         reasons = "".join(f"\n{p.file}: {p.reason}" for p in self.problems[:_REASONS_SHOWN])
         return PitwallError(
