@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.io.formats.style import Styler
 
 MAX_ROWS = 60  # About two screens.
 LARGE, SMALL = 1000, 0.05  # Above one, decimals are noise. Below the other, two hide the value.
@@ -55,12 +54,15 @@ def caption(words: str) -> Html:
 
 def table(frame: pd.DataFrame, caption: str = "") -> Html:
     """The first MAX_ROWS rows. The index is shown only if it has a name."""
+    from pandas.io.formats.style import Styler  # It imports pyplot, which is slow.
+
     if any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     shown = frame.head(MAX_ROWS)
     cells = pd.DataFrame({at: _cells(column) for at, (_, column) in enumerate(shown.items())})
     numeric = [at for at, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"]
     looks = {"": TABLE, "th, td": f"{CELL}left"} | {f".col{at}": RIGHT for at in numeric}
+    looks |= {f"td.col{at}": "white-space:nowrap" for at in numeric}
     # Tables that are aligned alike share a name, so the same table always gives the same page.
     styler = Styler(cells, uuid="".join(f"c{at}" for at in numeric), cell_ids=False).hide()
     styler.format(text).format_index(lambda at: text(frame.columns[at]).replace("_", " "), axis=1)

@@ -15,6 +15,7 @@ from matplotlib import rc_context, rcsetup
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display import markup, style
@@ -28,6 +29,31 @@ PYPLOT_LOOK: dict[Any, Any] = {
 }
 # JupyterLab runs callbacks in a thread of their own, and pyplot and stdout are shared.
 _one_at_a_time = threading.RLock()
+
+
+class Chart(bytes):
+    """A PNG that can say what it shows, to those who cannot see it."""
+
+    description = "Chart"
+
+
+def describe_chart(figure: Any) -> str:
+    """Each panel's title, its axes and what its legend names."""
+    panels = []
+    for ax in figure.axes:
+        title, x, y = ax.get_title("left") or ax.get_title(), ax.get_xlabel(), ax.get_ylabel()
+        legend = ax.get_legend()
+        shows = ", ".join(text.get_text() for text in legend.get_texts()) if legend else ""
+        parts = [title, " against ".join(filter(None, [y, x])), shows and f"showing {shows}"]
+        panels.append(", ".join(filter(None, parts)))
+    words = ". ".join(dict.fromkeys(filter(None, panels))).replace(r"\$", "$")
+    return f"Chart: {' '.join(words.split())}" if words else Chart.description
+
+
+def _described(png: bytes, figure: Figure) -> Chart:
+    chart = Chart(png)
+    chart.description = describe_chart(figure)
+    return chart
 
 
 class Result(NamedTuple):
@@ -47,7 +73,7 @@ class Result(NamedTuple):
 
     def bundle(self, extra_html: str = "") -> dict[str, str]:
         """The result by MIME type. A lone PNG needs no HTML, which would store it twice."""
-        bundle = {"text/plain": "<Pitwall result>"}
+        bundle = {"text/plain": getattr(self.picture, "description", "<Pitwall result>")}
         if self.picture.startswith(b"\x89PNG"):
             bundle["image/png"] = base64.b64encode(self.picture).decode()
         if extra_html or len(self.parts) > 1 or "image/png" not in bundle:
@@ -131,17 +157,29 @@ def _is_plotted(item: Any) -> bool:
 def _pyplot_part(figure: Figure, subject: str) -> Part:
     if not any(np.isfinite(ax.dataLim.get_points()).all() for ax in figure.axes):
         return markup.sentence(EMPTY)
+    for change in style.filters:
+        _change_text(figure, change)
     figure.text(0.125, 0.98, style.plain(subject), size=9, color=style.GREY, va="bottom")
     stream = io.BytesIO()
     figure.savefig(stream, format="png", dpi=style.DPI, bbox_inches="tight")
-    return stream.getvalue()
+    return _described(stream.getvalue(), figure)
+
+
+def _change_text(figure: Figure, change: Callable[[str], str]) -> None:
+    """Plain pyplot knows nothing of `style.filters`, so they are applied afterwards."""
+    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+        labels = [label.get_text() for label in axis.get_ticklabels()]
+        if labels != (changed := list(map(change, labels))):  # Drawing would write them anew.
+            axis.set_ticks(axis.get_ticklocs(), changed)
+    for text in figure.findobj(Text):
+        text.set_text(change(text.get_text()))
 
 
 def _part(item: Any) -> Part:
     if isinstance(item, Axes):
         item = item.figure
     if isinstance(item, Figure):
-        item = style.to_pixels(item)
+        return _described(style.to_png(style.to_pixels(item)), item)
     if isinstance(item, np.ndarray) and item.ndim == 3:
         return style.to_png(item)
     if isinstance(item, pd.Series):
@@ -168,4 +206,5 @@ def _html(part: Part) -> str:
         return part.markup
     kind = "gif" if part.startswith(b"GIF") else "png"
     address = f"data:image/{kind};base64,{base64.b64encode(part).decode()}"
-    return f'<img alt="Chart" style="display:block;max-width:100%;margin:4px 0" src="{address}">'
+    words = markup.text(getattr(part, "description", Chart.description))
+    return f'<img alt="{words}" style="display:block;max-width:100%;margin:4px 0" src="{address}">'
