@@ -1,9 +1,13 @@
 """Which runs can be set against each other: those on one track, driven one way."""
 
-import numpy as np
+from collections.abc import Mapping
+from typing import NamedTuple, TypeVar
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.run import Run
+from analysis_helpers.track.geometry import Track
+
+Key = TypeVar("Key")
 
 SAME_LENGTH = 0.02  # Metres. Two logs of one track agree on its length to the centimetre.
 _RACE_TYPES = {
@@ -13,15 +17,53 @@ _RACE_TYPES = {
 }
 
 
+class Course(NamedTuple):
+    """What a run drove, as far as its logs show."""
+
+    track: Track | None
+    world: str | None
+    length: float  # Metres.
+    reverse: bool  # This and the next are as its settings state.
+    clockwise: bool
+    company: str | None  # Such as "with obstacles".
+
+    def shares_track(self, other: "Course") -> bool:
+        if self.track is not None and other.track is not None:
+            return self.track.direction_on(other.track) > 0
+        if (self.reverse, self.clockwise) != (other.reverse, other.clockwise):
+            return False
+        if self.world and other.world:
+            return self.world == other.world
+        return abs(self.length - other.length) < SAME_LENGTH
+
+    @property
+    def known(self) -> Track | None:
+        """The track, unless it was only rebuilt from the logs."""
+        return None if self.track is None or self.track.rebuilt else self.track
+
+    @property
+    def name(self) -> str:
+        name, backwards = self.world or "an unnamed track", self.reverse
+        if self.known is not None:
+            name, backwards = self.known.name, self.known.is_reversed
+        return ", ".join(filter(None, [name, "reversed" * backwards, self.company]))
+
+
+def course_of(run: Run) -> Course:
+    stated = run.settings.parameters
+    return Course(
+        run.track,
+        run.settings.world_name,
+        float(run.episodes["track_length"].median()),
+        stated.get("REVERSE_DIR") is True,
+        stated.get("TRACK_DIRECTION_CLOCKWISE") is True,
+        _RACE_TYPES.get(run.settings.race_type or ""),
+    )
+
+
 def same_track(a: Run, b: Run) -> bool:
     """Whether the two drove one track the same way round, as far as their logs show."""
-    if a.track is not None and b.track is not None:
-        return a.track.direction_on(b.track) > 0
-    if _stated_direction(a) != _stated_direction(b):
-        return False
-    if a.settings.world_name and b.settings.world_name:
-        return a.settings.world_name == b.settings.world_name
-    return bool(np.ptp([run.episodes["track_length"].median() for run in (a, b)]) < SAME_LENGTH)
+    return course_of(a).shares_track(course_of(b))
 
 
 def check_comparable(a: Run, b: Run) -> None:
@@ -35,36 +77,33 @@ def check_comparable(a: Run, b: Run) -> None:
 
 def courses(runs: list[Run]) -> dict[Run, str]:
     """A name for what each run drove. Runs share one only if their race times can be compared."""
-    first_on: dict[str, Run] = {}
+    return name_courses({run: course_of(run) for run in runs})
+
+
+def name_courses(driven: Mapping[Key, Course]) -> dict[Key, str]:
+    """Where two courses go by one name, the later says why it is another."""
+    first_on: dict[str, Course] = {}
     names = {}
-    # A run with a track comes first, since that gives the better name.
-    for run in sorted(runs, key=lambda run: run.track is None or run.track.rebuilt):
-        like = (name for name, first in first_on.items() if _same_course(run, first))
+    # One with a track comes first, since that gives the better name.
+    for key, course in sorted(driven.items(), key=lambda item: item[1].known is None):
+        like = (
+            name
+            for name, first in first_on.items()
+            if course.company == first.company and course.shares_track(first)
+        )
         if (name := next(like, None)) is None:
-            name = _course_name(run)
-            taken = sum(_course_name(first) == name for first in first_on.values())
-            name += f" ({taken + 1})" * bool(taken)
-            first_on[name] = run
-        names[run] = name
+            name = course.name
+            if namesakes := [first for first in first_on.values() if first.name == name]:
+                name += f" ({len(namesakes) + 1}: {_difference(course, namesakes[0])})"
+            first_on[name] = course
+        names[key] = name
     return names
 
 
-def _stated_direction(run: Run) -> tuple[bool, bool]:
-    stated = run.settings.parameters
-    return stated.get("REVERSE_DIR") is True, stated.get("TRACK_DIRECTION_CLOCKWISE") is True
-
-
-def _company(run: Run) -> str | None:
-    return _RACE_TYPES.get(run.settings.race_type or "")
-
-
-def _same_course(a: Run, b: Run) -> bool:
-    return _company(a) == _company(b) and same_track(a, b)
-
-
-def _course_name(run: Run) -> str:
-    if run.track is not None and not run.track.rebuilt:
-        name, backwards = run.track.name, run.track.is_reversed
-    else:
-        name, backwards = run.settings.world_name or "an unnamed track", _stated_direction(run)[0]
-    return ", ".join(filter(None, [name, "reversed" * backwards, _company(run)]))
+def _difference(course: Course, first: Course) -> str:
+    if abs(course.length - first.length) >= SAME_LENGTH:
+        return f"another layout, of {course.length:.2f} m and not {first.length:.2f} m"
+    if course.track is not None and first.track is not None:
+        backwards = course.track.direction_on(first.track) < 0
+        return "driven the other way" if backwards else "a layout of another shape"
+    return "its logs do not show the same layout and direction"

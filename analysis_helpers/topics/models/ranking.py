@@ -1,6 +1,8 @@
 """All the models in order of their forecast race time, on each track apart."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from statistics import mode
 from typing import Any
 
@@ -11,10 +13,10 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.checkpoints import advised_row, checkpoint_table
 from analysis_helpers.topics.advice.forecast import forecast_finding, race_forecast
-from analysis_helpers.topics.advice.race_format import LAPS, check_format, race_format
-from analysis_helpers.topics.models.courses import courses
+from analysis_helpers.topics.advice.race_format import LAPS, Race, check_format, race_format
+from analysis_helpers.topics.models.courses import Course, course_of, name_courses
 from analysis_helpers.topics.models.lineage import main_runs
-from analysis_helpers.topics.training.performance import late_tally
+from analysis_helpers.topics.models.results import results
 
 COLUMNS = [
     *("track", "rank", "model", "checkpoint", "race_time", "low", "high", "chance_best"),
@@ -22,12 +24,27 @@ COLUMNS = [
 ]
 
 
+@dataclass(eq=False)
+class Entrant:
+    """All that ranking needs of a run. It is small, so a league can gather hundreds."""
+
+    name: str
+    course: Course
+    race: Race
+    figures: dict[str, Any]  # Its own columns of the ranking.
+    expected: np.ndarray | None = None  # Draws of its mean race time.
+
+    @property
+    def order(self) -> tuple[float, float, str]:
+        return self.figures.get("race_time", np.inf), -self.figures.get("progress", -1), self.name
+
+
 def rank_models(runs: list[Run], *, laps: int = LAPS, penalty: float | None = None) -> pd.DataFrame:
     """A row per model, the best first on each `track`. The track with most models comes first.
 
     `race_time` is the median forecast in seconds for the advised `checkpoint`, and 8 races of 10
     lie from `low` to `high`. `chance_best`, from 0 to 1, is that it is the quickest on average.
-    Models with no forecast follow, by their late `progress` in percent of a lap.
+    Models with no forecast follow, by `progress` in percent of a lap, over their last 100 episodes.
     """
     return rank_runs(main_runs(list(runs)), laps, penalty)
 
@@ -35,47 +52,63 @@ def rank_models(runs: list[Run], *, laps: int = LAPS, penalty: float | None = No
 def rank_runs(names: dict[Run, str], laps: int, penalty: float | None) -> pd.DataFrame:
     """`rank_models` for just these runs, under these names."""
     check_format(laps, penalty)
-    on_track: dict[str, list[Run]] = {}
-    for run, track in courses(list(names)).items():
-        on_track.setdefault(track, []).append(run)
+    run_of = {name: run for run, name in names.items()}
+
+    def again(field: list[Entrant], penalty: float) -> list[Entrant]:
+        return [entrant(each.name, run_of[each.name], laps, penalty) for each in field]
+
+    return rank_entrants([entrant(name, run, laps, penalty) for run, name in names.items()], again)
+
+
+def entrant(name: str, run: Run, laps: int, penalty: float | None) -> Entrant:
+    made = Entrant(name, course_of(run), race_format(run, laps, penalty), {"judged_on": run.kind})
+    with suppress(NoDataError):
+        made.figures["progress"] = results(run).progress
+        made.figures |= _forecast(run, laps, penalty)
+        made.expected = race_forecast(run, laps=laps, penalty=penalty)["expected"].to_numpy()
+    return made
+
+
+def rank_entrants(
+    entrants: list[Entrant], again: Callable[[list[Entrant], float], list[Entrant]]
+) -> pd.DataFrame:
+    """`again` scores a track's entrants with one penalty, where their own differ."""
+    on_track: dict[str, list[Entrant]] = {}
+    for each, track in name_courses({each: each.course for each in entrants}).items():
+        on_track.setdefault(track, []).append(each)
     rows = []
     for track in sorted(on_track, key=lambda track: (-len(on_track[track]), track)):
         field = on_track[track]
-        shared = shared_penalty(field, penalty)
-        ranked = _ranked({names[run]: run for run in field}, laps, shared)
-        race = str(race_format(field[0], laps, shared))
-        rows += [row | {"track": track, "race": race} for row in ranked]
+        if (penalty := _common_penalty([each.race for each in field])) is not None:
+            field = again(field, penalty)
+        rows += [row | {"track": track, "race": str(field[0].race)} for row in _ranked(field)]
     return pd.DataFrame(rows, columns=COLUMNS).astype({"rank": "Int64", "checkpoint": "Int64"})
 
 
 def shared_penalty(runs: list[Run], penalty: float | None) -> float | None:
     """Models are compared in one race. Where their own penalties differ, the commonest holds."""
-    races = [race_format(run, LAPS, penalty) for run in runs]
+    common = _common_penalty([race_format(run, LAPS, penalty) for run in runs])
+    return penalty if common is None else common
+
+
+def _common_penalty(races: list[Race]) -> float | None:
+    """None if they agree already."""
     if len({(race.off_track, race.crash * race.has_crashes) for race in races}) < 2:
-        return penalty
+        return None
     return mode(sorted(race.off_track for race in races))
 
 
-def _ranked(field: dict[str, Run], laps: int, penalty: float | None) -> list[dict[str, Any]]:
-    rows: dict[str, dict[str, Any]] = {}
-    expected, rng = {}, np.random.default_rng(0)
-    for name, run in sorted(field.items()):
-        rows[name] = row = {"model": name, "judged_on": run.kind}
-        with suppress(NoDataError):
-            late = late_tally(run)
-            row["progress"] = 100 * late["driven"] / late["episodes"]
-            row |= _forecast(run, laps, penalty)
-            # Every forecast has the same seed, so unshuffled they would share their luck.
-            expected[name] = rng.permutation(
-                race_forecast(run, laps=laps, penalty=penalty).expected
-            )
+def _ranked(field: list[Entrant]) -> list[dict[str, Any]]:
+    field, rng = sorted(field, key=lambda each: each.order), np.random.default_rng(0)
+    # Every forecast has the same seed, so unshuffled they would share their luck.
+    expected = {e.name: rng.permutation(e.expected) for e in field if e.expected is not None}
     wins = pd.DataFrame(expected).idxmin(axis=1) if expected else pd.Series()
-    for name in expected:
-        rows[name]["chance_best"] = (wins == name).mean()
-    order = sorted(
-        rows.values(), key=lambda r: (r.get("race_time", np.inf), -r.get("progress", -1))
-    )
-    return [row | {"rank": at if "progress" in row else None} for at, row in enumerate(order, 1)]
+    return [
+        each.figures
+        | {"model": each.name, "rank": place if "progress" in each.figures else None}
+        | {"chance_best": (wins == each.name).mean() if each.name in expected else np.nan}
+        for place, each in enumerate(field, 1)
+    ]
 
 
 def _forecast(run: Run, laps: int, penalty: float | None) -> dict[str, Any]:

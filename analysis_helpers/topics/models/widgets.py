@@ -58,6 +58,7 @@ class Models:
         self.a_box, self.b_box = dropdown("A", []), dropdown("B", [])
         self.chosen, self.loaded = Control([]), Control([])
         self._jobs: dict[str, list[Run]] = {}  # By model.
+        self._unread: dict[str, PitwallError] = {}
         self._named = models if models is None or isinstance(models, str) else [*map(str, models)]
         self._asked: list[str] = []
         last = self.bar.memory.recalled
@@ -123,10 +124,12 @@ class Models:
 
     def _open(self, jobs: pd.DataFrame, chosen: Iterable[str]) -> None:
         """Load the models asked for, or all, and fill the list with the source's training runs."""
-        table = jobs[jobs["kind"] == "training"]
-        self._model_of = dict(zip(table["name"], table["model"], strict=True))
+        model_of = dict(zip(jobs["name"], jobs["model"], strict=True))
         self._jobs.clear()
-        self._read(self._model_of.get(name, name) for name in self._asked or jobs["model"])
+        self._unread.clear()
+        self._read(model_of.get(name, name) for name in self._asked or jobs["model"])
+        table = jobs[(jobs["kind"] == "training") & ~jobs["model"].isin(self._unread)]
+        self._model_of = dict(zip(table["name"], table["model"], strict=True))
         names = [name for name in chosen if name in self._model_of] or self._at_first()
         labels = table["model"].where(~table["model"].duplicated(keep=False), table["name"])
         self.list_box.options = dict(zip(labels, table["name"], strict=True))
@@ -146,14 +149,24 @@ class Models:
     def _read(self, models: Iterable[str]) -> None:
         new = [model for model in dict.fromkeys(models) if model not in self._jobs]
         for model in new:
-            runs = load_runs(self.bar.source, model=model, **self.bar.access)
-            if self._track is not None:  # Its evaluations may be on other tracks.
-                options = {"model": model, "track": self._track, **self.bar.access}
-                others = [run for run in runs if run.kind != "training"]
-                runs = load_runs(self.bar.source, "training", **options) + others
-            self._jobs[model] = runs
+            try:
+                self._jobs[model] = self._jobs_of(model)
+            except PitwallError as error:
+                if self._asked or len(new) == 1:
+                    raise
+                self._unread[model] = error  # One broken model must not hide the others.
+        if new and not self._jobs:
+            raise self._unread[new[0]]
         if new:
             self.loaded.value = [run for runs in self._jobs.values() for run in runs]
+
+    def _jobs_of(self, model: str) -> list[Run]:
+        runs = load_runs(self.bar.source, model=model, **self.bar.access)
+        if self._track is None:
+            return runs
+        options = {"model": model, "track": self._track, **self.bar.access}
+        others = [run for run in runs if run.kind != "training"]  # They may be on other tracks.
+        return load_runs(self.bar.source, "training", **options) + others
 
     def _training(self) -> dict[str, Run]:
         return {run.name: run for run in self.loaded.value if run.kind == "training"}
@@ -170,6 +183,7 @@ class Models:
         words = "\n".join(overview(run) for run in runs) or NEEDS_TWO
         if runs and len(self._jobs) > 2:  # The tree says more, and should be on the first screen.
             words = f"{len(self._jobs)} models are loaded. The charts show the {len(runs)} chosen."
+        words += "".join(f"\n{model} is left out. {why}" for model, why in self._unread.items())
         self.bar.loaded(words, named=self._named, asked=self._asked, models=list(names))
 
     def _clear(self) -> None:
