@@ -1,5 +1,7 @@
 """The `pitwall` command group, and the options that its commands share."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +31,8 @@ class Commands(click.Group):
 @click.version_option(package_name="deepracer-pitwall")
 def main() -> None:
     """What a DeepRacer training run did, and what to do next."""
+    # At exit Python would search all of pandas' objects for cycles, which takes 0.2 s.
+    atexit.register(gc.freeze)
 
 
 def s3_options(command: Callable[..., None]) -> Callable[..., None]:

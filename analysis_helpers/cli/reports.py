@@ -6,6 +6,7 @@ import click
 
 from analysis_helpers.cli.app import main, s3_options
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.writing import local_path
 
 
 @main.command()
@@ -29,9 +30,7 @@ from analysis_helpers.common.errors import PitwallError
 @click.option(
     "--penalty",
     type=click.FloatRange(min=0),
-    default=3.0,
-    show_default=True,
-    help="Its seconds for each reset.",
+    help="Its seconds for each reset. By default the source's, or else the simulator's.",
 )
 @click.option("--watch", is_flag=True, help="Write it again whenever the source changes.")
 @click.option(
@@ -48,7 +47,7 @@ def report(
     scheduler: str | None,
     track: str | None,
     laps: int,
-    penalty: float,
+    penalty: float | None,
     watch: bool,
     interval: float,
     profile: str | None,
@@ -63,10 +62,16 @@ def report(
     if not league and (jobs or scheduler):
         raise click.UsageError("--jobs and --scheduler need --all.")
 
+    from analysis_helpers.reports.workers import warm_up
+
+    folder = local_path(folder)
+    if not scheduler:
+        warm_up()  # The workers import their libraries while this process loads the source.
+
     from analysis_helpers.reports.league import write_league
     from analysis_helpers.reports.request import Request
     from analysis_helpers.reports.site import write_report
-    from analysis_helpers.reports.watch import follow
+    from analysis_helpers.reports.watch import follow, live_now, refreshing
 
     request = Request(source, track, profile, endpoint_url, laps, penalty)
 
@@ -74,16 +79,21 @@ def report(
         click.echo(news, err=True)
 
     def write() -> None:
+        live = live_now(request, interval) if watch else None
         if not league:
-            click.echo(write_report(request, folder, models, tell))
+            click.echo(write_report(request, folder, models, tell, live))
             return
-        table = write_league(request, folder, jobs=jobs, scheduler=scheduler, tell=tell)
+        table = write_league(request, folder, jobs=jobs, scheduler=scheduler, tell=tell, live=live)
         click.echo(folder / "index.html")
         if failed := (table["error"] != "").sum():
-            raise PitwallError(f"{failed} of {len(table)} models failed; the index says why.")
+            news = f"{failed} of {len(table)} models failed; the index says why."
+            if not watch:
+                raise PitwallError(news)
+            tell(news)
 
     if watch:
-        follow(request, write, interval, tell)
+        with refreshing(folder):
+            follow(request, write, interval, tell)
     else:
         write()
 

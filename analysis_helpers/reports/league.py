@@ -1,54 +1,43 @@
 """A report for every model in a source, with a ranked index and a CSV."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Sequence
 from concurrent.futures import Future, as_completed
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import counted
 from analysis_helpers.experiments.formats.cells import escaped
-from analysis_helpers.load import find_runs, fingerprint, load_runs
+from analysis_helpers.load import find_runs
+from analysis_helpers.reports.entries import LeftOut, failed, left_out, to_share
+from analysis_helpers.reports.live import Live
 from analysis_helpers.reports.model_report import report_model
-from analysis_helpers.reports.pages import render
+from analysis_helpers.reports.pages import Link, render
 from analysis_helpers.reports.publishing import INDEX, ReportFolder
 from analysis_helpers.reports.request import Request
-from analysis_helpers.reports.site import folder_name
-from analysis_helpers.reports.workers import workers
-from analysis_helpers.run.run import Run
+from analysis_helpers.reports.site import Tell, folder_name
+from analysis_helpers.reports.standings import Standing, kin, rank_all, standings_of
+from analysis_helpers.reports.workers import Submit, workers
 from analysis_helpers.sources import s3
 from analysis_helpers.sources.cache import make_key
+from analysis_helpers.topics.models.tree import family_tree
 
-RECORD = ".league.json"
+RECORD, FAMILY, CSV = ".league.json", "family.html", "league.csv"
 _FIGURES = [
     *("race_time", "race_time_low", "race_time_high", "best_lap", "completion_rate", "progress")
 ]
-COLUMNS = ["track", "rank", "model", *_FIGURES, "episodes", "judged_on", "error", "folder"]
-_RECENT_EPISODES = 100  # Five iterations at the usual size: the model as it ended, not as it began.
-_LONGEST_ERROR = 500  # Characters, to fit a cell of the table.
-
-Row = dict[str, Any]
-
-
-class _Entry(NamedTuple):
-    """A model of the league."""
-
-    model: str
-    folder: str
-    stamp: str  # Changes with its files, the options and Pitwall's version.
+_WORDS = ["judged_on", "error", "folder", "race", "note"]
+COLUMNS = ["track", "rank", "model", *_FIGURES, "episodes", *_WORDS]
 
 
 class _Record(NamedTuple):
-    """What RECORD holds in a model's folder, so that an unchanged model is skipped."""
+    """What RECORD holds in a model's folder, so that unchanged pages are not made again."""
 
     stamp: str
     files: list[str]
-    row: Row
 
 
 def write_league(
@@ -57,143 +46,153 @@ def write_league(
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
-    tell: Callable[[str], None] = lambda news: None,
+    tell: Tell = lambda news: None,
+    live: Live | None = None,
 ) -> pd.DataFrame:
-    """Report on each model that changed since the last time. Returns the table of league.csv."""
+    """Rank all the models, then report on each that has changed. Returns league.csv's table."""
     if request.source != "demo" and not s3.is_s3(request.source):
         # A cluster's workers have a working folder of their own.
         request = replace(request, source=str(Path(request.source).expanduser().absolute()))
-    models = find_runs(request.source, **request.access)["model"].unique()
-    output = ReportFolder(folder, [INDEX, "league.csv"])
-    hide = request.cleaner().text
-    entries = [
-        _Entry(model, folder_name(hide(model), model), _stamp(request, model)) for model in models
-    ]
-    rows: list[Row] = []
+    models = list(find_runs(request.source, **request.access)["model"].unique())
+    league = _League(request, ReportFolder(folder, [INDEX, CSV], live))
     with workers(jobs, scheduler) as submit:
-        pending: dict[Future[Any], _Entry] = {}
-        for entry in entries:
-            if row := _unchanged_row(folder, entry):
-                rows.append(row)
-            else:
-                pending[submit(judge, request, entry.model)] = entry
-        tell(f"{len(pending)} of {len(models)} models are new or changed.")
+        league.rank(models, submit)
+        changed = [model for model in league.standings if not league.is_current(model)]
+        league.output.add(league.index_files(len(changed)))
+        tell(f"The ranking is in {league.output.path / INDEX}.")
+        tell(f"{len(changed)} of {len(models)} models are new or changed.")
+        pending = {submit(report_model, request, m, league.links("../")): m for m in changed}
+        related = league.kin and submit(_family_page, request, league.kin, league.links(""))
         for future in as_completed(pending):
-            rows.append(row := _collect(future, pending.pop(future), request, output))
-            tell(f"{len(rows)} of {len(models)}: {row['model']!r} {row.get('error', 'is done')}")
-    table = _ranked(rows)
+            news = league.collect(model := pending.pop(future), future)
+            league.output.add(league.index_files(len(pending)))
+            tell(f"{len(changed) - len(pending)} of {len(changed)}: {model!r} {news}")
+        family = {FAMILY: league.family_from(related)} if related else {}
     # A model that failed this time keeps its earlier pages too.
-    keep = [name for entry in entries for name in _files_of(folder, entry)]
-    output.finish({INDEX: _index(table, request), "league.csv": _csv(table)}, keep)
-    return table
+    keep = [name for model in models for name in league.files_of(model)]
+    league.output.finish(league.index_files(0) | family, keep)
+    return league.table()
 
 
-def judge(request: Request, model: str) -> tuple[Row, dict[str, str]]:
-    """One model's line in the table, and its report's files. This is what a worker runs."""
-    report = report_model(request, model, kernels=1)
-    hide = report.request.cleaner().text
-    runs = load_runs(request.source, model=model, track=request.track, **request.access)
-    trainings = [run for run in runs if run.kind == "training" and len(run.steps)]
-    run = max(trainings or runs, key=lambda run: len(run.steps))
-    recent, laps = run.episodes.tail(_RECENT_EPISODES), run.episodes.query("complete")
-    row = {
-        "model": report.name,
-        "track": hide(_track(run)),
-        "best_lap": laps["time"].min(),
-        "completion_rate": recent["complete"].mean(),
-        "progress": recent["progress"].mean(),
-        "episodes": len(run.episodes),
-        "judged_on": run.kind,
-    }
-    forecast = (hide(run.name), "forecast", "estimated")
-    for found in report.findings:
-        if (found["run"], found["topic"], found["verdict"]) == forecast:
-            row["race_time"] = found["estimate"]
-            row["race_time_low"], row["race_time_high"] = found["low"], found["high"]
-    return row, report.files
+class _League:
+    """What is known of each entry so far, and its files."""
 
-
-def _track(run: Run) -> str:
-    """Times compare only on one track, driven one way."""
-    if run.track is not None and not run.track.rebuilt:
-        return run.track.name + " (reversed)" * run.track.is_reversed
-    if run.episodes.empty:
-        return ""
-    return f"{run.settings.world_name or 'A track'} of {run.episodes['track_length'].iloc[0]:.2f} m"
-
-
-def _stamp(request: Request, model: str) -> str:
-    try:
-        files = fingerprint(request.source, model=model, **request.access)
-    except PitwallError:
-        return ""  # Its report will fail too, and say why.
-    options = request.track, request.laps, request.penalty, version("deepracer-pitwall")
-    return make_key(files, repr(options))
-
-
-def _record(folder: Path, entry: _Entry) -> _Record:
-    try:
-        return _Record(**json.loads((folder / entry.folder / RECORD).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return _Record("", [], {})
-
-
-def _files_of(folder: Path, entry: _Entry) -> list[str]:
-    return [f"{entry.folder}/{name}" for name in [RECORD, *_record(folder, entry).files]]
-
-
-def _unchanged_row(folder: Path, entry: _Entry) -> Row | None:
-    record = _record(folder, entry)
-    is_whole = all((folder / name).is_file() for name in _files_of(folder, entry))
-    return record.row if is_whole and entry.stamp and entry.stamp == record.stamp else None
-
-
-def _collect(future: Future[Any], entry: _Entry, request: Request, output: ReportFolder) -> Row:
-    """Write a finished model's pages, and return its row."""
-    try:
-        row, files = future.result()
-        row["folder"] = entry.folder
-        record = json.dumps(_Record(entry.stamp, list(files), row)._asdict())
-        # The record appears last, so a model counts as done only once all its pages are there.
-        output.add({f"{entry.folder}/{n}": text for n, text in {RECORD: record, **files}.items()})
-    except Exception as error:  # Whatever broke this model, the others still count.
-        why = str(error) if isinstance(error, PitwallError) else f"{type(error).__name__}: {error}"
+    def __init__(self, request: Request, output: ReportFolder) -> None:
         # The table is shared, and a refusal names the folder that it is in.
-        hide = (
-            request.hiding([str(output.path)] if output.path.is_absolute() else []).cleaner().text
+        self.request = request.hiding([str(output.path)] if output.path.is_absolute() else [])
+        self.output, self._asked = output, request
+        self.standings: dict[str, Standing] = {}
+        self._failures: dict[str, LeftOut] = {}
+        self._has_pages: set[str] = set()
+
+    def rank(self, models: list[str], submit: Submit) -> None:
+        self.standings, broken = standings_of(self._asked, models, submit)
+        self._folders = {m: folder_name(self._shown(m), m) for m in models}
+        self._ranking, self.kin = rank_all(self._asked, self.standings, submit), kin(self.standings)
+        self.request = self.request.hiding(n for s in self.standings.values() for n in s.private)
+        self._others = to_share(broken + left_out(self._asked), self.request)
+        self._has_pages = {m for m in self.standings if INDEX in self._record(m).files}
+
+    def links(self, up: str) -> list[Link]:
+        return [Link(up + INDEX, "League"), *[Link(up + FAMILY, "Family")] * bool(self.kin)]
+
+    def is_current(self, model: str) -> bool:
+        is_whole = all((self.output.path / name).is_file() for name in self.files_of(model))
+        return is_whole and self._record(model).stamp == self._stamp(model)
+
+    def files_of(self, model: str) -> list[str]:
+        return [f"{self._folders[model]}/{name}" for name in [RECORD, *self._record(model).files]]
+
+    def collect(self, model: str, future: Future[Any]) -> str:
+        """Write a finished model's pages, and say how that went."""
+        try:
+            files = future.result().files
+            record = json.dumps(_Record(self._stamp(model), list(files))._asdict())
+            # The record appears last, so a model counts as done only once all its pages are there.
+            files = {RECORD: record, **files}
+            self.output.add({f"{self._folders[model]}/{name}": files[name] for name in files})
+        except Exception as error:  # Whatever broke this model, the others still count.
+            self._failures[model] = to_share([failed(model, error)], self.request)[0]
+            return f"failed: {self._failures[model].cause}"
+        self._has_pages.add(model)
+        return "is done"
+
+    def family_from(self, future: Future[Any]) -> str:
+        try:
+            return future.result()
+        except Exception as error:
+            why = to_share([failed("The family tree", error)], self.request)
+            return _tree_page("", self.links(""), why)
+
+    def table(self) -> pd.DataFrame:
+        """The ranked models, then those that never drove, then the entries that are broken."""
+        hide = self.request.cleaner().text
+        rows = [
+            row
+            | {name: hide(row.get(name, "")) for name in ("track", "note")}
+            | {
+                "model": self._shown(model),
+                "folder": self._folders[model] * (model in self._has_pages),
+            }
+            | (
+                {"error": f"failed: {self._failures[model].cause}"}
+                if model in self._failures
+                else {}
+            )
+            for model, row in self._ranking.items()
+        ]
+        rows += [{"model": e.name, "error": f"failed: {e.cause}"} for e in self._others if e.broken]
+        table = pd.DataFrame(rows, columns=COLUMNS)
+        for name in "track", *_WORDS:
+            table[name] = table[name].astype(object).where(table[name].notna(), "")
+        return table.astype(dict.fromkeys(_FIGURES, float) | {"episodes": "Int64", "rank": "Int64"})
+
+    def index_files(self, waiting: int) -> dict[str, str]:
+        table = self.table()
+        cells = table.astype(object).where(table.notna(), None)
+        index = render(
+            "league.html.j2",
+            title="League",
+            subject=counted(len(table), "model"),
+            links=self.links("")[: 1 if waiting else None],
+            tracks={
+                name: own.to_dict("records") for name, own in cells.groupby("track", sort=False)
+            },
+            simulated=any(standing.simulated for standing in self.standings.values()),
+            waiting=waiting,
+            left_out=[entry for entry in self._others if not entry.broken],
         )
-        error_text = f"failed: {hide(why)[:_LONGEST_ERROR]}"
-        return {"model": hide(entry.model), "error": error_text, "folder": ""}
-    return row
+        texts = {name: table[name].map(escaped) for name in ("track", "model", "error", "note")}
+        csv = table.assign(**texts).round(3).to_csv(index=False, lineterminator="\n")
+        return {INDEX: index, CSV: csv}
+
+    def _shown(self, model: str) -> str:
+        return (
+            self.standings[model].shown
+            if model in self.standings
+            else self._asked.cleaner().text(model)
+        )
+
+    def _stamp(self, model: str) -> str:
+        return make_key(self.standings[model].stamp, repr(self.links("")))
+
+    def _record(self, model: str) -> _Record:
+        try:
+            saved = json.loads((self.output.path / self._folders[model] / RECORD).read_bytes())
+            return _Record(saved["stamp"], saved["files"])
+        except (OSError, ValueError, TypeError, KeyError):
+            return _Record("", [])
 
 
-def _ranked(rows: list[Row]) -> pd.DataFrame:
-    """By track, then by forecast race time, then, for those that have none, by progress.
-
-    The track with the most models comes first, and models with no track last.
-    """
-    table = pd.DataFrame(rows, columns=COLUMNS)
-    table = table.astype(dict.fromkeys(_FIGURES, float) | {"episodes": "Int64"})
-    for name in ("track", "judged_on", "error"):
-        table[name] = table[name].astype(object).where(table[name].notna(), "")
-    rivals = table.groupby("track")["model"].transform("size").where(table["track"] != "", 0)
-    ascending = {"rivals": False, "track": True, "race_time": True, "progress": False}
-    table = table.assign(rivals=rivals).sort_values(
-        [*ascending, "model"], ascending=[*ascending.values(), True]
-    )
-    ranks = (table.groupby("track").cumcount() + 1).astype("Int64")
-    return table.assign(rank=ranks.where(table["track"] != ""))[COLUMNS].reset_index(drop=True)
+def _family_page(request: Request, models: list[str], links: list[Link]) -> str:
+    runs = [run for model in models for run in request.load(model)]
+    cleaner = request.hiding_those_in(runs).cleaner()
+    return _tree_page(cleaner.html(family_tree(runs, **request.race).markup), links, [])
 
 
-def _index(table: pd.DataFrame, request: Request) -> str:
-    cells = table.astype(object).where(table.notna(), None)
-    tracks = {name: own.to_dict("records") for name, own in cells.groupby("track", sort=False)}
-    subject = counted(len(table), "model")
+def _tree_page(tree: str, links: list[Link], left_out: Sequence[LeftOut]) -> str:
+    subject = "The clones and their parents"
     return render(
-        "league.html.j2", title="League", subject=subject, links=[], tracks=tracks, request=request
-    )
-
-
-def _csv(table: pd.DataFrame) -> str:
-    texts = {name: table[name].map(escaped) for name in ("track", "model", "error")}
-    return table.assign(**texts).round(3).to_csv(index=False, lineterminator="\n")
+        "family.html.j2", title="Family", subject=subject, links=links, tree=tree,
+        reports={}, more=0, pages=[], left_out=left_out,
+    )  # fmt: skip

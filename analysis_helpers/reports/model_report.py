@@ -1,27 +1,19 @@
 """One model's report, made in memory by one function that another process can run."""
 
 import json
-import os
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.common.privacy import describe
-from analysis_helpers.display import markup
-from analysis_helpers.display.overview import interest, overview
-from analysis_helpers.load import load_runs
-from analysis_helpers.reports import notebooks
+from analysis_helpers.display.overview import interest
+from analysis_helpers.reports.entries import LeftOut
 from analysis_helpers.reports.pages import Link, notebook_page, render
+from analysis_helpers.reports.publishing import INDEX
 from analysis_helpers.reports.request import Request
+from analysis_helpers.reports.workers import Submit, cores, in_place
 from analysis_helpers.run.laps import job_name
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.findings import findings
-from analysis_helpers.topics.advice.widgets import summary
-from analysis_helpers.topics.evaluation.tables import job_table
 
 ABOUT = {
     "training_analysis": (
@@ -34,8 +26,8 @@ ABOUT = {
     "compare_models": ("Comparison", "Which model is better, and where?"),
     "experiments": ("Experiments", "Which trial learnt best, and with what settings?"),
 }
-MAX_KERNELS = 4
-STEPS_AT_ONCE = 4_000_000  # Every kernel holds the run, so large ones take turns.
+MAX_AT_ONCE = 4  # Notebooks.
+STEPS_AT_ONCE = 4_000_000  # Each notebook holds the run, so those of a large one take turns.
 
 
 class Page(NamedTuple):
@@ -44,32 +36,62 @@ class Page(NamedTuple):
     parameters: dict[str, Any]
 
 
-@dataclass
-class ModelReport:
-    """What an index says of a model, with nothing private in it, and the text of its files."""
+class ModelReport(NamedTuple):
+    """With nothing private in it."""
 
     name: str
-    overview: str  # HTML, as is `summary`.
-    summary: str
+    decision: str  # HTML.
     findings: list[dict[str, Any]]  # Those of `findings` for each job, with `model`, `run`, `kind`.
-    hidden: Counter[str]  # What was taken out of the first three, by kind.
-    request: Request  # It knows what this model's logs name as private.
-    pages: list[Link] = field(default_factory=list)
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str]
 
 
-def report_model(request: Request, model: str, *, kernels: int = MAX_KERNELS) -> ModelReport:
-    """Run the notebooks that apply to one model, at most `kernels` at a time. Writes nothing."""
-    # Loading here first gives plain errors, and leaves a warm cache for the kernels.
-    runs = load_runs(request.source, model=model, track=request.track, **request.access)
-    request = request.hiding(name for run in runs for name in run.settings.private_names)
-    report, pages = _summarise(request, model, runs), _pages_for(request, model, runs)
-    kernels = min(kernels, STEPS_AT_ONCE // (sum(len(run.steps) for run in runs) + 1))
-    del runs  # The kernels need the memory.
-    report.pages = [page.link for page in pages]
-    report.files |= make_pages(request, pages, report.name, kernels)
-    report.files |= index_files(report.name, {"": report})
-    return report
+def report_model(
+    request: Request,
+    model: str,
+    above: Sequence[Link] = (),
+    pool: Callable[[int], AbstractContextManager[Submit]] = in_place,
+    extra: Sequence[Page] = (),
+    left_out: Sequence[LeftOut] = (),
+) -> ModelReport:
+    """Run the notebooks that apply to one model, in `pool`, and make its front page.
+
+    Every page leads to those `above` it. `extra` and `left_out` are the rest of a source that has
+    only this model. Nothing is written.
+    """
+    runs = request.load(model)  # This gives plain errors, and leaves the notebooks a warm cache.
+    request = request.hiding_those_in(runs)
+    main, cleaner = max(reversed(runs), key=interest), request.cleaner()  # Of equals, the latest.
+    name, pages = cleaner.text(model), [*_pages_for(request, model, runs), *extra]
+    links = [*above, Link(INDEX, "Summary"), *(page.link for page in pages)]
+    fit = STEPS_AT_ONCE // (sum(len(run.steps) for run in runs) + 1)
+    with pool(max(min(MAX_AT_ONCE, cores(), fit), 1)) as submit:
+        pending = {page.link.href: submit(make_page, request, page, name, links) for page in pages}
+        # Imported only now, so that the notebooks need not wait for matplotlib.
+        from analysis_helpers.reports.front import Findings, front_of
+
+        front, found = front_of(main, runs, request, cleaner), Findings(main, request)
+        rows = _finding_rows(request, model, runs)
+        # The findings lead to their own job's pages, or else to those of the whole model.
+        own = [p.link.href for job in (main.name, model) for p in pages if _is_about(p, job)]
+        del runs, main  # The notebooks need the memory.
+        files = {href: page.result() for href, page in pending.items()}
+    index = render(
+        "model.html.j2",
+        title="Report",
+        subject=name,
+        links=links,
+        front=front,
+        findings=cleaner.html(found.linked_to({href: files[href] for href in own})),
+        pages=[page.link for page in pages],
+        left_out=left_out,
+        hidden=cleaner.summary(),
+    )
+    files |= {INDEX: index, "findings.json": json.dumps(rows, indent=1)}
+    return ModelReport(name, front.decision, rows, files)
+
+
+def _is_about(page: Page, job: str) -> bool:
+    return page.parameters.get("RUN") == job
 
 
 def _pages_for(request: Request, model: str, runs: list[Run]) -> list[Page]:
@@ -93,30 +115,15 @@ def _pages_for(request: Request, model: str, runs: list[Run]) -> list[Page]:
     return pages
 
 
-def _summarise(request: Request, model: str, runs: list[Run]) -> ModelReport:
-    race: dict[str, Any] = {"laps": request.laps, "penalty": request.penalty}
-    main = max(reversed(runs), key=interest)  # Of equals, the latest.
-    answers = summary(main, **race).markup
-    with suppress(NoDataError):
-        races = job_table([run for run in runs if run.kind != "training"])
-        answers += markup.table(races, "Evaluations and races (times in seconds)").markup
+def _finding_rows(request: Request, model: str, runs: list[Run]) -> list[dict[str, Any]]:
     hide = request.cleaner().text
-    rows = [
+    return [
         {"model": hide(model), "run": hide(run.name), "kind": run.kind}
         | row
         | {"text": hide(row["text"])}
         for run in runs
-        for row in json.loads(findings(run, **race).to_json(orient="records"))
+        for row in json.loads(findings(run, **request.race).to_json(orient="records"))
     ]
-    cleaner = request.cleaner()
-    return ModelReport(
-        name=cleaner.text(model),
-        overview=cleaner.html(markup.sentence(overview(main)).markup),
-        summary=cleaner.html(answers),
-        findings=rows,
-        hidden=cleaner.hidden,
-        request=request,
-    )
 
 
 def page_of(notebook: str, parameters: dict[str, Any], job: tuple[int, str] | None = None) -> Page:
@@ -128,37 +135,10 @@ def page_of(notebook: str, parameters: dict[str, Any], job: tuple[int, str] | No
     return Page(notebook, Link(f"{notebook}-{number}.html", f"{title} {number}", name), parameters)
 
 
-def make_pages(
-    request: Request, pages: Sequence[Page], subject: str, kernels: int
-) -> dict[str, str]:
-    """Execute notebooks, each in a kernel of its own. Returns their HTML by file name."""
-    links = [Link("index.html", "Index"), *(page.link for page in pages)]
+def make_page(request: Request, page: Page, subject: str, links: Sequence[Link]) -> str:
+    """Execute a notebook in this process, which should be a worker. Returns its HTML."""
+    from analysis_helpers.reports import engine
 
-    def make(page: Page) -> str:
-        parameters = request.parameters | page.parameters
-        executed = notebooks.execute(page.notebook, parameters, request.private_names)
-        return notebook_page(executed, subject, links, request.cleaner())
-
-    with ThreadPoolExecutor(max(min(kernels, os.cpu_count() or 1), 1)) as pool:
-        return dict(zip([page.link.href for page in pages], pool.map(make, pages), strict=True))
-
-
-def index_files(
-    subject: str, models: Mapping[str, ModelReport], pages: Sequence[Link] = (), note: str = ""
-) -> dict[str, str]:
-    """An index of models, each under the folder that holds its files, and their findings."""
-    index = render(
-        "index.html.j2",
-        title="Report",
-        subject=subject,
-        links=[],
-        models=models,
-        pages=pages,
-        note=note,
-        hidden=describe(sum((model.hidden for model in models.values()), Counter())),
-    )
-    rows = [row for model in models.values() for row in model.findings]
-    files = {"index.html": index}
-    if rows:
-        files["findings.json"] = json.dumps(rows, indent=1)
-    return files
+    parameters = request.parameters | page.parameters
+    executed = engine.execute(page.notebook, parameters, request.private_names)
+    return notebook_page(executed, subject, links, request.cleaner())

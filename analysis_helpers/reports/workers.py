@@ -1,30 +1,72 @@
-"""Where a league's reports are made: in local processes, or on a Dask cluster."""
+"""Where notebooks run: in local processes, or on a Dask cluster."""
 
 import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from functools import cache
+from multiprocessing.context import BaseContext
+from pathlib import Path
 from typing import Any
 
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.reports.notebooks import PACKAGE
 
 Submit = Callable[..., Future[Any]]
+MAX_JOBS = 8  # Unless more are asked for. Each holds a model in memory.
 
 
 @contextmanager
-def workers(jobs: int | None, scheduler: str | None) -> Iterator[Submit]:
+def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Submit]:
     """Yield a function that takes a task and its arguments, and returns a future."""
     if scheduler:
         with _connect(scheduler) as client:
             yield client.get_executor(pure=False).submit
         return
-    threads = ThreadPoolExecutor(jobs or min(os.cpu_count() or 1, 8))
+    threads, context = ThreadPoolExecutor(jobs or min(cores(), MAX_JOBS)), warm_up()
     try:
-        yield lambda *task: threads.submit(_in_own_process, *task)
+        yield lambda *task: threads.submit(_in_own_process, context, *task)
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def in_place(jobs: int | None = None) -> Iterator[Submit]:
+    """As `workers`, for code that is already in one: each task runs at once, in this process."""
+
+    def submit(task: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_result(task(*arguments))
+        return future
+
+    yield submit
+
+
+def cores() -> int:
+    return os.cpu_count() or 1
+
+
+@cache
+def warm_up() -> BaseContext:
+    """Start the process that imports everything once, and of which each worker is a fresh fork."""
+    if sys.platform != "linux":  # macOS's own libraries do not survive a fork.
+        return multiprocessing.get_context("spawn")
+    from multiprocessing import forkserver
+
+    forkserver.set_forkserver_preload(["analysis_helpers.reports.preload"])
+    here = Path.cwd()
+    os.chdir(PACKAGE.parent)  # It imports from its working folder, which must not be a source.
+    try:
+        forkserver.ensure_running()
+    except OSError:  # Its socket needs a temporary folder with a short path.
+        return multiprocessing.get_context("spawn")
+    finally:
+        os.chdir(here)
+    return multiprocessing.get_context("forkserver")
 
 
 def _connect(scheduler: str) -> Any:
@@ -38,16 +80,22 @@ def _connect(scheduler: str) -> Any:
         raise PitwallError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
 
 
-def _in_own_process(task: Callable[..., Any], *arguments: Any) -> Any:
+def _in_own_process(context: BaseContext, task: Callable[..., Any], *arguments: Any) -> Any:
     # In a shared pool, one model that ran out of memory would take all the others with it.
-    spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, spawn, initializer=_end_with_parent) as process:
-        return process.submit(task, *arguments).result()
+    with ProcessPoolExecutor(1, context, _join_parent, (dict(os.environ),)) as process:
+        try:
+            return process.submit(task, *arguments).result()
+        except BrokenProcessPool:
+            raise PitwallError("A worker was killed, most likely for lack of memory.") from None
 
 
-def _end_with_parent() -> None:
+def _join_parent(environment: dict[str, str]) -> None:
+    """Take on the parent's environment as it is now, and end when the parent does."""
+
     def wait(parent: Any) -> None:
         parent.join()
         os._exit(1)
 
+    os.environ.clear()
+    os.environ.update(environment)
     threading.Thread(target=wait, args=[multiprocessing.parent_process()], daemon=True).start()

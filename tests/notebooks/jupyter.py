@@ -10,6 +10,8 @@ import time
 from contextlib import contextmanager, suppress
 
 import nbformat
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
 from playwright.sync_api import expect, sync_playwright
 
 from analysis_helpers.reports.notebooks import FOLDER, PACKAGE
@@ -75,6 +77,17 @@ def chromium():
         page.on("dialog", lambda dialog: dialog.accept())  # "Leave this page?"
         yield page
         browser.close()
+
+
+class OwnKernel(AsyncKernelManager):
+    """Runs this interpreter, whatever kernels the user has or has not registered."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        # Shutting down interrupts the kernel, which now and then logs that as an error.
+        quiet = ["--HistoryManager.enabled=False", "--IPKernelApp.log_level=CRITICAL"]
+        return KernelSpec(argv=launch + quiet, language="python")
 
 
 class Notebook:

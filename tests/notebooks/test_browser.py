@@ -8,7 +8,7 @@ import papermill
 import pytest
 from playwright.sync_api import expect
 
-from analysis_helpers.reports.notebooks import OwnKernel
+from tests.notebooks.jupyter import OwnKernel
 from tests.steady import Drive, write_trace
 
 SOURCE, BEST, PATHS = "ah.Choice", "ah.top_episodes", "ah.plot_paths"

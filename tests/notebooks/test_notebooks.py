@@ -6,7 +6,7 @@ import nbformat
 import papermill
 import pytest
 
-from analysis_helpers.reports.notebooks import OwnKernel
+from tests.notebooks.jupyter import OwnKernel
 
 FOLDER = Path(__file__).parents[2] / "notebooks"
 NAMES = sorted({path.stem for path in FOLDER.iterdir() if path.suffix in (".py", ".ipynb")})

@@ -1,4 +1,4 @@
-"""Leagues of small simulated models. Only one test pays for running their notebooks."""
+"""Leagues of small simulated models. Only the last few pay for running their notebooks."""
 
 import csv
 import os
@@ -7,19 +7,18 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import Future
-from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 from click.testing import CliRunner
 
+import analysis_helpers as ah
 from analysis_helpers.cli import main
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
-from analysis_helpers.reports import league
-from analysis_helpers.reports import model_report as model
+from analysis_helpers.reports import league, standings
 from analysis_helpers.reports.request import Request
 from analysis_helpers.reports.workers import workers
 from tests.topics.health.test_health import OPENING
@@ -28,60 +27,112 @@ from tests.writers import drive, model_files, write
 HOSTILE = "=1+1 <b>$x$"
 
 
-@pytest.fixture
-def judged(monkeypatch):
-    """Run tasks in place, without notebooks, and note which models were worked on."""
-    names = []
+def racer(source, name, pace=1.0, seed=1):
+    scenario = Scenario(name, seed=seed, iterations=8, learns=False, exits=0.2, pace=pace)
+    return write_model(scenario, source)
 
-    def submit(task, request, name):
-        names.append(name)
-        future = Future()
-        try:
-            future.set_result(task(request, name))
-        except ValueError as error:
-            future.set_exception(error)
-        return future
 
-    def pages(request, pages, subject, kernels):
-        if subject == "broken":
-            raise ValueError("no such column")
-        return {}
-
-    monkeypatch.setattr(league, "workers", contextmanager(lambda *options: iter([submit])))
-    monkeypatch.setattr(model, "make_pages", pages)
+def worked_on(asked):
+    names = sorted({given["RUN"].partition("/")[0] for _, given in asked})
+    asked.clear()
     return names
 
 
-def test_ranks_skips_unchanged_models_and_goes_on_past_a_broken_one(tmp_path, judged):
+def test_ranks_skips_unchanged_models_and_goes_on_past_a_broken_one(tmp_path, asked):
     source, folder = tmp_path / "club", tmp_path / "out"
-    for name, pace in [("slow", 0.8), (HOSTILE, 1.2), ("broken", 1)]:
-        write_model(
-            Scenario(name, seed=1, iterations=8, learns=False, exits=0.2, pace=pace), source
-        )
+    for name, pace in [("slow", 0.8), (HOSTILE, 1.2)]:
+        racer(source, name, pace)
     write(source / "circle", model_files(drive()))
+    write(source, {"broken/sim.log": OPENING})
     request = Request(str(source))
     table = league.write_league(request, folder)
     assert table["model"].tolist() == [HOSTILE, "slow", "circle", "broken"]
     assert table["rank"].tolist()[:3] == [1, 2, 1]
     assert table["race_time"][0] < table["race_time"][1] * 0.8
+    assert (
+        table["race_time"][:2].tolist()
+        == ah.rank_models(ah.load_runs(source))["race_time"][:2].tolist()
+    )
     assert "no such column" in table["error"][3]
     index = (folder / "index.html").read_text(encoding="utf-8")
     assert "<b>$x$" not in index
+    assert "3 laps with 2 s for going off" in index
     assert all(f'href="{place}/index.html"' in index for place in table["folder"][:3])
+    assert 'href="../index.html">League' in (folder / "slow" / "run_health.html").read_text("utf-8")
     with (folder / "league.csv").open(encoding="utf-8") as stream:
         assert next(csv.DictReader(stream))["model"] == f"'{HOSTILE}"
 
-    judged.clear()
+    asked.clear()
     assert league.write_league(request, folder).equals(table)
-    assert judged == ["broken"]
-    judged.clear()
+    assert worked_on(asked) == ["broken"]
     write(source / "circle", model_files(drive(16)))
     (folder / "slow" / "index.html").unlink()
     assert league.write_league(request, folder)["episodes"][2] == 16
-    assert judged == ["broken", "circle", "slow"]
+    assert worked_on(asked) == ["broken", "circle", "slow"]
 
 
-def test_a_model_that_left_loses_its_pages_and_an_edited_page_is_kept(tmp_path, judged):
+def test_every_entry_is_accounted_for_before_any_page_is_made(tmp_path, asked):
+    source, folder, early = tmp_path / "club", tmp_path / "out", []
+    shutil.copytree(racer(source, "good"), source / "good again")
+    crash = f"{OPENING}\nTraceback (most recent call last):\nOSError: the disk is on fire\n"
+    entries = {
+        "crashed/sim.log": crash,
+        "corrupt/training-simtrace/0-iteration.csv": "spoiled",
+        "empty/training-simtrace/0-iteration.csv": "",
+        "blank/sim.log": "",
+        "damaged.zip": "PK spoiled",
+        "notes/ideas.txt": "Go faster",
+    }
+    write(source, entries)
+
+    def tell(news):
+        if not asked:
+            early.append(pd.read_csv(folder / "league.csv")["model"].tolist())
+
+    table = league.write_league(Request(str(source)), folder, tell=tell).set_index("model")
+    assert early[0] == table.index.tolist()
+    assert sorted(table.index) == ["blank", "corrupt", "crashed", "damaged.zip", "empty", "good"]
+    assert table["rank"].dropna().to_dict() == {"good": 1}  # The copy takes none.
+    assert "empty" in table["error"]["blank"]
+    assert "0-iteration.csv" in table["error"]["corrupt"] + table["note"]["corrupt"]
+    assert "good" not in table["error"]["corrupt"]
+    assert "the disk is on fire" in table["note"]["crashed"]
+    index = (folder / "index.html").read_text("utf-8")
+    assert all(words in index for words in ("League of 6 ", "good again", "notes", "on fire"))
+
+
+def test_pages_are_made_again_for_other_code_or_a_new_track_file(tmp_path, asked, monkeypatch):
+    source, tracks = tmp_path / "club", tmp_path / "tracks"
+    tracks.mkdir()
+    monkeypatch.setenv("PITWALL_TRACKS", str(tracks))
+    write(source, {"b/sim.log": OPENING})
+    racer(source, "a")
+    shutil.move(next(source.rglob("*.npy")), tmp_path / "aside")
+
+    def remade():
+        league.write_league(Request(str(source)), tmp_path / "out")
+        return worked_on(asked)
+
+    assert (remade(), remade()) == (["a", "b"], [])
+    shutil.move(tmp_path / "aside", tracks / f"{ah.load_run(source, 'a').settings.world_name}.npy")
+    assert (remade(), remade()) == (["a"], [])
+    monkeypatch.setattr(standings, "CODE", "another")
+    assert remade() == ["a", "b"]
+
+
+def test_metrics_that_outlast_the_traces_give_the_figures(samples, tmp_path, asked):
+    source = samples / "deepracer" / "2026-on-aws-spain.tar.gz"
+    row = league.write_league(Request(str(source)), tmp_path).iloc[0]
+    assert (row["completion_rate"], round(row["progress"])) == (0.25, 51)
+
+
+def test_a_league_with_clones_leads_to_their_tree(samples, tmp_path, asked):
+    table = league.write_league(Request(str(samples / "more" / "clone-chain")), tmp_path)
+    assert "↳" in (tmp_path / "family.html").read_text("utf-8")
+    assert "../family.html" in (tmp_path / table["folder"][0] / "index.html").read_text("utf-8")
+
+
+def test_a_model_that_left_loses_its_pages_and_an_edited_page_is_kept(tmp_path, asked):
     source = write(tmp_path / "club", {f"{name}/sim.log": OPENING for name in "abc"})
     folder = tmp_path / "out"
     league.write_league(Request(str(source)), folder)
@@ -122,6 +173,7 @@ def test_a_process_that_dies_costs_only_its_own_task():
 def test_a_dask_cluster_with_a_worker_killed_midway(tmp_path):
     distributed = pytest.importorskip("distributed")
     source = write(tmp_path / "club", {f"{name}/sim.log": OPENING for name in "abc"})
+    write(source, {"damaged.zip": "PK spoiled", "empty/sim.log": ""})
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     killed = []
 
@@ -140,5 +192,6 @@ def test_a_dask_cluster_with_a_worker_killed_midway(tmp_path):
         address = cluster.scheduler_address
         table = league.write_league(Request(str(source)), tmp_path / "out", scheduler=address)
     assert killed
-    assert table["error"].tolist() == [""] * 3
+    assert table["model"].tolist() == [*"abc", "damaged.zip", "empty"]
+    assert (table["error"] != "").tolist() == [False] * 3 + [True] * 2
     assert all(Path(tmp_path, "out", name, "run_health.html").is_file() for name in "abc")

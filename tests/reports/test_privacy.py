@@ -6,7 +6,7 @@ import zipfile
 
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
-from analysis_helpers.reports.notebooks import execute
+from analysis_helpers.reports.engine import execute
 from tests.experiments.files import pitwall
 from tests.reports.test_report import texts
 from tests.topics.health.test_health import OPENING

@@ -16,6 +16,7 @@ from analysis_helpers.reports import notebooks, site, watch
 from analysis_helpers.reports.publishing import ReportFolder
 from tests.experiments.files import pitwall
 from tests.steady import Drive, write_trace
+from tests.writers import write
 
 HOSTILE = "=<img src=x onerror=alert(1)> $\\bad{$ **'b\"** {{7*7}} 123456789012"
 
@@ -50,18 +51,32 @@ def test_a_report_from_a_bucket_is_whole_private_and_safe(tmp_path, bucket, s3_e
             assert banned not in words, name
         if name.endswith(".html"):
             assert not re.search("<script|<img src=x|https?:", words), name
-            assert set(re.findall(r'href="([^#d][^"]*)"', words)) <= set(files)
+            for page, anchor in re.findall(r'href="(?!data:)([^#"]*)#?([^"]*)"', words):
+                assert f'id="{anchor}"' in files[page or name] if anchor else page in files
+            assert all(len(alt) > 15 for alt in re.findall('<img alt="([^"]*)', text)), name
+    front = files["index.html"]
+    step = ah.next_step(ah.load_run(folder))
+    assert front.index(step.text.partition(". ")[2][:20]) < front.index("Expected race time")
+    assert front.count("data:image/png") == 2
+    assert 'href="training_analysis.html#plot_exit_rates"' in front
     written = [row for row in json.loads(files["findings.json"]) if row["kind"] == "training"]
     assert [row["verdict"] for row in written] == list(ah.findings(ah.load_run(folder))["verdict"])
 
 
-def test_several_models_get_folders_and_a_comparison(tmp_path, asked):
-    for number, name in enumerate(["Fast Car", "fast-car", "con", "d", "e"], 1):
+def test_a_folder_opens_with_its_tree_and_gives_pages_to_the_best(tmp_path, asked):
+    for number, name in enumerate(["Fast Car", "a", "con", "fast-car", "z"], 1):
         write_trace(tmp_path / "club" / name, [[Drive(share=number / 10)]])
-    result = pitwall("report", tmp_path / "club", "-o", tmp_path / "out")
-    assert "first 4 of 5 models" in result.output
+    write(tmp_path / "club", {"bad/training-simtrace/0-iteration.csv": "x", "cut.zip": "PK"})
+    assert pitwall("report", tmp_path / "club", "-o", tmp_path / "out").exit_code == 0
+    files = texts(tmp_path / "out")
+    body = files["index.html"].partition("<h1")[2]
+    assert body.index("The furthest, z,") < body.index("The family tree") < body.index("z/index")
+    assert all(name in body for name in ("Fast Car", "bad", "cut.zip"))
+    assert {name.partition("/")[0][:3] for name in files if "/" in name} == {"a", "con", "fas", "z"}
     assert len(list((tmp_path / "out").glob("*/index.html"))) == 4
-    assert [len(given["MODELS"]) for name, given in asked if name == "compare_models"] == [4]
+    assert 'href="../index.html">Family' in files["z/run_health.html"]
+    assert [given["MODELS"] for name, given in asked if name == "compare_models"] == [None]
+    assert len(ah.Models(tmp_path / "club").runs) == 5
     assert not (tmp_path / "out" / "con").exists()
     assert site.folder_name("Fast Car", "Fast Car") != site.folder_name("fast-car", "fast-car")
     assert re.fullmatch(r"[\w-]+", site.folder_name("../..", "../.."))
@@ -102,7 +117,9 @@ def test_mistakes_exit_with_2(tmp_path):
     assert (result.exit_code, f"Cannot use {tmp_path / 'file'}" in result.output) == (2, True)
 
 
-def test_a_failing_cell_fails_the_command_and_keeps_the_earlier_report(tmp_path, monkeypatch):
+def test_a_failing_cell_fails_the_command_and_keeps_the_earlier_report(
+    tmp_path, monkeypatch, in_process
+):
     cells = [nbformat.v4.new_code_cell(code) for code in ("SOURCE = None", "1 / 0")]
     cells[0].metadata.tags = ["parameters"]
     kernel = {"name": "python3", "display_name": "Python", "language": "python"}
@@ -148,6 +165,7 @@ def test_watch_writes_after_each_change_and_outlasts_faults(tmp_path, asked, mon
 
     def sleep(_seconds):
         index = tmp_path / "out" / "index.html"
+        assert 'http-equiv="refresh"' in index.read_text("utf-8")
         sizes.append((re.search(r"(\d) episode", index.read_text("utf-8"))[1], len(asked) // 3))
         if (event := next(events, None)) is None:
             raise KeyboardInterrupt
@@ -156,6 +174,8 @@ def test_watch_writes_after_each_change_and_outlasts_faults(tmp_path, asked, mon
     monkeypatch.setattr(watch, "sleep", sleep)
     assert pitwall("report", source, "-o", tmp_path / "out", "--watch").exit_code == 0
     assert sizes == [("1", 1), ("1", 1), ("2", 2), ("2", 2), ("2", 3)]
+    pages = [text for name, text in texts(tmp_path / "out").items() if name.endswith(".html")]
+    assert all('http-equiv="refresh' not in page and "Data as of" in page for page in pages)
 
 
 def test_watch_is_not_woken_by_its_own_report(tmp_path, asked, monkeypatch):
