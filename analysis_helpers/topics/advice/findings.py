@@ -13,7 +13,7 @@ from analysis_helpers.run.sections import which_track
 from analysis_helpers.topics.actions.limits import actions_finding
 from analysis_helpers.topics.advice.checkpoints import checkpoint_finding
 from analysis_helpers.topics.advice.forecast import forecast_finding
-from analysis_helpers.topics.advice.race_format import LAPS, PENALTY, check_format  # noqa: F401
+from analysis_helpers.topics.advice.race_format import LAPS, check_format
 from analysis_helpers.topics.corners.exits_finding import exits_finding
 from analysis_helpers.topics.corners.time_loss_finding import time_loss_finding
 from analysis_helpers.topics.finding import Finding, ask, on_main_track

@@ -9,7 +9,6 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.topics.finding import can_crash
 
 LAPS = 3
-PENALTY = 3.0  # Seconds.
 OFF_TRACK_PENALTY, COLLISION_PENALTY = 2.0, 5.0  # The simulator's defaults, in seconds.
 MAX_LAPS = MAX_PENALTY = 1000  # Far beyond any race, so more is a slip of the hand.
 
