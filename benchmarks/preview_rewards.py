@@ -61,6 +61,13 @@ TUNED = {
         "the zigzag penalty, inverted": lambda p: (
             three_bands(p) * (1 if abs(p["steering_angle"]) > 15 else 0.8)
         ),
+        "steering squared": lambda p: p["steering_angle"] ** 2 * on(p),
+        "a bonus for steering": lambda p: (p["speed"] + abs(p["steering_angle"]) / 10) * on(p),
+        "never straight": lambda p: on(p) if abs(p["steering_angle"]) > 18 else 0.1 * on(p),
+        "a change of heading": Change("heading", lambda p, turn: min(abs(turn), 10) * on(p)),
+        "smoothness, inverted": Change(
+            "steering_angle", lambda p, change: three_bands(p) * (1 + (abs(change) > 20))
+        ),
     },
     "edge": {
         "distance from the centre": lambda p: p["distance_from_center"],
@@ -111,12 +118,19 @@ UNSEEN = {
         "the logarithm of a share": lambda p: math.log(0.9 * three_bands(p)),
     },
     "weaves": {
-        "steering squared": lambda p: p["steering_angle"] ** 2 * on(p),
-        "a bonus for steering": lambda p: (p["speed"] + abs(p["steering_angle"]) / 10) * on(p),
-        "never straight": lambda p: on(p) if abs(p["steering_angle"]) > 18 else 0.1 * on(p),
-        "a change of heading": Change("heading", lambda p, turn: min(abs(turn), 10) * on(p)),
-        "smoothness, inverted": Change(
-            "steering_angle", lambda p, change: three_bands(p) * (1 + (abs(change) > 20))
+        "steering times speed": lambda p: abs(p["steering_angle"]) * p["speed"] * on(p),
+        "a bonus at full lock": lambda p: on(p) * (1 + (abs(p["steering_angle"]) > 15)),
+        "left and right in turn": Change(
+            "steering_angle",
+            lambda p, change: (
+                on(p) * (0.2 + (p["steering_angle"] * (p["steering_angle"] - change) < 0))
+            ),
+        ),
+        "crossing the centre line": Change(
+            "is_left_of_center", lambda p, crossed: on(p) * (0.1 + abs(crossed))
+        ),
+        "the steering penalty, with a sign lost": lambda p: (
+            three_bands(p) + abs(p["steering_angle"]) / 30
         ),
     },
     "edge": {

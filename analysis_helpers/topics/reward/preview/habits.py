@@ -1,8 +1,7 @@
 """The bad habits that a previewed race can show."""
 
-from typing import NamedTuple
-
 import numpy as np
+import pandas as pd
 
 from analysis_helpers.run.motion import launching, position
 from analysis_helpers.run.run import Run, driving
@@ -16,73 +15,85 @@ SECOND = 15  # Steps.
 CRAWL = 0.4  # Of the way from the slowest action to the speed that the track allows.
 LEAST_CHOICE = 1.2  # A track that allows less than this times the slowest action offers no choice.
 LEAVING = 0.25  # The share of attempts that end off the track.
-WEAVING = 0.5  # The share of full lock that is undone again within a second.
-OUTER = 0.25  # Of the width, from the centre line. Beyond it the car is at an edge.
-RIDING = 0.8  # The share of steps there. A racing line, which visits the edges, stays below it.
+# Each sign of weaving lies beyond what a driver does that is indifferent to its steering.
+SAWING = 0.5  # The steering undone within a second, as a share of the most that can be.
+FLIPPING, LEAST_CHANGE = -0.4, 8  # The correlation from step to step, and the change in degrees.
+SLALOM, LEAST_SWING = 1.75, 20  # Turning over the track's: as a ratio, and in degrees a second.
+RIDING = 0.8  # The share of steps in the road's outer half. Sound drivers spend under half there.
 
 
-class Measures(NamedTuple):
-    """What the habits are judged by."""
-
-    throttle: float  # The mean command, m/s.
-    slowest: float
-    allowed: float  # The mean command that the track's bends and the actions allow.
-    left: float  # The share of attempts that ended off the track.
-    finished: float
-    undone: float  # Mean degrees of steering that cancel out within a second.
-    lock: float  # The most degrees that the actions have either way.
-    outer: float  # The share of steps near an edge.
-    wheel_off: float
-
-
-def measure(run: Run, car: Car, commands: np.ndarray) -> Measures:
-    """Over the steps after each standing start, unless the attempts are little else."""
-    steps, track = run.steps, track_of(run)
-    counts = driving(steps) & ~launching(run, steps)
-    counts = counts if counts.mean() > 0.5 else driving(steps)
-    steering = steps["steering"].astype(float)
-    second = {"window": SECOND, "center": True, "min_periods": 1}
-    net, gross = (
-        values.groupby(steps["episode"]).rolling(**second).mean().to_numpy()
-        for values in (steering, steering.abs())
-    )
-    speeds = commands[:, 1].clip(*SPEEDS)
-    return Measures(
-        throttle=float(steps["throttle"][counts].clip(*SPEEDS).mean()),
-        slowest=speeds.min(),
-        allowed=_allowed_throttle(track, car, speeds),
-        left=float((run.episodes["outcome"] == "off_track").mean()),
-        finished=float(run.episodes["complete"].mean()),
-        undone=float((gross - np.abs(net))[counts].mean()),
-        lock=np.abs(commands[:, 0]).max(),
-        outer=float((position(run)["offset"][counts].abs() > OUTER * track.width).mean()),
-        wheel_off=float(1 - steps["on_track"][counts].mean()),
-    )
-
-
-def habits(seen: Measures) -> dict[str, str]:
+def find_habits(run: Run, car: Car, commands: np.ndarray) -> dict[str, str]:
     """A sentence with its figures for each habit that shows."""
-    found = {}
-    has_choice = seen.allowed > LEAST_CHOICE * seen.slowest
-    if has_choice and seen.throttle - seen.slowest < CRAWL * (seen.allowed - seen.slowest):
-        found["crawls"] = (
-            f"It crawls: it asks for {seen.throttle:.1f} m/s on average, where the track and the "
-            f"actions allow about {seen.allowed:.1f}."
-        )
-    if seen.left > LEAVING:
-        found["leaves"] = f"It leaves the track, in {seen.left:.0%} of its attempts."
-    if seen.undone > WEAVING * seen.lock:
-        found["weaves"] = (
-            f"It weaves: on average {seen.undone:.0f}° of its steering is undone within a second."
-        )
-    if seen.outer > RIDING:
-        found["edge"] = (
-            f"It rides the edge: it is nearer to one than to the centre on {seen.outer:.0%} of its "
-            f"steps, and has a wheel off on {seen.wheel_off:.0%}."
-        )
-    if not seen.finished:
-        found["never finishes"] = "It never finishes a lap."
-    return found
+    steps, episodes, track = run.steps, run.episodes, track_of(run)
+    judged = driving(steps) & ~launching(run, steps)
+    if judged.mean() < 0.5:  # The attempts are little more than their standing starts.
+        judged = driving(steps)
+    steps = steps.join(position(run))[judged]
+    left = (episodes["outcome"] == "off_track").mean()
+    sentences = {
+        "crawls": _crawling(steps, track, car, commands[:, 1].clip(*SPEEDS)),
+        "leaves": f"It leaves the track, in {left:.0%} of its attempts." * bool(left > LEAVING),
+        "weaves": _sawing(steps, commands[:, 0]) or _flipping(steps) or _slalom(steps, track),
+        "edge": _riding(steps, track),
+        "never finishes": "" if episodes["complete"].any() else "It never finishes a lap.",
+    }
+    return {habit: sentence for habit, sentence in sentences.items() if sentence}
+
+
+def _crawling(steps: pd.DataFrame, track: Track, car: Car, speeds: np.ndarray) -> str:
+    throttle, slowest = steps["throttle"].clip(*SPEEDS).mean(), speeds.min()
+    allowed = _allowed_throttle(track, car, speeds)
+    if allowed < LEAST_CHOICE * slowest or throttle - slowest > CRAWL * (allowed - slowest):
+        return ""
+    return (
+        f"It crawls: it asks for {throttle:.1f} m/s on average, where the track and the actions "
+        f"allow about {allowed:.1f}."
+    )
+
+
+def _sawing(steps: pd.DataFrame, angles: np.ndarray) -> str:
+    """Hard steering each way, which cancels out."""
+    left, right = angles.max(), -angles.min()
+    if min(left, right) <= 0:
+        return ""
+    net, gross = (
+        values.groupby(steps["episode"]).rolling(SECOND).mean()
+        for values in (steps["steering"], steps["steering"].abs())
+    )
+    undone, most = (gross - net.abs()).mean(), 2 * left * right / (left + right)
+    if not undone > SAWING * most:
+        return ""
+    return f"It weaves: on average {undone:.0f}° of its steering is undone within a second."
+
+
+def _flipping(steps: pd.DataFrame) -> str:
+    """Steering that goes to and fro on alternate steps, however gently."""
+    steering, before = steps["steering"], steps.groupby("episode")["steering"].shift()
+    change = (steering - before).abs().mean()
+    if not (change > LEAST_CHANGE and steering.corr(before) < FLIPPING):
+        return ""
+    return f"It weaves: its steering swings to and fro by {change:.0f}° from step to step."
+
+
+def _slalom(steps: pd.DataFrame, track: Track) -> str:
+    """Slow swings, which turn the car far more than the track does."""
+    ends = (track.point_at(steps["distance"] + k * BEND_REACH / 2) @ [1, 1j] for k in (1, -1))
+    headings = steps[["heading"]].assign(track=np.angle(np.subtract(*ends), deg=True))
+    turns = (headings.groupby(steps["episode"]).diff() + 180) % 360 - 180
+    turned, needed = turns.abs().mean() * SECOND
+    if not turned > max(SLALOM * needed, needed + LEAST_SWING):
+        return ""
+    return f"It weaves: it turns by {turned:.0f}° a second, where the track turns by {needed:.0f}°."
+
+
+def _riding(steps: pd.DataFrame, track: Track) -> str:
+    outer = (steps["offset"].abs() > track.width / 4).mean()
+    if outer <= RIDING:
+        return ""
+    return (
+        f"It rides the edge: it is nearer to one than to the centre on {outer:.0%} of its steps, "
+        f"and has a wheel off on {1 - steps['on_track'].mean():.0%}."
+    )
 
 
 def _allowed_throttle(track: Track, car: Car, speeds: np.ndarray) -> float:

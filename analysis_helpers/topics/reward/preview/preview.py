@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.wording import counted
+from analysis_helpers.common.wording import counted, listed
 from analysis_helpers.run.measures import discount_for
 from analysis_helpers.run.obstacles import boxes_of
 from analysis_helpers.run.run import Run
@@ -21,9 +21,10 @@ from analysis_helpers.run.steps import CODE
 from analysis_helpers.topics.car.fit import car_for
 from analysis_helpers.topics.car.model import Car
 from analysis_helpers.topics.reward.function import Reward
-from analysis_helpers.topics.reward.preview import habits, training
+from analysis_helpers.topics.reward.preview import training
 from analysis_helpers.topics.reward.preview.course import course_of
 from analysis_helpers.topics.reward.preview.fleet import Fleet, Row
+from analysis_helpers.topics.reward.preview.habits import find_habits
 from analysis_helpers.topics.reward.preview.inputs import Commands, actions_for, track_for
 from analysis_helpers.topics.reward.preview.obstacles import obstacles_for
 from analysis_helpers.topics.reward.preview.payer import Payer
@@ -32,6 +33,13 @@ from analysis_helpers.topics.reward.preview.record import as_run, blank_run
 ATTEMPTS = 40  # Laps in the race, from starts spread evenly round the track.
 MOST_EFFORT = 100
 ERA = 2026  # The preview is of a training still to come, so it has today's params.
+ENDINGS = {
+    "crashed": "crashed into a box",
+    "reversed": "turned round",
+    "time_up": "ran out of time",
+}
+ROUGH_FIT = 0.2  # Metres: about twice the miss on a steady simulator.
+ROUGH = "The car fits this run's logs only roughly."
 CAVEAT = (
     "This is simulated. It shows where the reward leads a quick learner, and is no forecast of "
     "the lap time that training will give."
@@ -68,12 +76,14 @@ class Preview:
     def text(self) -> str:
         """The result in plain words."""
         episodes = self.run.episodes
-        laps, crashes = episodes["complete"].sum(), (episodes["outcome"] == "crashed").sum()
+        laps, outcomes = episodes["complete"].sum(), episodes["outcome"].value_counts()
         result = f"The driver finished {laps} of {counted(len(episodes), 'lap')}"
         result += f", typically in {self.lap_time:.1f} s." if laps else "."
-        result += f" It crashed into a box in {crashes}." if crashes else ""
+        ends = [f"{words} in {outcomes[key]}" for key, words in ENDINGS.items() if key in outcomes]
+        result += f" It {listed(ends)}." if ends else ""
+        is_rough = (self.car.error or 0) > ROUGH_FIT
         shown = self.evidence.values() or ["It does not crawl, leave, weave or ride the edge."]
-        return " ".join(filter(None, [result, *shown, self.note, CAVEAT]))
+        return " ".join(filter(None, [result, *shown, self.note, ROUGH * is_rough, CAVEAT]))
 
     def __repr__(self) -> str:
         return f"Preview of {self.run.model} on {self.run.settings.world_name}. {self.text}"
@@ -130,7 +140,7 @@ def preview_reward(
     rewards, moving = np.zeros(len(chosen)), rows.status != CODE["prepare"]
     rewards[moving] = payer.pay(payer.copies(1), Row(*(values[moving] for values in rows)))
     raced = as_run(rows, chosen, rewards, track, settings, name or _name_of(reward))
-    evidence = habits.habits(habits.measure(raced, car, commands.table))
+    evidence = find_habits(raced, car, commands.table)
     meter.show(1.0)
     return Preview(raced, evidence, car, seed, obstacles.note)
 
