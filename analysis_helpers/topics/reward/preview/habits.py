@@ -81,7 +81,10 @@ def _slalom(steps: pd.DataFrame, track: Track) -> str:
     headings = steps[["heading"]].assign(track=np.angle(np.subtract(*ends), deg=True))
     turns = (headings.groupby(steps["episode"]).diff() + 180) % 360 - 180
     turned, needed = turns.abs().mean() * SECOND
-    if not turned > max(SLALOM * needed, needed + LEAST_SWING):
+    # Turning off the road is no swing, as the car never turns back.
+    one_way = (turns["heading"] - turns["track"]).groupby(steps["episode"]).sum().abs().sum()
+    swung = turned - one_way / max(turns["track"].count(), 1) * SECOND
+    if not swung > max(SLALOM * needed, needed + LEAST_SWING):
         return ""
     return f"It weaves: it turns by {turned:.0f}° a second, where the track turns by {needed:.0f}°."
 
