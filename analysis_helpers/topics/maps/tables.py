@@ -40,11 +40,16 @@ class Grid(NamedTuple):
     def cells(self, steps: pd.DataFrame) -> pd.Categorical:
         """Each step's cell, numbered row by row and missing outside. Every cell is a category."""
         rows, columns = self.shape
-        column = np.floor((steps["x"].to_numpy() - self.left) / self.cell)
-        row = np.floor((steps["y"].to_numpy() - self.bottom) / self.cell)
-        inside = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
-        number = np.where(inside, row * columns + column, -1).astype(np.int32)
+        column = self._places(steps["x"], self.left, columns)
+        row = self._places(steps["y"], self.bottom, rows)
+        number = np.where((row >= 0) & (column >= 0), row * columns + column, -1)
         return pd.Categorical.from_codes(number, pd.RangeIndex(rows * columns))
+
+    def _places(self, metres: pd.Series, edge: float, count: int) -> np.ndarray:
+        """Which of `count` cells from the edge each coordinate falls in, or -1."""
+        places = (metres.to_numpy() - edge) / self.cell
+        places[~((places >= 0) & (places < count))] = -1
+        return places.astype(np.int32)
 
 
 @per_run
