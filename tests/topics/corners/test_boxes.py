@@ -82,6 +82,14 @@ def test_maps_draw_the_boxes(run, plot):
     assert "box" in legend(ax)
 
 
+def test_each_small_action_map_draws_them(run):
+    ax = ah.plot_action_maps(run)
+    maps = [shapes.get_paths() for shapes in ax.collections if shapes.get_label() == "box"]
+    assert len(maps) == len(ax.images)
+    middles = [path.vertices[:4].mean(axis=0) for path in maps[0]]
+    np.testing.assert_allclose(middles, run.obstacles[["x", "y"]])
+
+
 def test_a_replay_shows_them(run):
     frame = next(_frames([as_lap(run)]))
     assert (frame[100:, :, :3] == [0xDD, 0xBB, 0x88]).all(axis=2).sum() > 500

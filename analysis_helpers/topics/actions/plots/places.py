@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from analysis_helpers.display import style
 from analysis_helpers.run import actions_taken
+from analysis_helpers.run.obstacles import boxes_of
 from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, which_track
@@ -17,6 +18,7 @@ from analysis_helpers.run.selection import Filter, Iterations, describe, facing,
 from analysis_helpers.topics.actions import use as action_use
 from analysis_helpers.topics.actions.plots.use import action_ticks, most_used
 from analysis_helpers.topics.maps.plots import drawing as maps
+from analysis_helpers.topics.maps.plots.boxes import draw_outlines
 from analysis_helpers.track.corners import Sectors
 
 SHARE_COLOURS = "magma_r"
@@ -47,13 +49,15 @@ def plot_action_maps(run: Run, *, iteration: Iterations = None, episodes: Filter
     ax = style.new_axes(size=(style.WIDTH, height + 0.7), margins=(0.1, 1.0, 0.6, 0.1))
     ax.set_xlim(left, left + columns * across)
     ax.set_ylim(bottom - (rows - 1) * row_height, bottom + row_height)
-    colours = _share_colours(shares)
+    colours, boxes = _share_colours(shares), boxes_of(run)
     for number, (share, action) in enumerate(zip(shares, table.itertuples(), strict=True)):
         row, column = divmod(number, columns)
         dx, dy = column * across, -row * row_height
         maps.draw_cells(ax, grid._replace(left=left + dx, bottom=bottom + dy), share, colours)
         for border in () if run.track is None else (run.track.inner, run.track.outer):
             ax.plot(border[:, 0] + dx, border[:, 1] + dy, color=style.GREY, linewidth=0.5)
+        if len(boxes):
+            draw_outlines(ax, boxes.assign(x=boxes["x"] + dx, y=boxes["y"] + dy))
         ax.text(left + dx + 0.2, top + dy, f"{action.label} ({action.share:.1f}%)", size=8.5)
     where = which_track(run)
     if run.track is None:

@@ -29,14 +29,19 @@ def draw_boxes(
     boxes = boxes_of(run, episodes[np.isin(run.placement.track_of[episodes.index], same_road)])
     if boxes.empty:
         return
-    shapes = PolyCollection(
-        list(outlines(boxes)), facecolor=CARDBOARD, edgecolor=style.INK, linewidth=0.8,
-        zorder=4.5, label="box",
-    )  # fmt: skip
-    ax.add_collection(shapes, autolim=False)
+    draw_outlines(ax, boxes)
     for x, y, name in zip(boxes["x"], boxes["y"], boxes["name"], strict=True):
         ax.text(
             x, y, name.removeprefix("box "), size=7.5, weight="bold", ha="center",
             va="center_baseline", zorder=6, path_effects=[HALO],
         )  # fmt: skip
     style.legend(ax)
+
+
+def draw_outlines(ax: Axes, boxes: pd.DataFrame) -> None:
+    """The boxes alone, for a map that is too small for their numbers."""
+    shapes = PolyCollection(
+        list(outlines(boxes)), facecolor=CARDBOARD, edgecolor=style.INK, linewidth=0.8,
+        zorder=4.5, label="box",
+    )  # fmt: skip
+    ax.add_collection(shapes, autolim=False)
