@@ -161,7 +161,7 @@ def _gather(tables: list[Columns], episodes: Columns) -> Columns:
         tables[number].clear()
 
     for done, _ in enumerate(in_threads(copy, moves), 1):
-        if done % _TABLES_PER_RELEASE == 0:
+        if done % _TABLES_PER_RELEASE == 0 or done == len(moves):
             pa.default_memory_pool().release_unused()
     return rows
 
