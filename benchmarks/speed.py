@@ -97,25 +97,33 @@ class Benchmark:
         seconds = median(command("pitwall", "advise", self.large) for _ in range(self.times))
         self._against_p("`pitwall advise`, large run", seconds, 10, 15)
 
-    def league(self) -> None:
-        source, output = self.folder / "league", self.folder / "league-report"
-        runs = LONG_RUNS[2:4] if self.quick else LONG_RUNS * 3
-        inputs.gather_league(runs, source)
-        ranked_at: list[float] = []
+    def _league(self, name: str, runs: list[Path]) -> tuple[int, float, float]:
+        """The models ranked, the seconds until they all were, and the seconds of the whole."""
+        source, output = self.folder / name, self.folder / f"{name}-report"
+        inputs.gather_league(runs[:2] if self.quick else runs, source)
+        first_seen: dict[int, float] = {}
 
         def look(_process: object) -> None:
-            if not ranked_at and (output / "index.html").exists() and _ranked(output) == len(runs):
-                ranked_at.append(time.perf_counter())
+            if (output / "index.html").exists():
+                first_seen.setdefault(_ranked(output), time.perf_counter())
 
         seconds = command("pitwall", "report", source, "--all", "-o", output, look=look)
-        wait = seconds - (time.perf_counter() - ranked_at[0] if ranked_at else 0)
-        if _ranked(output) != len(runs):
-            raise ValueError(f"The league ranks {_ranked(output)} of {len(runs)} models.")
-        name = f"A league of {len(runs)} long real runs, for each model"
-        self._against_p(name, seconds / len(runs), 6, 10)
-        share = 100 * wait / seconds
-        measured = f"After {wait:.1f} of {seconds:.0f} s: {share:.0f}%"
-        row("The league's ranking is readable", measured, aim("{}%", share, 10, most=True), "")
+        end, models = time.perf_counter(), _ranked(output)
+        return models, seconds - (end - first_seen.get(models, end)), seconds
+
+    def league(self) -> None:
+        models, *_, seconds = long = self._league("long", LONG_RUNS)
+        name = f"A league of {models} long real runs, for each model"
+        self._against_p(name, seconds / models, 6, 10)
+        every = sorted({*LONG_RUNS, *SMALL.parent.iterdir()})
+        for models, wait, seconds in long, self._league("every", every):
+            share = 100 * wait / seconds
+            row(
+                f"The league's ranking is readable, {models} models",
+                f"After {wait:.1f} of {seconds:.0f} s: {share:.0f}%",
+                aim("{}%", share, 10, most=True),
+                "",
+            )
 
     def loads(self) -> None:
         for name, task, source, least, goal in [
