@@ -1,12 +1,16 @@
 """Write the files and commands that carry the decision out."""
 
+import copy
 import os
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.common.wording import listed
 from analysis_helpers.common.writing import Output, local_path
+from analysis_helpers.run.actions_taken import action_list, is_binned
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources.files import Source
 from analysis_helpers.topics.advice.decision import next_step
@@ -18,6 +22,7 @@ from analysis_helpers.topics.job.plan import Plan
 from analysis_helpers.topics.job.run_env import run_env
 
 PAGE = "README.md"
+LOG_ROUNDING = (0.5, 0.01)  # Of an action: degrees, which 2019 logged as radians, and m/s.
 
 
 def export_job(
@@ -36,6 +41,7 @@ def export_job(
     """
     place = local_path(folder)
     step, race = step or next_step(run, laps, penalty), race_format(run, laps, penalty)
+    run = _without_foreign_actions(run)
 
     def files_of(step: NextStep, inside: str, later_clone: bool = False) -> dict[str, bytes]:
         from_there = os.path.relpath(saved, place / inside) if saved else None
@@ -54,6 +60,19 @@ def export_job(
     paths = output.write(files)
     output.remove_stale(files)
     return paths
+
+
+def _without_foreign_actions(run: Run) -> Run:
+    """A list that the car did not drive by is another model's, and would scramble a clone."""
+    stated = run.settings.space.actions
+    if not stated or is_binned(run):
+        return run
+    driven = action_list(run)[["steering", "throttle"]].to_numpy()
+    if len(driven) == len(stated) and not (np.abs(driven - stated) > LOG_ROUNDING).any():
+        return run
+    run = copy.copy(run)
+    run.settings = replace(run.settings, action_space=None)
+    return run
 
 
 def _files(plan: Plan, later_clone: bool) -> dict[str, bytes]:

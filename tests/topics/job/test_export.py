@@ -202,6 +202,13 @@ def test_what_the_source_does_not_tell_is_said_and_not_invented(demo, tmp_path):
         export_job(run, tmp_path)
 
 
+def test_actions_that_the_car_did_not_drive_by_are_not_exported(demo, tmp_path):
+    stray = replace(demo.settings, action_space=demo.settings.action_space[::-1])
+    export_job(replace(demo, settings=stray), tmp_path, step=ah.next_step(demo))
+    assert not (tmp_path / "custom_files/model_metadata.json").exists()
+    assert "does not give `model_metadata.json`" in (tmp_path / "README.md").read_text()
+
+
 def test_the_reward_is_untouched_and_the_rest_is_cleaned(demo, tmp_path):
     code = f"# s3://my-bucket-7/é\r\nopen({str(tmp_path / 'ran')!r}, 'w')\r\n"
     run = altered(
