@@ -26,6 +26,7 @@ def part_of(
     """See `Run.select`. A ranked filter such as "fastest" ranks what the other choices leave."""
     placement = run.placement  # Of the whole, since a part may be too small to rebuild a track.
     part, words = copy.copy(run), [run.selection]
+    part.job_metrics = job_metrics(run)
     on_track = np.full(len(run.episodes), True)
     if track is not None:
         numbers = _track_numbers(run, track)
@@ -54,6 +55,11 @@ def part_of(
         words.append(f"{size} ({episodes})" if isinstance(episodes, str) else size)
     part.selection, part.settings = ", ".join(filter(None, words)), _settings(part)
     return part
+
+
+def job_metrics(run: Run) -> pd.DataFrame:
+    """The metrics of the whole job, of which `run` may be a part."""
+    return run.metrics if run.job_metrics is None else run.job_metrics
 
 
 def on_each_track(run: Run) -> dict[str, Run]:

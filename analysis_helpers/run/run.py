@@ -87,6 +87,8 @@ class Run:
     selection: str = ""  # What `select` kept, in words.
     # Each (worker, iteration) that lost episodes to `select` or an edit, and so is no gap.
     left_out: frozenset[tuple[int, int]] = frozenset()
+    # For a part, the whole job's metrics: the simulator kept and chose checkpoints by those.
+    job_metrics: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         self._seen: edits.Snapshot | None = None

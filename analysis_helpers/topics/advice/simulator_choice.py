@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from analysis_helpers.run.parts import job_metrics
 from analysis_helpers.run.run import Run, per_run
 
 UNFINISHED_LAP = 999.999  # The seconds that the simulator counts for one.
@@ -55,6 +56,9 @@ def existence(run: Run, numbers: pd.Series) -> pd.DataFrame:
     """For these checkpoints, `on_disk` as the source says, and `kept`, which is never missing."""
     on_disk = _on_disk(run, numbers)
     newest = np.fmax(numbers.max(), run.checkpoints["checkpoint"].max() - 1)
+    # A part of a job may stop before the job did.
+    beyond = [*job_metrics(run)["iteration"].nlargest(1) - 1, *(n for _, n in run.left_out)]
+    newest = max([newest, *np.add(beyond, run.settings.first_checkpoint or 0)])
     by_rule = (numbers > newest - NEWEST_KEPT) | (numbers == simulator_choice(run))
     return pd.DataFrame({"on_disk": on_disk, "kept": on_disk.fillna(by_rule).astype(bool)})
 
@@ -72,7 +76,7 @@ def _flagged(run: Run, column: str) -> float:
 
 
 def _evaluations(run: Run) -> pd.DataFrame:
-    rows = run.metrics[run.metrics["phase"] == "evaluation"]
+    rows = job_metrics(run).query("phase == 'evaluation'")
     return rows.assign(checkpoint=rows["iteration"] + (run.settings.first_checkpoint or 0))
 
 

@@ -232,3 +232,10 @@ def test_a_forecast_with_no_finished_lap_is_called_a_guess(tmp_path):
     run = steady_run(tmp_path, *[[Drive(2.0, start, 0.3) for start in starts]] * 4)
     found = forecast_finding(run, 3, 3.0)
     assert found.verdict == "unclear" and found.text.startswith("No lap was finished")
+
+
+def test_a_part_keeps_only_the_checkpoints_that_the_whole_job_kept(demo):
+    run = replace(demo, checkpoints=demo.checkpoints.iloc[:0])
+    whole = ah.checkpoint_table(run).set_index("checkpoint")[["kept", "simulator_choice"]]
+    part = ah.checkpoint_table(run.select(iteration=(0, 9))).set_index("checkpoint")
+    assert part[whole.columns].equals(whole.loc[part.index])
