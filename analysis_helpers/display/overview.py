@@ -13,7 +13,7 @@ from analysis_helpers.run.run import Run
 def overview(run: Run) -> str:
     """A sentence on a run's size and track, and one on any damaged file."""
     laps = int(run.episodes["complete"].sum())
-    damage = _damage(run)
+    damage = f"\nPart of it may be missing. {run.damage}" if run.damage else ""
     if run.episodes.empty:
         size = "no steps could be read" if damage else "no steps are logged"
     elif run.kind == "training":
@@ -34,12 +34,6 @@ def overview(run: Run) -> str:
     job = job_name(run)  # A lone log's model is named after the file, and so after the job.
     title = job if run.kind != "training" and run.model.startswith(job) else f"{run.model}, {job}"
     return f"{simulated}{title}: {size}.{track}{damage}"
-
-
-def _damage(run: Run) -> str:
-    """A damaged archive can take any part of a run with it, so that is said at once."""
-    cut = [problem for problem in run.load_problems if "cut or damaged" in problem.reason]
-    return "".join(f"\nPart of it may be missing. {file}: {reason}" for file, reason, _ in cut)
 
 
 def interest(run: Run) -> tuple[bool, bool, float]:

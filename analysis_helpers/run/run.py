@@ -174,6 +174,12 @@ class Run:
         return pd.DataFrame(rows, columns=Problem._fields).astype({"line": "Int64"})
 
     @property
+    def damage(self) -> str:
+        """A sentence for each cut archive, or "". One can take any part of a run with it."""
+        cut = [problem for problem in self.load_problems if "cut or damaged" in problem.reason]
+        return " ".join(f"{file}: {reason}" for file, reason, _ in cut)
+
+    @property
     def memo(self) -> dict[Hashable, Any]:
         """The results that are kept until the run is next edited. See `per_run`."""
         self._follow_edits()

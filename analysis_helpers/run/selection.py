@@ -51,7 +51,9 @@ def select_episodes(
     """
     table = own_copy(run.episodes)
     if table.empty:
-        raise NoDataError("This job logged no steps. The run_health notebook may say why.")
+        raise NoDataError(
+            run.damage or "This job logged no steps. The run_health notebook may say why."
+        )
     if iteration is not None:
         table = table[table["iteration"].isin(iterations_in(run, iteration))]
         if table.empty:

@@ -121,6 +121,8 @@ def _situation(run: Run, race: Race, found: pd.DataFrame, table: pd.DataFrame) -
 
 
 def _without_episodes(run: Run) -> Plan:
+    if run.damage:
+        return Plan("repair", "Fetch the logs again.", "Their archive is cut or damaged.")
     if received := len(run.trainer_episodes):
         return Plan(
             "continue",

@@ -38,6 +38,10 @@ def health_finding(run: Run) -> Finding:
             number = Interval(*1000 * np.nanquantile(intervals, [0.5, 0.05, 0.95]).astype(float))
     if failed := failure(run):
         return Finding("failed", failed.cause, number)
+    if run.damage:
+        return Finding(
+            "warning", f"Part of it may be missing. {run.damage} Fetch it again.", number
+        )
     if run.episodes.empty and len(run.trainer_episodes):
         raise NoDataError(
             f"The trainer received {counted(len(run.trainer_episodes), 'episode')} and logged no"
