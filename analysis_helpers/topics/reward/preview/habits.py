@@ -20,6 +20,7 @@ SAWING = 0.5  # The steering undone within a second, as a share of the most that
 FLIPPING, LEAST_CHANGE = -0.4, 8  # The correlation from step to step, and the change in degrees.
 SLALOM, LEAST_SWING = 1.75, 20  # Turning over the track's: as a ratio, and in degrees a second.
 RIDING = 0.8  # The share of steps in the road's outer half. Sound drivers spend under half there.
+WHEEL_OFF = 0.4  # Or the share with a wheel off, as a fast car cannot hold an edge all the way.
 
 
 def find_habits(run: Run, car: Car, commands: np.ndarray) -> dict[str, str]:
@@ -91,11 +92,12 @@ def _slalom(steps: pd.DataFrame, track: Track) -> str:
 
 def _riding(steps: pd.DataFrame, track: Track) -> str:
     outer = (steps["offset"].abs() > track.width / 4).mean()
-    if outer <= RIDING:
+    wheel_off = 1 - steps["on_track"].mean()
+    if outer <= RIDING and wheel_off <= WHEEL_OFF:
         return ""
     return (
         f"It rides the edge: it is nearer to one than to the centre on {outer:.0%} of its steps, "
-        f"and has a wheel off on {1 - steps['on_track'].mean():.0%}."
+        f"and has a wheel off on {wheel_off:.0%}."
     )
 
 
