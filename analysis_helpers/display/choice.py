@@ -9,6 +9,7 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.display.episodes import EpisodeChoice, IterationRange
+from analysis_helpers.display.lending import borrow
 from analysis_helpers.display.overview import interest, overview
 from analysis_helpers.display.picker import (
     Control,
@@ -228,7 +229,8 @@ class Choice:
         runs = []
         for kind in KINDS[self.kind]:
             if kind in held:
-                runs += load_runs(self.source, kind, model=model, **self.options)
+                lent = borrow(self.source, model, kind)
+                runs += lent or load_runs(self.source, kind, model=model, **self.options)
         self.jobs.value = runs
         self._absent = f"This model has no {SOUGHT[self.kind]} in the source."
         set_options(self.job_box, {job_name(run): run.name for run in runs})

@@ -161,7 +161,9 @@ def _pyplot_part(figure: Figure, subject: str) -> Part:
         _change_text(figure, change)
     figure.text(0.125, 0.98, style.plain(subject), size=9, color=style.GREY, va="bottom")
     stream = io.BytesIO()
-    figure.savefig(stream, format="png", dpi=style.DPI, bbox_inches="tight")
+    figure.savefig(
+        stream, format="png", dpi=style.DPI, bbox_inches="tight", pil_kwargs={"compress_level": 2}
+    )
     return _described(stream.getvalue(), figure)
 
 

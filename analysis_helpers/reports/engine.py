@@ -117,10 +117,12 @@ def _new_shell() -> Iterator[Any]:
         displayhook_class=_LastValue,
     )
     try:
-        shell.enable_matplotlib("inline")
-        yield shell
+        with plt.rc_context():
+            shell.enable_matplotlib("inline")
+            yield shell
     finally:
         plt.close("all")
+        plt.switch_backend("agg")
         ipywidgets.Widget.close_all()
         shell.reset(new_session=False)
         shell.cleanup()

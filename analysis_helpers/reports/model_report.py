@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
+from analysis_helpers.display.lending import lending
 from analysis_helpers.display.overview import interest
 from analysis_helpers.reports.entries import LeftOut
 from analysis_helpers.reports.pages import Link, notebook_page, render
@@ -27,7 +28,7 @@ ABOUT = {
     "experiments": ("Experiments", "Which trial learnt best, and with what settings?"),
 }
 MAX_AT_ONCE = 4  # Notebooks.
-STEPS_AT_ONCE = 4_000_000  # Each notebook holds the run, so those of a large one take turns.
+STEPS_AT_ONCE = 4_000_000  # Each worker holds the run, so a large one's notebooks take turns.
 
 
 class Page(NamedTuple):
@@ -64,17 +65,19 @@ def report_model(
     name, pages = cleaner.text(model), [*_pages_for(request, model, runs), *extra]
     links = [*above, Link(INDEX, "Summary"), *(page.link for page in pages)]
     fit = STEPS_AT_ONCE // (sum(len(run.steps) for run in runs) + 1)
-    with pool(max(min(MAX_AT_ONCE, cores(), fit), 1)) as submit:
-        pending = {page.link.href: submit(make_page, request, page, name, links) for page in pages}
-        # Imported only now, so that the notebooks need not wait for matplotlib.
-        from analysis_helpers.reports.front import Findings, front_of
+    at_once = min(MAX_AT_ONCE, cores(), fit)
+    with pool(at_once) if at_once > 1 else in_place() as submit:
+        # The first page takes longest, so it has a core to itself while the front page is made.
+        pending = [submit(make_page, request, pages[0], name, links)]
+        from analysis_helpers.reports.front import Findings, front_of  # It imports matplotlib.
 
         front, found = front_of(main, runs, request, cleaner), Findings(main, request)
         rows = _finding_rows(request, model, runs)
-        # The findings lead to their own job's pages, or else to those of the whole model.
-        own = [p.link.href for job in (main.name, model) for p in pages if _is_about(p, job)]
-        del runs, main  # The notebooks need the memory.
-        files = {href: page.result() for href, page in pending.items()}
+        pending += [submit(make_page, request, page, name, links) for page in pages[1:]]
+        with lending(request.source, model, runs):  # For pages that are made in this process.
+            files = {p.link.href: each.result() for p, each in zip(pages, pending, strict=True)}
+    # The findings lead to their own job's pages, or else to those of the whole model.
+    own = [p.link.href for job in (main.name, model) for p in pages if _is_about(p, job)]
     index = render(
         "model.html.j2",
         title="Report",

@@ -13,11 +13,16 @@ for name in (
     "analysis_helpers.reports.league",
     "analysis_helpers.display.choice",
     "analysis_helpers.topics.advice.widgets",
-    "matplotlib.pyplot",
+    "analysis_helpers.topics.episode.widgets",
+    "analysis_helpers.topics.evaluation.widgets",
+    "IPython.core.completerlib",
+    "IPython.core.magics",
+    "matplotlib_inline.backend_inline",
     "nbconvert.filters.markdown",
     "pandas.io.formats.style",
     "scipy.special",
 ):
     import_module(name)
 gc.freeze()  # A fork that collected these would have to copy their memory.
+gc.set_threshold(50_000)  # A chart makes thousands of objects, and 700 is the default.
 gc.enable()

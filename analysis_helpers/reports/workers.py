@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
 from multiprocessing.context import BaseContext
 from pathlib import Path
 from typing import Any
@@ -34,16 +34,20 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[S
         threads.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def in_place(jobs: int | None = None) -> Iterator[Submit]:
-    """As `workers`, for code that is already in one: each task runs at once, in this process."""
+class _Deferred(Future[Any]):
+    """A task that runs when its result is asked for."""
 
-    def submit(task: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_result(task(*arguments))
-        return future
+    def __init__(self, task: Callable[..., Any], *arguments: Any) -> None:
+        super().__init__()
+        self._work = partial(task, *arguments)
 
-    yield submit
+    def result(self, timeout: float | None = None) -> Any:
+        return self._work()
+
+
+def in_place(jobs: int | None = None) -> AbstractContextManager[Submit]:
+    """As `workers`, for code that is already in one: each task runs in this process."""
+    return nullcontext(_Deferred)
 
 
 def cores() -> int:

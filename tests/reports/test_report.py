@@ -1,5 +1,6 @@
 import errno
 import json
+import multiprocessing
 import pickle
 import re
 import shutil
@@ -11,8 +12,9 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
+from analysis_helpers.display.lending import lending
 from analysis_helpers.reports import model_report as model
-from analysis_helpers.reports import notebooks, site, watch
+from analysis_helpers.reports import notebooks, site, watch, workers
 from analysis_helpers.reports.publishing import ReportFolder
 from tests.experiments.files import pitwall
 from tests.steady import Drive, write_trace
@@ -102,6 +104,27 @@ def test_a_models_report_can_cross_to_another_process(tmp_path, asked):
     function, request = pickle.loads(pickle.dumps((model.report_model, request)))
     report = function(request, "m")
     assert pickle.loads(pickle.dumps(report)) == report
+
+
+def test_a_notebook_gets_its_own_copy_of_a_lent_run(tmp_path):
+    source = str(write_trace(tmp_path / "m", [[Drive()]]))
+    run = ah.load_run(source)
+    run.steps["mine"] = 1
+    with lending(source, "m", [run]):
+        ah.Choice(source).run.steps["mine"] += 1
+        assert (ah.Choice(source).run.steps["mine"] == 1).all()
+    assert "mine" not in ah.Choice(source).run.steps
+
+
+def test_workers_that_start_afresh_make_the_same_page(tmp_path, monkeypatch):
+    """As on Windows and macOS."""
+    request = model.Request(str(write_trace(tmp_path / "m", [[Drive()]])))
+    task = model.make_page, request, model.page_of("run_health", {}), "m", []
+    with workers.workers(1) as submit:
+        forked = submit(*task).result()
+    monkeypatch.setattr(workers, "warm_up", lambda: multiprocessing.get_context("spawn"))
+    with workers.workers(1) as submit:
+        assert submit(*task).result() == forked
 
 
 def test_mistakes_exit_with_2(tmp_path):
