@@ -14,6 +14,7 @@ from analysis_helpers.sources.archives import SUFFIX
 from analysis_helpers.sources.files import File
 
 NOT_OURS = "It is not a DeepRacer"  # How the loader dismisses a file.
+_USED_ELSEWHERE = (INDEX, ".npy")  # A report, perhaps this very one, or a folder of tracks.
 _LONGEST_CAUSE = 500  # Characters, to fit a cell of a table.
 
 
@@ -31,7 +32,9 @@ def left_out(request: Request) -> list[LeftOut]:
     used = {path for model in models for path in model.folder.files}
     holding = {step for path in used for step in _steps_to(path)}
     roots = tuple(f"{root}/" for model in models for root in model.folder.roots)
-    if "/" in roots:  # The source is itself a model, whose own pages list its problems.
+    if (
+        "/" in roots and len(models) == 1
+    ):  # The source is itself a model, whose own pages list its problems.
         return []
 
     def entry_of(path: str) -> str:
@@ -53,9 +56,12 @@ def left_out(request: Request) -> list[LeftOut]:
     for problem in problems:
         faults[entry_of(problem.file)].append(problem)
     entries = [
-        _explained(name, files[name], faults[name])
-        for name in sorted({*files, *faults} - {""})
-        if not any(file.name == INDEX for file in files[name])  # Such as this very report.
+        _explained(name, files[name], faults[name]) for name in sorted({*files, *faults} - {""})
+    ]
+    entries = [
+        entry
+        for entry in entries
+        if entry.broken or not any(f.name.endswith(_USED_ELSEWHERE) for f in files[entry.name])
     ]
     return entries + [
         LeftOut(copy.file, f"It holds a copy of {model.name}'s job, and shares its rank.", False)

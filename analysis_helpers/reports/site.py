@@ -50,6 +50,8 @@ def write_report(
         trials = load_experiments(request.source, **request.access).settings.values()
         request = request.hiding(secrets_in(list(trials)))
     others = left_out(request) if found and not models else []
+    if has_experiments:  # Their folders hold no DeepRacer log, and are not left out.
+        others = [entry for entry in others if entry.broken]
     if len(chosen) > 1:
         files = _family(request, chosen, bool(models), extra, others, tell)
     elif chosen:
