@@ -143,3 +143,9 @@ PARTS = ["s3://", "/home/", "token", "=", ": ", "'", "me", "@", "a.io", "1234567
 @given(st.lists(st.sampled_from(PARTS) | st.text(max_size=3), max_size=12).map("".join))
 def test_a_key_goes_whatever_surrounds_it(text):
     assert AWS_ID not in Cleaner().text(f"{text} {AWS_ID} {text}")
+
+
+def test_a_secret_after_its_option_in_a_list_of_arguments_is_hidden():
+    given = {"args": ["--api-key", "hunter2hunter2", "--lr", "0.1", "--auth", "--quiet"]}
+    cleaned = ["--api-key", "[hidden]", "--lr", "0.1", "--auth", "--quiet"]
+    assert Cleaner().settings(given) == {"args": cleaned}

@@ -3,7 +3,8 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from analysis_helpers.common.privacy.keys import ACCOUNT, HOST, SECRET, kind_of
@@ -65,7 +66,7 @@ class Cleaner:
                 for name, item in value.items()
             }
         if isinstance(value, list | tuple):
-            return [self.settings(item, key) for item in value]
+            return [self.settings(item, name) for name, item in _named(value, key)]
         cleaned = self._setting(key, value)
         if cleaned is not value and cleaned != value:
             self.hidden_settings.add(key)
@@ -108,6 +109,13 @@ class Cleaner:
         return escaped if cleaned == text else html.escape(cleaned)
 
 
+def _named(items: Sequence[Any], key: str) -> Iterator[tuple[str, Any]]:
+    """A list's items and their keys. One that follows an option such as --api-key goes by that."""
+    for before, item in pairwise([None, *items]):
+        option = isinstance(before, str) and re.fullmatch(r"--[\w-]+", before)
+        yield f"{key}/{before}" if option and not str(item).startswith("--") else key, item
+
+
 def _telling(names: Iterable[str]) -> set[str]:
     return {n for n in names if len(n) >= _SHORTEST_NAME and n.lower() not in _COMMON_NAMES}
 
@@ -122,6 +130,6 @@ def secrets_in(value: Any, key: str = "") -> set[str]:
     if isinstance(value, Mapping):
         return set().union(*(secrets_in(item, f"{key}/{name}") for name, item in value.items()))
     if isinstance(value, list | tuple):
-        return set().union(*(secrets_in(item, key) for item in value))
+        return set().union(*(secrets_in(item, name) for name, item in _named(value, key)))
     is_secret = isinstance(value, str) and kind_of(key, value) == SECRET
     return {value} if is_secret and len(value) >= _SHORTEST_SECRET and value != HIDDEN else set()
