@@ -12,6 +12,7 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.topics.models.courses import courses
 from analysis_helpers.topics.models.lineage import (
     ancestry,
+    as_list,
     cloned_checkpoint,
     main_runs,
     parents_of,
@@ -33,13 +34,14 @@ COLUMNS = [
 ]
 
 
-def family(runs: list[Run]) -> pd.DataFrame:
+def family(runs: Run | list[Run]) -> pd.DataFrame:
     """A row per model, each clone under its `parent`. docs/family.md describes the columns.
 
     `lap_time` (flying, in seconds) and `exits_per_lap` are from the end of its training, and those
     `_before` are from the parent at `from_checkpoint`. No reward function is run.
     """
-    names = main_runs(list(runs))
+    runs = as_list(runs)
+    names = main_runs(runs)
     parents, tracks = parents_of(list(names)), courses(list(names))
     lines = {run: [names[each] for each in reversed(ancestry(run, parents))] for run in names}
     rows = []

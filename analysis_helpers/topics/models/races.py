@@ -9,6 +9,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.evaluation.tables import lap_table
 from analysis_helpers.topics.models.courses import courses
+from analysis_helpers.topics.models.lineage import as_list
 
 COLUMNS = [
     *("model", "track", "checkpoint", "evaluations", "races", "laps", "finished", "resets"),
@@ -16,13 +17,14 @@ COLUMNS = [
 ]
 
 
-def race_table(runs: list[Run]) -> pd.DataFrame:
+def race_table(runs: Run | list[Run]) -> pd.DataFrame:
     """A row per model, track and checkpoint, over its evaluations and races. Training is left out.
 
     Times are official seconds of `finished` laps, penalties included, and each track's rows are in
     order of `mean_lap`. `best_total` is the job that finished every lap at the best average, over
     its `total_laps`. `checkpoint` is missing where the source does not say which one drove.
     """
+    runs = as_list(runs)
     jobs = [run for run in runs if run.kind != "training"]
     tracks = courses(jobs)
     groups: dict[tuple[str, str, int | None], list[Run]] = {}

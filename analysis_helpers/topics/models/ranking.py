@@ -15,7 +15,7 @@ from analysis_helpers.topics.advice.checkpoints import advised_row, checkpoint_t
 from analysis_helpers.topics.advice.forecast import forecast_finding, race_forecast
 from analysis_helpers.topics.advice.race_format import LAPS, Race, check_format, race_format
 from analysis_helpers.topics.models.courses import Course, course_of, name_courses
-from analysis_helpers.topics.models.lineage import main_runs
+from analysis_helpers.topics.models.lineage import as_list, main_runs
 from analysis_helpers.topics.models.results import results
 
 COLUMNS = [
@@ -39,14 +39,17 @@ class Entrant:
         return self.figures.get("race_time", np.inf), -self.figures.get("progress", -1), self.name
 
 
-def rank_models(runs: list[Run], *, laps: int = LAPS, penalty: float | None = None) -> pd.DataFrame:
+def rank_models(
+    runs: Run | list[Run], *, laps: int = LAPS, penalty: float | None = None
+) -> pd.DataFrame:
     """A row per model, the best first on each `track`. The track with most models comes first.
 
     `race_time` is the median forecast in seconds for the advised `checkpoint`, and 8 races of 10
     lie from `low` to `high`. `chance_best`, from 0 to 1, is that it is the quickest on average.
     Models with no forecast follow, by `progress` in percent of a lap, over their last 100 episodes.
     """
-    return rank_runs(main_runs(list(runs)), laps, penalty)
+    runs = as_list(runs)
+    return rank_runs(main_runs(runs), laps, penalty)
 
 
 def rank_runs(names: dict[Run, str], laps: int, penalty: float | None) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.models.lineage import (
     ancestry,
+    as_list,
     cloned_checkpoint,
     model_names,
     parents_of,
@@ -18,13 +19,14 @@ from analysis_helpers.topics.training.performance import blocks_of, performance_
 POINTS = 60  # Per model: few enough that several curves can be told apart.
 
 
-def learning_timeline(runs: list[Run]) -> pd.DataFrame:
+def learning_timeline(runs: Run | list[Run]) -> pd.DataFrame:
     """A row per model and iteration, or per few iterations of a long run.
 
     `steps` and `hours` (on the first worker's clock) run on from the checkpoint of the `parent`
     that a clone began with, if that is among `runs`. `chain` names the first model of the line.
     The rest is `completion` (percent of episodes), `exits_per_lap` and the flying `lap_time`.
     """
+    runs = as_list(runs)
     names = dict(zip(runs, model_names(runs), strict=True))
     driven = [run for run in runs if len(run.episodes)]
     if not driven:

@@ -15,12 +15,16 @@ from analysis_helpers.topics.advice.race_format import LAPS
 from analysis_helpers.topics.finding import percent_words
 from analysis_helpers.topics.models.compare import SURE
 from analysis_helpers.topics.models.family import family
+from analysis_helpers.topics.models.lineage import as_list
 from analysis_helpers.topics.models.races import race_table
 from analysis_helpers.topics.models.ranking import rank_models
 
 
-def family_tree(runs: list[Run], *, laps: int = LAPS, penalty: float | None = None) -> markup.Html:
+def family_tree(
+    runs: Run | list[Run], *, laps: int = LAPS, penalty: float | None = None
+) -> markup.Html:
     """`family`, `rank_models` and `race_table` together, as HTML that needs no script."""
+    runs = as_list(runs)
     if not runs:
         raise NoDataError("No model is loaded.")
     ranking = rank_models(runs, laps=laps, penalty=penalty)

@@ -217,7 +217,7 @@ def head_to_head(a: Run, b: Run, *, laps: int = LAPS, penalty: float | None = No
     ]
 
 
-def differences(runs: list[Run]) -> markup.Html:
+def differences(runs: Run | list[Run]) -> markup.Html:
     """`settings_differences` as a table, or a sentence if there are none."""
     table = settings_differences(runs)
     if table.empty:
