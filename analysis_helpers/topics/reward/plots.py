@@ -18,6 +18,7 @@ from analysis_helpers.topics.reward.alignment import reward_alignment
 from analysis_helpers.topics.reward.compare import OldAndNew
 from analysis_helpers.topics.reward.preview.preview import Preview
 from analysis_helpers.topics.reward.ranking import Ranking
+from analysis_helpers.track.corners import Sectors
 
 COLOURS = {"old": style.ORANGE, "new": style.BLUE}
 RELATIVE = "Reward ÷ its own mean"
@@ -160,10 +161,11 @@ def plot_reward_alignment(
     rewards: pd.Series | None = None,
     *,
     discount: float | None = None,
+    sectors: Sectors | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """What quicker passes earn, against others of the same section and iteration."""
-    found = reward_alignment(run, rewards, discount=discount)
+    found = reward_alignment(run, rewards, discount=discount, sectors=sectors)
     passes, ax = found.passes, style.new_axes(ax, size=LOW)
     dots = passes.iloc[:: len(passes) // MAX_PASSES + 1]
     ax.plot(dots["quicker"], dots["earns"], ".", ms=3, color=style.GREY, alpha=0.4, label="a pass")

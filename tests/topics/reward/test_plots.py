@@ -102,3 +102,10 @@ def test_quicker_passes_earn_more_only_under_a_reward_for_speed(demo, power, sig
     assert len(quicker) == 10 and (np.diff(quicker) > 0).all()
     assert np.sign(at_right) == np.sign(earns[-1] - earns[0]) == sign
     assert ax.get_ylim()[0] < min(at_left, at_right) < max(at_left, at_right) < ax.get_ylim()[1] + 1
+
+
+def test_the_alignment_chart_takes_sectors(demo):
+    fit = ah.plot_reward_alignment(demo, sectors=4).lines[2].get_xydata()
+    gain = ah.reward_alignment(demo, sectors=4).gain.estimate
+    assert 10 * fit[-1, 1] / fit[-1, 0] == pytest.approx(gain)
+    assert gain != ah.reward_alignment(demo).gain.estimate
