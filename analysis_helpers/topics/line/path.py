@@ -27,6 +27,7 @@ BORDER_SPACING = 0.03  # Metres. Points this close stand for a border to about a
 CENTER_BLUR = 3  # Samples, so 0.15 m: about the spacing of waypoints, whose kinks it removes.
 BOX_CLEARANCE = (BOX[1] + CAR[1]) / 2 + BUFFER  # Metres from a box's middle at which a car hits it.
 BOX_REACH = BOX[0] / 2 + CAR[0]  # Metres before and after its middle for which that holds.
+BOX_MARGINS = 2  # A crash comes at a touch, where an exit takes all four wheels.
 FEWEST_POINTS = 12  # So that even a tiny loop is round.
 
 
@@ -35,8 +36,8 @@ def solve_line(
 ) -> np.ndarray:
     """A loop of points (N by 2, the first not repeated) at least `margin` metres from the borders.
 
-    It starts beside the start line and runs in the track's direction. It keeps as far from touching
-    the `boxes`, where the road has room.
+    It starts beside the start line and runs in the track's direction. It keeps twice as far from
+    touching the `boxes`, where the road has room.
     """
     if track.partial:
         raise NoDataError(
@@ -55,7 +56,7 @@ def solve_line(
         sag = spacing**2  # Metres by which a chord or the next spline may stray from the points.
         normals, low, high = _room(line, borders, margin + sag)
         if len(boxes):
-            _, right, left = _room(line, spines, BOX_CLEARANCE + margin)
+            _, right, left = _room(line, spines, BOX_CLEARANCE + BOX_MARGINS * margin)
             low, high = right.clip(low, high - LEAST_ROOM), left.clip(low + LEAST_ROOM, high)
         line = line + fastest_offsets(line, normals, low, high, limits)[:, None] * normals
     if borders.query(line)[0].min() < margin:
