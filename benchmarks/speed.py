@@ -112,18 +112,16 @@ class Benchmark:
         return models, seconds - (end - first_seen.get(models, end)), seconds
 
     def league(self) -> None:
-        models, *_, seconds = long = self._league("long", LONG_RUNS)
+        def ranking(models: int, wait: float, seconds: float) -> None:
+            name, share = f"The league's ranking is readable, {models} models", 100 * wait / seconds
+            measured = f"After {wait:.1f} of {seconds:.0f} s: {share:.0f}%"
+            row(name, measured, aim("{}%", share, 10, most=True), "")
+
+        models, wait, seconds = self._league("long", LONG_RUNS)
         name = f"A league of {models} long real runs, for each model"
         self._against_p(name, seconds / models, 6, 10)
-        every = sorted({*LONG_RUNS, *SMALL.parent.iterdir()})
-        for models, wait, seconds in long, self._league("every", every):
-            share = 100 * wait / seconds
-            row(
-                f"The league's ranking is readable, {models} models",
-                f"After {wait:.1f} of {seconds:.0f} s: {share:.0f}%",
-                aim("{}%", share, 10, most=True),
-                "",
-            )
+        ranking(models, wait, seconds)
+        ranking(*self._league("every", sorted({*LONG_RUNS, *SMALL.parent.iterdir()})))
 
     def loads(self) -> None:
         for name, task, source, least, goal in [
