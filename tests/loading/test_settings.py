@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import analysis_helpers as ah
+from analysis_helpers.demo.scenario import Scenario
+from analysis_helpers.demo.writing import write_model
 from tests.loading.grouping.test_models import UUIDS, console_job, on_aws_job
 from tests.writers import csv_text, drive, log_text, metrics_text, model_files, write
 
@@ -129,3 +131,11 @@ def test_metrics_give_the_rule_for_the_best_checkpoint_and_count_crashes(tmp_pat
 def test_obstacle_positions_are_always_a_list(tmp_path, positions):
     run = ah.load_run(write(tmp_path, {"a.log": log_text(drive(), OBJECT_POSITIONS=positions)}))
     assert run.settings.parameters["OBJECT_POSITIONS"] == positions
+
+
+def test_the_next_jobs_files_inside_a_model_are_not_taken_for_its_own(tmp_path):
+    model = write_model(Scenario("simulated", iterations=1), tmp_path)
+    own = ah.load_run(model).settings.hyperparameters
+    (model / "custom_files").mkdir()
+    (model / "custom_files/hyperparameters.json").write_text(json.dumps(own | {"lr": 1e-7}))
+    assert ah.load_run(model).settings.hyperparameters == own

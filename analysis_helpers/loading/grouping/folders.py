@@ -87,6 +87,11 @@ def split_folders(listing: Listing) -> list[Folder]:
     return [folder for folder in folders.values() if folder.files]
 
 
+def folders_of_users(path: str) -> int:
+    """How many of the folders on a file's path are not a platform's own."""
+    return sum(not _STANDARD.fullmatch(name) for name in path.split("/")[:-1])
+
+
 class _Tree:
     """Every folder of a source, and the names of the folders in it."""
 

@@ -11,6 +11,7 @@ from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.grouping import evidence
 from analysis_helpers.loading.grouping.chains import chain_records
 from analysis_helpers.loading.grouping.evidence import differ, same_car, same_track
+from analysis_helpers.loading.grouping.folders import folders_of_users
 from analysis_helpers.loading.grouping.outputs import KINDS, Job, ProcessOutput
 from analysis_helpers.loading.records import EpisodeLine, Record
 
@@ -32,9 +33,12 @@ def group_jobs(records: list[Record]) -> list[Job]:
         _place_metrics(file, jobs)
     for trainer in sorted(trainers, key=lambda log: len(log.trainer_lines), reverse=True):
         _place_trainer(trainer, jobs)
+    # The model's own go before those in a folder such as custom_files/, which are for the next job.
+    settings = [record for record in records if record.type == "settings"]
+    settings.sort(key=lambda record: folders_of_users(record.path))
     for job in jobs:
         _number_workers(job)
-        _give_settings(job, [record for record in records if record.type == "settings"])
+        _give_settings(job, settings)
     jobs.sort(key=lambda job: (KINDS.index(job.kind), job.stamp or "", job.first.path))
     return jobs
 
