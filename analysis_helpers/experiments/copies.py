@@ -12,10 +12,14 @@ _COUNTED_HERE = ("step", "episode")  # Over all workers, so they change as more 
 
 
 def find_copies(trials: dict[str, Trial]) -> dict[str, str]:
-    """For each copy, its original: the longer of the two, or else the one that is not packed."""
+    """For each copy, its original: the longer, or else the wider, or else the one not packed."""
+
+    def preference(name: str) -> tuple[int, int, int]:
+        return -trials[name].rows, -len(trials[name].columns), len(_archives(name))
+
     originals: dict[tuple, list[str]] = defaultdict(list)
     copies = {}
-    for name in sorted(trials, key=lambda name: (-trials[name].rows, len(_archives(name)))):
+    for name in sorted(trials, key=preference):
         alike = originals[_settings_and_start(trials[name])]
         for other in alike:
             if _cannot_be_a_rerun(name, other, trials[name]) and _holds(

@@ -45,6 +45,12 @@ def test_of_two_copies_the_later_one_counts(tmp_path):
     assert ah.load_experiments(tmp_path).trials["rows"].tolist() == [5] * 4
 
 
+def test_of_two_copies_of_one_length_the_one_with_more_columns_counts(tmp_path):
+    ray_trial(tmp_path / "filtered", [result(1, 1.0, time_total_s=3.0)], seed=1)
+    ray_trial(tmp_path / "whole", [result(1, 1.0, time_total_s=3.0, loss=0.5)], seed=1)
+    assert ah.load_experiments(tmp_path).trials["trial"].tolist() == ["whole"]
+
+
 def test_a_packed_copy_needs_no_settings_to_be_known(tmp_path):
     write(tmp_path / "run" / "trace.csv", COACH_HEADER + COACH_ROWS)
     shutil.make_archive(tmp_path / "run", "zip", tmp_path / "run")
