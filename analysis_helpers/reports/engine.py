@@ -3,7 +3,9 @@
 A kernel of its own would cost each notebook two seconds, to start and to import everything again.
 """
 
+import atexit
 import base64
+import gc
 import io
 import traceback
 from collections.abc import Collection, Iterator, Mapping
@@ -127,6 +129,8 @@ def _new_shell() -> Iterator[Any]:
         shell.reset(new_session=False)
         shell.cleanup()
         _Shell.clear_instance()
+        atexit.unregister(shell.atexit_operations)
+        gc.collect()  # Figures hold cycles, and a Dask worker goes on to many more notebooks.
 
 
 def _outputs_of(source: str, shell: Any) -> list[nbformat.NotebookNode]:

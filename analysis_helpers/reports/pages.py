@@ -20,7 +20,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_HEADING = re.compile(r'<h([12]) id="([^"]*)">(.*?)<a class="anchor-link"', re.DOTALL)
+_HEADING = re.compile(r'<h([123]) id="([^"]*)">(.*?)<a class="anchor-link"', re.DOTALL)
 _CALLED = re.compile(r"\bah\.(\w+)")
 _PICTURE = re.compile(r'<img alt="([^"]*)"[^>]* src="(data:image/[^"]*)">')
 
@@ -62,7 +62,7 @@ def notebook_page(
                 if level == "1":
                     title = title or words
                 else:
-                    sections.append(Link(f"#{unescape(anchor)}", words))
+                    sections.append(Link(f"#{unescape(anchor)}", words, f"level-{level}"))
         elif (called := _CALLED.search(cell.source)) and called[1] not in anchors:
             anchors.add(called[1])
             parts.append(f'<div class="anchor" id="{called[1]}"></div>')
