@@ -159,17 +159,17 @@ def _as_text(run: "Run", step: "NextStep", laps: int, penalty: float | None) -> 
     lines = [*str(step).split("\n"), "", "Findings:"]
     lines += [f"- {line}" for line in (*found, unclear_line(unclear)) if line]
     width = min(shutil.get_terminal_size().columns, WIDEST)
-    wrapped = [
-        textwrap.fill(
-            _hold_commands(line), width, subsequent_indent="  " * line.startswith("- "),
-            break_long_words=False, break_on_hyphens=False,
-        ).replace(_HELD_SPACE, " ")
-        for line in map(_printable, lines)
-    ]  # fmt: skip
+    wrapped = [_wrap(_printable(line), width) for line in lines]
     wrapped[2] = click.style(wrapped[2], bold=True)
     return "\n".join(wrapped)
 
 
-def _hold_commands(line: str) -> str:
-    """A command that is broken over two lines cannot be pasted."""
-    return re.sub("`.+?`", lambda command: command[0].replace(" ", _HELD_SPACE), line)
+def _wrap(line: str, width: int) -> str:
+    """Code and commands stay whole, as they cannot be pasted once broken over two lines."""
+    if line.startswith("    "):
+        return line
+    held = re.sub("`.+?`", lambda command: command[0].replace(" ", _HELD_SPACE), line)
+    return textwrap.fill(
+        held, width, subsequent_indent="  " * line.startswith("- "),
+        break_long_words=False, break_on_hyphens=False,
+    ).replace(_HELD_SPACE, " ")  # fmt: skip

@@ -101,6 +101,7 @@ def percent_words(share: float, prefix: str = "") -> str:
 
 def place(section: Any) -> str:
     """Such as "T3 (waypoints 41-52)"."""
-    return (
-        f"{section['section']} (waypoints {section['first_waypoint']}-{section['last_waypoint']})"
-    )
+    name, first, last = (section[key] for key in ("section", "first_waypoint", "last_waypoint"))
+    if first > last:
+        return f"{name} (from waypoint {first}, over the start line, to {last})"
+    return f"{name} (waypoints {first}-{last})"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis_helpers.display import markup
 from analysis_helpers.topics.advice.findings import TOPICS, VERDICTS
-from analysis_helpers.topics.advice.step import NextStep
+from analysis_helpers.topics.advice.step import Change, NextStep
 from analysis_helpers.topics.finding import answer_and_figures
 
 QUESTIONS = {name: topic.question for name, topic in TOPICS.items()} | {
@@ -25,6 +25,7 @@ _COLOURS = {
 }
 _BLOCK = "line-height:1.4;overflow-wrap:anywhere;padding:4px 10px;border-left:5px solid "
 _QUIET = "opacity:0.75"
+_CODE = "margin:4px 0;padding:6px 0;white-space:pre;overflow-x:auto;background:#8882"
 
 
 def _block(verdict: str, inside: str, look: str = "") -> str:
@@ -41,6 +42,12 @@ def _with_code(words: str) -> str:
     return re.sub("`(.+?)`", r"<code>\1</code>", markup.text(words))
 
 
+def _change(change: Change) -> str:
+    why = f'<span style="{_QUIET}">Why: {markup.text(change.evidence)}</span>'
+    code = f'<pre style="{_CODE}">{markup.text(change.code)}</pre>' if change.code else ""
+    return f"{_with_code(change.text)} {why}{code}"
+
+
 def folded(line: str, inside: str) -> str:
     """One line that opens to show markup."""
     return (
@@ -55,16 +62,12 @@ def heading(label: str) -> str:
 def decision_card(step: NextStep) -> markup.Html:
     do, why = map(markup.text, answer_and_figures(step.text))
     inside = f'{heading(step.label)}<p style="font-size:17px;margin:4px 0"><b>{do}</b> {why}</p>'
-    changes = [
-        f'{markup.text(text)} <span style="{_QUIET}">Why: {markup.text(evidence)}</span>'
-        for text, evidence in step.explained_changes()
-    ]
-    if changes:
-        inside += f"<b>{step.changes_heading}</b>{_bullets(changes)}"
+    if step.changes:
+        inside += f"<b>{step.changes_heading}</b>{_bullets(map(_change, step.changes))}"
     if step.how:
         inside += f"<b>How</b>{_bullets(map(_with_code, step.how))}"
     if step.notes:
-        inside += f'<div style="{_QUIET}">{markup.text(" ".join(step.notes))}</div>'
+        inside += f'<div style="{_QUIET}">{_with_code(" ".join(step.notes))}</div>'
     return markup.Html(
         _block(step.action, inside, "margin:6px 0 12px;font-size:13px;background:#8881")
     )

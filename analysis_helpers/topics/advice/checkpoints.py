@@ -89,8 +89,8 @@ def check_raceable(run: Run, table: pd.DataFrame) -> None:
     if np.isnan(best["race_time"]) or (not clean_laps and best["exits_per_lap"] > RACEABLE_EXITS):
         furthest = np.nanmax(np.r_[run.episodes["progress"], run.metrics["progress"]])
         raise NoDataError(
-            f"No checkpoint has driven a clean lap, and the furthest episode got {furthest:.0f}% "
-            "round."
+            "No checkpoint has driven a clean lap, and the furthest episode got "
+            f"{np.floor(furthest):.0f}% round."
         )
 
 

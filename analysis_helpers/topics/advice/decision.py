@@ -106,7 +106,7 @@ def next_step(
         checkpoint=number,
         alias=alias,
         changes=plan.changes,
-        how=tuple(instructions.how(run, plan.action, number, alias)),
+        how=tuple(instructions.how(run, plan.action, number, alias, plan.changes)),
         notes=tuple(instructions.notes(run, plan.action, number, race, found, table)),
     )
 
@@ -157,7 +157,8 @@ def _for_training(now: Situation) -> Plan:
     if stage == "stuck":
         cures = changes.for_a_new_model(run)
         if not (run.settings.first_checkpoint and now.raceable):  # A clone may inherit real skill.
-            return Plan("restart", f"Stop, and start a new model{_with(cures)}.", why, cures)
+            first = "Fix what made this job fail, then" if failure(run) else "Stop, and"
+            return Plan("restart", f"{first} start a new model{_with(cures)}.", why, cures)
     elif stage in ("safer", "faster", "early"):
         verdicts = now.found["verdict"][["pace_trend", "reward_alignment"]].tolist()
         if not (now.raceable and verdicts == ["worsening", "pays_slow"]):

@@ -4,22 +4,32 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from analysis_helpers.common.wording import listed
 from analysis_helpers.run.obstacles import traffic
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.race_format import Race
 from analysis_helpers.topics.advice.simulator_choice import alias_of
-from analysis_helpers.topics.advice.step import Action
+from analysis_helpers.topics.advice.step import Action, Change
 from analysis_helpers.topics.finding import answer_and_figures
 from analysis_helpers.topics.health.trust import failure
 from analysis_helpers.topics.training.collapses import last_collapse
 
 NOTABLE_GAP = 0.1  # Seconds a race. A checkpoint that is quicker by less is not worth a footnote.
+ALL_KEPT = 4  # Checkpoints. Of so few, none is early.
 ON_CLOUD, ON_AWS = "In DeepRacer-for-Cloud", "In DeepRacer on AWS"
+# Where each kind of change goes in DeepRacer on AWS's form. It has no field for the others.
+IN_THE_FORM = {
+    "actions": "the speeds under Action space",
+    "hyperparameters": "the settings under Hyperparameters",
+    "reward": "the reward in the code editor",
+}
 
 
-def how(run: Run, action: Action, number: int | None, alias: str | None) -> Iterator[str]:
+def how(
+    run: Run, action: Action, number: int | None, alias: str | None, changes: tuple[Change, ...]
+) -> Iterator[str]:
     if failed := failure(run):
-        yield failed.cure if action == "repair" else f"The job also failed. {failed.cause}"
+        yield failed.cure if action == "repair" else f"First, the failure. {' '.join(failed)}"
     if run.kind != "training":
         yield "Open the model's training run to see what more training or a clone could gain."
         return
@@ -29,19 +39,30 @@ def how(run: Run, action: Action, number: int | None, alias: str | None) -> Iter
         yield from _on_platforms(
             run,
             "set DR_LOCAL_S3_PRETRAINED=False and a new DR_LOCAL_S3_MODEL_PREFIX.",
-            "create a new model, and not a clone.",
+            f"create a new model, and not a clone.{_in_the_form(changes)}",
         )
     if number is None:
         return
+    if action == "repair":
+        yield "Then go on from its last checkpoint, if that drives well."
     if action == "clone":
-        yield from _to_clone(run, number, alias)
+        yield from _to_clone(run, number, alias, changes)
     meanwhile = "" if action == "race" else " meanwhile"
     yield from _to_race(run, number, alias, f"To race checkpoint {number}{meanwhile}")
-    if run.settings.first_checkpoint is None:
+    has_name = alias == "best" or (alias and run.settings.platform == "drfc")
+    if run.settings.first_checkpoint is None and not has_name:  # Then the number must be typed.
         yield (
-            "The source does not number the checkpoints, so this job's first counts as 0. If it is "
-            "a clone, add its parent's checkpoint number plus one."
+            f"If this model is itself a clone, do not type {number}: type {number + 1} plus the "
+            "number of the checkpoint that it was cloned from."
         )
+
+
+def _in_the_form(changes: tuple[Change, ...]) -> str:
+    fields = listed(IN_THE_FORM[change.kind] for change in changes if change.kind in IN_THE_FORM)
+    words = f" In the form that opens, change {fields}." if fields else ""
+    if any(change.kind not in IN_THE_FORM for change in changes):
+        words += " Start points and workers cannot be set there."
+    return words
 
 
 def _on_platforms(run: Run, on_cloud: str, on_aws: str, purpose: str = "") -> Iterator[str]:
@@ -59,8 +80,9 @@ def _copy(number: int) -> str:
 
 def _import(number: int) -> str:
     return (
-        "which only takes the simulator's best, first import it as a model of its own with "
-        f"DeepRacer-for-Cloud's `droa-import-model --model-prefix PREFIX --checkpoint {number}`."
+        "first import it as a model of its own: in DeepRacer-for-Cloud, run "
+        f"`droa-import-model --model-prefix PREFIX --checkpoint {number}`, where PREFIX is the "
+        "model's folder in the bucket."
     )
 
 
@@ -72,15 +94,19 @@ def _to_race(run: Run, number: int, alias: str | None, purpose: str) -> Iterator
     return _on_platforms(run, on_cloud, on_aws, purpose)
 
 
-def _to_clone(run: Run, number: int, alias: str | None) -> Iterator[str]:
-    parent = f"this model's prefix, DR_LOCAL_S3_PRETRAINED_CHECKPOINT={alias}"
+def _to_clone(
+    run: Run, number: int, alias: str | None, changes: tuple[Change, ...]
+) -> Iterator[str]:
+    parent = f"this model's folder in the bucket, DR_LOCAL_S3_PRETRAINED_CHECKPOINT={alias}"
     on_cloud = (
         f"{'' if alias else _copy(number) + '. Then '}set DR_LOCAL_S3_PRETRAINED=True, "
         f"DR_LOCAL_S3_PRETRAINED_PREFIX to {parent if alias else 'that prefix'}, and a new "
         "DR_LOCAL_S3_MODEL_PREFIX."
     )
-    on_aws = "clone the model as it is." if alias == "best" else _import(number)
-    return _on_platforms(run, on_cloud, on_aws, f"To clone checkpoint {number}")
+    on_aws = "clone the model." if alias == "best" else f"{_import(number)} Clone that."
+    return _on_platforms(
+        run, on_cloud, on_aws + _in_the_form(changes), f"To clone checkpoint {number}"
+    )
 
 
 def notes(
@@ -110,8 +136,10 @@ def notes(
     if saves[quickest] >= NOTABLE_GAP:
         gone = "has been deleted"
         if pd.isna(table["on_disk"][quickest]):
-            gone = "will be gone, as the simulator keeps only its best and newest"
+            gone = "has most likely been deleted: the simulator keeps only its best and last few"
         yield f"Checkpoint {quickest} looks {saves[quickest]:.1f} s a race quicker, but {gone}."
+    if table.index.get_loc(number) < (len(table) - 1) / 2 and len(table) > ALL_KEPT:
+        yield f"Checkpoint {number} is an early one, but no later one that is left looks as good."
     for theirs in table.index[table["simulator_choice"] & table["kept"]]:
         if saves[theirs] < 0 and not alias_of(run, number) and alias_of(run, theirs):
             yield (
@@ -122,5 +150,5 @@ def notes(
     if collapse and not collapse.recovered and table["iteration"][number] >= collapse.first:
         yield "No checkpoint from before the collapse is left. Use a copy of one, if you have any."
     if action == "continue":
-        yield "A running job keeps deleting checkpoints: look again just before you race."
+        yield "A running job deletes checkpoints, so run `pitwall advise` again before you race."
     yield f"The advice is for a race of {race}."

@@ -15,6 +15,7 @@ class Change:
     text: str
     evidence: str
     values: dict[Any, Any] = field(default_factory=dict)
+    code: str = ""  # Lines to paste into the reward function, indented for its body.
 
 
 @dataclass(frozen=True)
@@ -34,21 +35,16 @@ class NextStep:
     def changes_heading(self) -> str:
         return "To go faster afterwards, in a clone" if self.action == "race" else "What to change"
 
-    def explained_changes(self) -> list[tuple[str, str]]:
-        """Each change's text and evidence, with the same evidence given only once."""
-        evidence = [change.evidence for change in self.changes]
-        return [
-            (change.text, "The same." if change.evidence in evidence[:at] else change.evidence)
-            for at, change in enumerate(self.changes)
-        ]
-
     def __str__(self) -> str:
-        changes = [f"{text} Why: {evidence}" for text, evidence in self.explained_changes()]
+        changes = [
+            f"{change.text} Why: {change.evidence}" + f"\n\n{change.code}\n" * bool(change.code)
+            for change in self.changes
+        ]
         parts = [self.label, self.text]
         lists = {self.changes_heading: changes, "How": self.how, "Notes": self.notes}
         for heading, lines in lists.items():
             if lines:
-                parts.append("\n".join([f"{heading}:", *(f"- {line}" for line in lines)]))
+                parts.append("\n".join([f"{heading}:", *(f"- {line}" for line in lines)]).rstrip())
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:

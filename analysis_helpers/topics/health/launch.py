@@ -56,8 +56,8 @@ _FAULTS = [
     Fault(
         r":6379|[Rr]edis",
         "The simulator lost its connection to the trainer's Redis server",
-        "The trainer had stopped, at its time limit or for lack of memory. Read its log, and go on"
-        " from the last checkpoint",
+        "The trainer had stopped, at its time limit or for lack of memory. Read its log to see"
+        " which, and give the next job more time or more memory",
     ),
     Fault(
         r"No rollout data|code 24\)",
@@ -67,7 +67,7 @@ _FAULTS = [
     Fault(
         r"NaN detected|code 25\)",
         "The loss became NaN",
-        "Lower the learning rate or scale the rewards down, and clone an earlier checkpoint",
+        "Lower the learning rate or scale the rewards down. Only an earlier checkpoint can be cloned",
     ),
     Fault(
         r"endpoint URL|code 31\)",
@@ -87,8 +87,7 @@ _FAULTS = [
     Fault(
         r"Reporting training FAILURE|ExecuteUserScriptError",
         "The trainer crashed",
-        "Read its log just above that line. If that shows no error, suspect a lack of memory."
-        " Then go on from the last checkpoint, if it saved one",
+        "Read its log just above that line. If that shows no error, suspect a lack of memory",
     ),
 ]
 _UNKNOWN = Fault("", "It ended with an error", "Read the log from that line on")

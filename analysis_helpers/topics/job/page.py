@@ -12,6 +12,7 @@ from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.common.wording import listed
 from analysis_helpers.run.platform_limits import beyond_limits
 from analysis_helpers.run.prefixes import copy_name, next_name
+from analysis_helpers.topics.health.trust import failure
 from analysis_helpers.topics.job.custom_files import IN_A_MODEL, NAMES
 from analysis_helpers.topics.job.plan import UNKNOWN_PREFIX, Plan
 from analysis_helpers.topics.job.run_env import is_plain, world_of
@@ -41,6 +42,7 @@ def page(plan: Plan, written: Collection[str], later_clone: bool) -> str:
     return template.render(
         plan=plan,
         step=plan.step,
+        failed=failure(plan.run),
         written=written,
         later_clone=later_clone,
         missing={} if plan.races else missing,

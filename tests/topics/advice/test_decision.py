@@ -182,17 +182,15 @@ def test_starts_move_to_just_before_the_dangerous_corner(simulated):
     assert corner - starts.values["START_POSITION_OFFSET"] * run.track.length == pytest.approx(
         2, abs=0.2
     )
-    assert "a slower entry" in reward.text and "T3" in reward.text
+    assert "its speed is over" in reward.text and "T3" in reward.text
+    (way,) = [
+        line
+        for line in ah.next_step(with_settings(run, platform=None)).how
+        if line.startswith("To clone") and "on AWS" in line
+    ]
+    assert "in the code editor" in way and "Start points and workers cannot" in way
     on_aws = ah.next_step(with_settings(run, platform="droa"))
     assert [change.kind for change in on_aws.changes] == ["reward", "actions"]
-
-
-def test_the_bonus_for_speed_works_as_it_is_worded(simulated):
-    run = simulated(learns=False, exits=0.05, reward="slow", iterations=14)
-    weight = float(ah.next_step(run).changes[0].text.split()[1])
-    gain = run.steps["progress"].diff().fillna(0).clip(lower=0)
-    assert ah.reward_alignment(run).verdict == "pays_slow"
-    assert ah.reward_alignment(run, run.steps["reward"] + weight * gain**2).verdict == "pays_fast"
 
 
 @pytest.mark.parametrize(
@@ -261,6 +259,30 @@ def test_a_job_that_crashed_is_repaired(tmp_path, episodes, when):
     step = ah.next_step(ah.load_run(write(tmp_path, {"a.log": log})))
     assert step.action == "repair" and step.text.endswith(f"It ran out of memory, {when}.")
     assert step.how[0].startswith("Lower the batch size")
+
+
+def test_a_restart_of_a_job_that_failed_has_the_cure_first(tmp_path, reaching):
+    crashed = ah.load_run(write(tmp_path, {"a.log": log_text(drive(3)) + CRASH}))
+    step = ah.next_step(replace(reaching([8] * 25), events=crashed.events))
+    assert step.action == "restart" and step.text.startswith("Fix what made this job fail, then")
+    assert "out of memory" in step.how[0] and "Lower the batch size" in step.how[0]
+
+
+@pytest.mark.parametrize(
+    ("best", "platform", "typed"), [(2, None, False), (1, "drfc", False), (1, "droa", True)]
+)
+def test_numbering_is_explained_only_if_a_number_is_typed(scored, best, platform, typed):
+    run = scored(0, LAP, racing=(0, LAP), checkpoints=files([1, 2, 4], best, 2))
+    metrics = run.metrics.query("phase == 'training' or iteration <= 2")
+    run = replace(run, metrics=metrics.assign(progress=99 + (metrics["iteration"] == best)))
+    step = ah.next_step(with_settings(run, platform=platform, first_checkpoint=None))
+    assert ("do not type 2: type 3 plus" in str(step)) == ("PREFIX is" in str(step)) == typed
+
+
+def test_an_early_checkpoint_is_explained(scored):
+    for best, early in (2, True), (18, False):
+        step = ah.next_step(scored(0, 10 - (np.arange(20) == best), checkpoints=files([best, 19])))
+        assert step.checkpoint == best and ("is an early one" in str(step)) == early
 
 
 def test_of_several_tracks_the_weakest_gets_more_practice_and_places_name_theirs(simulated):

@@ -83,7 +83,10 @@ def check_decision(run, found, step):
     assert "still learning" not in step.text or trends[0] == "improving"
     assert "getting faster" not in step.text or trends[1] == "improving"
     assert "getting slower" not in step.text or trends[1] == "worsening"
+    assert len({change.evidence for change in step.changes}) == len(step.changes)
     for change in step.changes:
+        assert bool(change.code) == (change.kind == "reward")
+        assert not re.search(r"\d-\d", re.sub(r"\(waypoints .*?\)", "", change.evidence)), change
         assert "bonus for speed" not in change.name or verdict["reward_alignment"] == "pays_slow"
         assert "higher" not in change.name or change.kind != "actions" or step.action == "race"
 
