@@ -70,14 +70,19 @@ class Situation(NamedTuple):
 
 
 def next_step(
-    run: Run, laps: int = LAPS, penalty: float | None = None, *, sectors: Sectors | None = None
+    run: Run,
+    laps: int = LAPS,
+    penalty: float | None = None,
+    *,
+    sectors: Sectors | None = None,
+    discount: float | None = None,
 ) -> NextStep:
     """What to do with this model now: `.action`, `.checkpoint`, `.changes` and `.text`.
 
     The race has `laps` laps. Each exit costs `penalty` seconds, or by default what the source says.
     Any job gets an answer, even one that crashed or has only metrics. docs/advice.md has the rules.
     """
-    run = with_options(run, sectors)
+    run = with_options(run, sectors, discount)
     race = race_format(run, laps, penalty)
     found = findings(run, laps=laps, penalty=penalty).set_index("topic")
     table, number, failed = None, None, failure(run)

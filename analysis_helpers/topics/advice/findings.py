@@ -40,7 +40,9 @@ TOPICS = {
     "completion_trend": Topic(
         completion_finding, "Getting safer?", "its trend in safety", training_only=True
     ),
-    "pace_trend": Topic(pace_finding, "Getting faster?", "its trend in pace", training_only=True),
+    "pace_trend": Topic(
+        pace_finding, "Getting faster?", "its trend in pace", training_only=True, one_track=True
+    ),
     "checkpoint": Topic(
         checkpoint_finding,
         "Which checkpoint?",
@@ -52,7 +54,11 @@ TOPICS = {
     "time_loss": Topic(time_loss_finding, "Where is it slow?", "where it is slow", one_track=True),
     "exits": Topic(exits_finding, "Where does it fail?", "where it fails", one_track=True),
     "reward_alignment": Topic(
-        alignment_finding, "What is rewarded?", "what is rewarded", training_only=True
+        alignment_finding,
+        "What is rewarded?",
+        "what is rewarded",
+        training_only=True,
+        one_track=True,
     ),
     "actions": Topic(actions_finding, "Do the actions fit?", "its actions"),
     "steering": Topic(steering_finding, "Does it weave?", "whether it weaves"),

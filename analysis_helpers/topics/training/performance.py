@@ -16,6 +16,7 @@ MIN_TIMED_SECONDS = 0.5  # At speed, in an iteration. Less is a few steps of the
 # Metrics are saved more often than traces, so they are often this many iterations ahead.
 METRICS_LEAD = 2
 MIN_TRACED_SHARE = 0.5  # Of the iterations. With less, the traces miss the whole later half.
+MOST_MISSED = 2  # Iterations. So few that a worker lacks are left out, and with more, the worker.
 MAX_BLOCKS = 24  # Pooling a long run also weakens the correlation between neighbours.
 LATE_EPISODES = 80  # Enough to fix an exit rate to about a fifth.
 BLOCK_EPISODES = 8  # The fewest whose exit rate is worth a point on a trend.
@@ -82,12 +83,28 @@ def performance_of(run: Run) -> pd.DataFrame:
 
 
 def _from_traces(run: Run, pace: Pace) -> pd.DataFrame:
-    times = pd.DataFrame({"seconds": pace.seconds, "usual": pace.usual})
-    sums = times.groupby(run.episodes["iteration"].to_numpy()).sum()
+    alike = _same_tracks(run)
+    episodes = run.episodes[alike]
+    times = pd.DataFrame({"seconds": pace.seconds, "usual": pace.usual})[alike]
+    sums = times.groupby(episodes["iteration"].to_numpy()).sum()
     sums = sums.where(sums["usual"] > MIN_TIMED_SECONDS)
-    return tally(run.episodes).assign(
+    return tally(episodes).assign(
         lap_time=pace.lap * sums["seconds"] / sums["usual"], variance=pace.noise / sums["usual"]
     )
+
+
+def _same_tracks(run: Run) -> np.ndarray:
+    """A mask of episodes that gives every iteration the same workers, if their tracks differ.
+
+    Otherwise a worker that stops on the easier track would look like a collapse.
+    """
+    workers, iterations = run.episodes["worker"], run.episodes["iteration"]
+    if workers.nunique() == 1 or len(run.tracks) < 2:
+        return np.ones(len(workers), bool)
+    driven = iterations.groupby(workers).transform("nunique")
+    stayed = driven >= driven.max() - MOST_MISSED
+    present = workers.where(stayed).groupby(iterations).transform("nunique")
+    return (stayed & (present == present.max())).to_numpy()
 
 
 @per_run

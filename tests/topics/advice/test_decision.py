@@ -297,6 +297,14 @@ def test_of_several_tracks_the_weakest_gets_more_practice_and_places_name_theirs
     assert ah.race_forecast(run)["exits"].mean() == own["exits"].mean()
 
 
+@pytest.mark.parametrize("last", [8, 12])
+def test_a_worker_that_stops_on_the_easy_track_is_no_collapse(simulated, last):
+    layouts = {"workers": 2, "layouts": ("circuit", "loop"), "weak_layout": "loop", "weak_by": 200}
+    run = simulated(learns=False, exits=0.1, iterations=14, **layouts)
+    part = run.select(episodes=(run.episodes["worker"] == 1) | (run.episodes["iteration"] <= last))
+    assert not collapses(part) and "less safe" not in ah.next_step(part).text
+
+
 def test_crashes_and_going_off_are_counted_apart(scored):
     run = scored(np.r_[HALVING[:-4], [2.0] * 4], episodes=400)
     step = ah.next_step(replace(run, metrics=run.metrics.assign(crashes=run.metrics["resets"] / 4)))
