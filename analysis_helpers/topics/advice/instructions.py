@@ -35,6 +35,8 @@ def how(
         return
     if action == "continue":
         yield "If the job has ended, clone its last checkpoint with no changes."
+    if action == "repair" and number is not None:
+        yield "To train it further after that, clone it."
     if action == "restart":
         yield from _on_platforms(
             run,
@@ -43,8 +45,6 @@ def how(
         )
     if number is None:
         return
-    if action == "repair":
-        yield "Then go on from its last checkpoint, if that drives well."
     if action == "clone":
         yield from _to_clone(run, number, alias, changes)
     meanwhile = "" if action == "race" else " meanwhile"

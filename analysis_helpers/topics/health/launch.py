@@ -67,7 +67,7 @@ _FAULTS = [
     Fault(
         r"NaN detected|code 25\)",
         "The loss became NaN",
-        "Lower the learning rate or scale the rewards down. Only an earlier checkpoint can be cloned",
+        "Lower the learning rate or scale the rewards down, and avoid the latest checkpoint",
     ),
     Fault(
         r"endpoint URL|code 31\)",

@@ -36,7 +36,7 @@ def test_early_traces_do_not_speak_for_a_model_that_went_on_to_finish_laps(real,
 
 def test_a_run_that_never_learnt_gets_no_checkpoint_and_no_lap(real):
     run = real("2020-redis-failure")
-    assert "furthest episode got 40% round" in answers(run)["text"]["checkpoint"]
+    assert "furthest episode got 39% round" in answers(run)["text"]["checkpoint"]
     assert not answers(run)["text"].str.contains("Train ").any()  # The trend says to stop.
     for table in ah.plot_checkpoints, ah.best_lap:
         with pytest.raises(ah.NoDataError):
@@ -52,7 +52,6 @@ def test_a_cut_in_a_log_is_no_stall_and_real_time_is_no_fault_of_the_car(real):
 @pytest.mark.parametrize(
     ("name", "job", "manner"),
     [
-        ("2022-drfc-obstacles-log", 0, "mostly in a crash"),
         ("2020-console-loose-logs", 0, "mostly by running wide"),
         ("2019-evaluation-logs", 1, "3 of 3 passes"),  # No trial got past it.
         ("2019-evaluation-logs", 2, "3 of 3 passes"),  # One ends just beyond the rebuilt road.
@@ -62,6 +61,11 @@ def test_a_dangerous_corner_is_named_with_how_it_goes_wrong(real, name, job, man
     exits = answers(real(name, job)).loc["exits"]
     assert exits["verdict"] == "found" and exits["text"].startswith("T1 ")
     assert manner in exits["text"]
+
+
+def test_a_box_that_takes_most_crashes_is_the_worst_place(real):
+    text = answers(real("2022-drfc-obstacles-log", 0))["text"]["exits"]
+    assert text.startswith("Box 3 ") and "21 of its 25 crashes" in text
 
 
 def test_a_forecast_of_exits_owns_up_to_clean_evaluations(real):

@@ -133,8 +133,11 @@ def test_real_runs(samples, source, verdict, used):
     assert used in found["text"]
 
 
-def test_a_reliable_model_that_weaves_is_offered_a_cure(tmp_path):
-    run = driven(tmp_path, weave=(20, 20), period=6, evaluation_laps=3)
+@pytest.mark.parametrize(("degrees", "cured"), [(20, False), (30, True)])
+def test_a_weave_is_offered_a_cure_if_it_costs_time(tmp_path, degrees, cured):
+    run = driven(tmp_path, weave=(degrees, degrees), period=12 if cured else 6, evaluation_laps=3)
+    assert finding(run)["verdict"] == "found"
+    assert (steering_table(run)["extra_time"].sum() >= 0.1) == cured
     changes = for_pace(run, reliable=False)
-    assert [change.name for change in changes] == ["a reward for smooth steering"]
-    assert "S1 (waypoints" in changes[0].text
+    assert [change.name for change in changes] == ["a reward for smooth steering"] * cured
+    assert all("S1 (from waypoint" in change.text for change in changes)

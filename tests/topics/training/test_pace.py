@@ -46,12 +46,13 @@ def test_a_lap_with_a_reset_is_an_exit_and_no_clean_lap():
     rows = {
         "iteration": 0,
         "resets": [0, 2, 1],
+        "crashes": [0, 1, 0],
         "outcome": ["lap_complete", "lap_complete", "crashed"],
         "progress": [100, 100, 50],
         "complete": [True, True, False],
         "time": [10, 16, 7],
     }
-    expected = {"episodes": 3, "exits": 4, "driven": 2.5, "finished": 1, "time": 10}
+    expected = {"episodes": 3, "exits": 4, "crashes": 2, "driven": 2.5, "finished": 1, "time": 10}
     assert tally(pd.DataFrame(rows)).iloc[0].to_dict() == expected
 
 
