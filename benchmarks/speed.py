@@ -1,7 +1,7 @@
 """Time Pitwall against deepracer-utils on the same files, and print the tables of docs/speed.md.
 
 Run `make bench` with PITWALL_SAMPLES set to the folder of real logs. It takes under ten minutes
-and 4 GB of scratch disk, and runs on Linux and macOS.
+and 6 GB of scratch disk, and runs on Linux and macOS.
 """
 
 import argparse
