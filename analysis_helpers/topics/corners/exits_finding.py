@@ -159,11 +159,12 @@ def _too_few(ranked: pd.DataFrame, exits: int, did: str) -> str:
 
 
 def _everywhere(run: Run, worst: pd.Series, did: str) -> str:
-    text = f"It seldom gets far enough for one place to stand out. {did}"
+    text = f"It fails too often for one place to stand out. {did}"
     if run.kind == "training":  # A race goes on after an exit.
         text += f", after {recent(run)['progress'].mean():.0f}% of a lap on average"
     if worst["passes"] >= MIN_PASSES:
-        text += f"; {place(worst)} ended {_share(worst)}"
+        exits, passes = exit_rates(run).drop(worst.name)[["exits", "passes"]].sum()
+        text += f"; {place(worst)} ended {_share(worst)}, against {exits} of {passes} elsewhere"
     return f"{text}."
 
 

@@ -110,6 +110,14 @@ def test_exits_all_round_the_lap_are_spread(tmp_path, ends, words):
     assert finding.verdict == "spread" and words in finding.text
 
 
+def test_a_car_that_fails_everywhere_has_its_worst_place_set_against_the_rest(tmp_path):
+    # Each episode starts on S1. Half end there, and the others in the corner after it.
+    plans = [Plan(speed=5, end=end) for end in (3.0, 5.0) * 12]
+    text = exits_finding(planted_run(tmp_path, plans, 1)).text
+    assert text.startswith("It fails too often for one place to stand out.")
+    assert "ended 12 of 12 passes (100%, 76-100), against 12 of " in text
+
+
 def test_no_exits_is_safe_only_after_enough_laps(tmp_path):
     finding = exits_finding(planted_run(tmp_path / "a", [Plan(speed=6)] * 12))
     assert finding.verdict == "none"
