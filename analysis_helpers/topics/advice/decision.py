@@ -240,7 +240,8 @@ def _exits_change(run: Run) -> str:
 
 def _lap_change(run: Run) -> str:
     before, after = lap_time_trend(run).ends
-    return f"a lap takes {after:.2f} s, {'down' if after < before else 'up'} from {before:.2f} s"
+    way = "down" if after < before else "up"
+    return f"once up to speed, a lap takes {after:.2f} s, {way} from {before:.2f} s"
 
 
 def _most_gain(now: Situation) -> str:

@@ -45,7 +45,7 @@ def updates(kl=0.02, entropy=2.0):
             "goes off the track 2.0 times a lap in training, down from 4.0",
         ),
         (HALVING, SLOWER, "continue", "still learning"),
-        (1.0, FASTER, "continue", "a lap takes 9.00 s, down from 10.00 s"),
+        (1.0, FASTER, "continue", "once up to speed, a lap takes 9.00 s, down from 10.00 s"),
         (DOUBLING / 2, FASTER, "clone", "2.0 times a lap in training, up from 1.0"),
         (DOUBLING / 16, FASTER, "continue", "getting faster"),  # Exits are too few to matter.
         (HALVING / 12, SLOWER, "race", "getting slower"),
