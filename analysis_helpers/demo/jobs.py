@@ -26,7 +26,7 @@ def _plan(scenario: Scenario) -> pd.DataFrame:
                 episode = iteration * count + trial
                 start = (worker / scenario.workers + 0.05 * episode) % 1
                 rows.append((iteration, worker, episode, trial + 1, False, start))
-            for trial in range(scenario.eval_episodes * (worker == 0)):
+            for trial in range(scenario.eval_episodes if worker == 0 else 0):
                 rows.append((iteration, 0, (iteration + 1) * count - 1, trial + 1, True, 0.0))
     columns = ["iteration", "worker", "episode", "trial", "greedy", "start"]
     return pd.DataFrame(rows, columns=columns)

@@ -18,6 +18,7 @@ SAMPLE_EPISODES = 100  # Enough to meet every box.
 MAX_BOXES = 200  # The longest track has no room for more.
 # Evenly spaced boxes begin at MIN_DISTANCE_BETWEEN_OBSTACLES and end this far before the line.
 USUAL_START, END_GAP = 2.0, 1.0
+PERCENT_ERA = 2026  # From this `Settings.era` on, that setting is taken as percent of the lap.
 ALONE = (None, "TIME_TRIAL", "OBJECT_AVOIDANCE")  # The races with no other car.
 CARS, RANDOM_BOXES = "other cars", "boxes placed at random"
 
@@ -127,7 +128,8 @@ def _boxes(
     start = stated if isinstance(stated, int | float) else USUAL_START
     # Early simulators read it as metres, and later ones as percent of the lap. Logs do not name
     # their version, so the driving decides, and on a tie the era.
-    starts = [start, start / 100 * track.length][:: -1 if (run.settings.era or 0) >= 2026 else 1]
+    as_percent = start / 100 * track.length
+    starts = (as_percent, start) if (run.settings.era or 0) >= PERCENT_ERA else (start, as_percent)
     lanes = np.resize([INNER, OUTER], count)
     end = track.length - END_GAP
     choices = [place_boxes(track, np.linspace(first, end, count), lanes) for first in starts]

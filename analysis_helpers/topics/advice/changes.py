@@ -92,7 +92,7 @@ def _even_starts(run: Run) -> Change | None:
         "more start points",
         "Start the episodes all round the lap: set DR_TRAIN_CHANGE_START_POSITION=True and "
         f"DR_TRAIN_ROUND_ROBIN_ADVANCE_DIST={EVEN_ADVANCE}.",
-        f"N{fault[1:]}.",
+        f"{fault.capitalize()}.",
         {"CHANGE_START_POSITION": True, "ROUND_ROBIN_ADVANCE_DIST": EVEN_ADVANCE},
     )
 

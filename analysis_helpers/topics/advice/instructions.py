@@ -16,7 +16,7 @@ from analysis_helpers.topics.training.collapses import last_collapse
 
 NOTABLE_GAP = 0.1  # Seconds a race. A checkpoint that is quicker by less is not worth a footnote.
 ALL_KEPT = 4  # Checkpoints. Of so few, none is early.
-ON_CLOUD, ON_AWS = "In DeepRacer-for-Cloud", "In DeepRacer on AWS"
+ON_CLOUD, ON_AWS = "DeepRacer-for-Cloud", "DeepRacer on AWS"
 # Where each kind of change goes in DeepRacer on AWS's form. It has no field for the others.
 IN_THE_FORM = {
     "actions": "the speeds under Action space",
@@ -70,8 +70,7 @@ def _on_platforms(run: Run, on_cloud: str, on_aws: str, purpose: str = "") -> It
     ways = {"drfc": (ON_CLOUD, on_cloud), "droa": (ON_AWS, on_aws)}
     own = [ways[run.settings.platform]] if run.settings.platform in ways else ways.values()
     for platform, way in own:
-        where = f"{purpose} i{platform[1:]}" if purpose else platform
-        yield f"{where}, {way}"
+        yield f"{purpose} in {platform}, {way}" if purpose else f"In {platform}, {way}"
 
 
 def _copy(number: int) -> str:
@@ -98,10 +97,12 @@ def _to_clone(
     run: Run, number: int, alias: str | None, changes: tuple[Change, ...]
 ) -> Iterator[str]:
     parent = f"this model's folder in the bucket, DR_LOCAL_S3_PRETRAINED_CHECKPOINT={alias}"
+    copy_first = ""
+    if alias is None:
+        copy_first, parent = f"{_copy(number)}. Then ", "that prefix"
     on_cloud = (
-        f"{'' if alias else _copy(number) + '. Then '}set DR_LOCAL_S3_PRETRAINED=True, "
-        f"DR_LOCAL_S3_PRETRAINED_PREFIX to {parent if alias else 'that prefix'}, and a new "
-        "DR_LOCAL_S3_MODEL_PREFIX."
+        f"{copy_first}set DR_LOCAL_S3_PRETRAINED=True, DR_LOCAL_S3_PRETRAINED_PREFIX to {parent}, "
+        "and a new DR_LOCAL_S3_MODEL_PREFIX."
     )
     on_aws = "clone the model." if alias == "best" else f"{_import(number)} Clone that."
     return _on_platforms(

@@ -1,6 +1,5 @@
 """What the simulator does with checkpoints: which it calls best and last, and which it keeps."""
 
-import numpy as np
 import pandas as pd
 
 from analysis_helpers.run.parts import job_metrics
@@ -31,7 +30,7 @@ def simulator_choice(run: Run) -> float:
 
 
 def alias_of(run: Run, number: int | None) -> str | None:
-    """ "best" or "last", if the simulator surely calls this checkpoint so.
+    """The name, "best" or "last", if the simulator surely calls this checkpoint so.
 
     Its last is the latest to be evaluated. Without the evaluations there may be only the log's
     lagging word for either, and a wrong name would silently race another checkpoint.
@@ -55,20 +54,26 @@ def _deleted(run: Run, number: int) -> bool:
 def existence(run: Run, numbers: pd.Series) -> pd.DataFrame:
     """For these checkpoints, `on_disk` as the source says, and `kept`, which is never missing."""
     on_disk = _on_disk(run, numbers)
-    newest = np.fmax(numbers.max(), run.checkpoints["checkpoint"].max() - 1)
-    # A part of a job may stop before the job did.
-    beyond = [*job_metrics(run)["iteration"].nlargest(1) - 1, *(n for _, n in run.left_out)]
-    newest = max([newest, *np.add(beyond, run.settings.first_checkpoint or 0)])
-    by_rule = (numbers > newest - NEWEST_KEPT) | (numbers == simulator_choice(run))
+    is_recent = numbers > _last_driven(run, numbers) - NEWEST_KEPT
+    by_rule = is_recent | (numbers == simulator_choice(run))
     return pd.DataFrame({"on_disk": on_disk, "kept": on_disk.fillna(by_rule).astype(bool)})
+
+
+def _last_driven(run: Run, numbers: pd.Series) -> int:
+    """The last checkpoint to drive in the whole job, of which `numbers` may be an early part."""
+    first = run.settings.first_checkpoint or 0
+    left_out = [first + iteration for _, iteration in run.left_out]
+    # The newest that was saved, or that the metrics name, may not have driven yet.
+    saved, in_metrics = run.checkpoints["checkpoint"], first + job_metrics(run)["iteration"]
+    before_newest = [known.max() - 1 for known in (saved, in_metrics) if len(known)]
+    return max([numbers.max(), *left_out, *before_newest])
 
 
 def _on_disk(run: Run, numbers: pd.Series) -> pd.Series:
     """A source that shows any checkpoint to exist shows all that do: one that it omits is gone."""
     files = run.checkpoints.set_index("checkpoint")["on_disk"].astype("boolean")
-    return files.reindex(numbers, fill_value=False if files.any() else pd.NA).set_axis(
-        numbers.index
-    )
+    if_omitted = False if files.any() else pd.NA
+    return files.reindex(numbers, fill_value=if_omitted).set_axis(numbers.index)
 
 
 def _flagged(run: Run, column: str) -> float:

@@ -17,6 +17,10 @@ class Change:
     values: dict[Any, Any] = field(default_factory=dict)
     code: str = ""  # Lines to paste into the reward function, indented for its body.
 
+    def __str__(self) -> str:
+        words = f"{self.text} Why: {self.evidence}"
+        return f"{words}\n\n{self.code}\n" if self.code else words
+
 
 @dataclass(frozen=True)
 class NextStep:
@@ -36,11 +40,7 @@ class NextStep:
         return "To go faster afterwards, in a clone" if self.action == "race" else "What to change"
 
     def __str__(self) -> str:
-        changes = [
-            f"{change.text} Why: {change.evidence}" + f"\n\n{change.code}\n" * bool(change.code)
-            for change in self.changes
-        ]
-        parts = [self.label, self.text]
+        parts, changes = [self.label, self.text], [str(change) for change in self.changes]
         lists = {self.changes_heading: changes, "How": self.how, "Notes": self.notes}
         for heading, lines in lists.items():
             if lines:

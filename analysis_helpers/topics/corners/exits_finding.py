@@ -83,7 +83,7 @@ def _by_box(run: Run, said: str | None = None) -> str:
     each = [
         f"{b.section} in {b.crashes} of {counted(b.passes, 'pass')}" for b in boxes.itertuples()
     ]
-    return f" It {'also ' * bool(said)}hit {listed(each)}." if each else ""
+    return f" It {'also hit' if said else 'hit'} {listed(each)}." if each else ""
 
 
 def _ranked(run: Run) -> pd.DataFrame:

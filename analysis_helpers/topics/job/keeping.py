@@ -157,5 +157,6 @@ def _job_name(run: Run) -> str:
 
 def _lacks(files: dict[str, bytes]) -> str:
     lacking = [path for path in IN_A_MODEL.values() if path not in files]
-    lacking += ["metrics"] * (not any(path.startswith("metrics/") for path in files))
+    if not any(path.startswith("metrics/") for path in files):
+        lacking.append("metrics")
     return f" The source has no {listed(lacking)}: add that before you use it." if lacking else ""

@@ -79,8 +79,8 @@ def _other_files(folder: Folder) -> dict[File, str]:
         if inner in IN_A_MODEL.values():
             found.setdefault(inner, file)
         elif _TRAINING_METRICS.fullmatch(file.name):
-            below = "training/" * file.name.startswith("training-")
-            found.setdefault(f"metrics/{below}{file.name}", file)
+            place = "metrics/training" if file.name.startswith("training-") else "metrics"
+            found.setdefault(f"{place}/{file.name}", file)
     return {file: place for place, file in found.items()}
 
 

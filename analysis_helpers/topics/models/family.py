@@ -82,9 +82,9 @@ def _changes(parent: Run, clone: Run, names: dict[Run, str]) -> dict[str, str]:
         "action ranges" if clone.settings.continuous else counted(len(actions), "action")
     )
     named = list(settings) if len(settings) <= MOST_NAMED else [counted(len(settings), "setting")]
-    changed = [*["reward"] * bool(diff), *[actions_words] * bool(actions), *named]
+    changed = [name for name, differs in (("reward", diff), (actions_words, actions)) if differs]
     return {
-        "changes": listed(changed) or ("nothing known" if unknown else "nothing"),
+        "changes": listed(changed + named) or ("nothing known" if unknown else "nothing"),
         "settings_changed": "\n".join(f"{name}: {change}" for name, change in settings.items()),
         "actions_changed": "\n".join(f"{name}: {change}" for name, change in actions.items()),
         "reward_diff": diff,

@@ -134,8 +134,9 @@ def _accepted(run: Run, source: str, fresh_copy: Callable[[], Function]) -> Chec
 
 
 def _itemised(lead: str, items: list[str]) -> str:
-    more = [f"and {len(items) - MOST_SHOWN} more"] * (len(items) > MOST_SHOWN)
-    return "\n".join([lead, *items[:MOST_SHOWN], *more])
+    if len(items) > MOST_SHOWN:
+        items = [*items[:MOST_SHOWN], f"and {len(items) - MOST_SHOWN} more"]
+    return "\n".join([lead, *items])
 
 
 def _within_limit(run: Run, rewards: pd.Series) -> Check:

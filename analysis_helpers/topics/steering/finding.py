@@ -60,10 +60,11 @@ def _found(run: Run, where: str, sample: Sample, weave: Interval, rows: pd.DataF
 
 def _figures(run: Run, sample: Sample, weave: Interval) -> str:
     flips = sample.passes["flips"].sum() / (sample.passes["steps"] - 1).sum()
+    beyond = " beyond the random part" if sample.exploring else ""
     return (
         f"In {sample.source}{which_track(run)}, its steering there swings by "
         f"{weave.estimate:.1f}° each way ({between(weave.low, weave.high)})"
-        f"{' beyond the random part' * sample.exploring}, and changes side on {flips:.0%} of steps"
+        f"{beyond}, and changes side on {flips:.0%} of steps"
     )
 
 
@@ -101,4 +102,4 @@ def _change(before: pd.DataFrame, after: pd.DataFrame) -> int:
     """1 or -1 if the swing of these passes differs both clearly and notably, and else 0."""
     first, second = variance_of(before, True), variance_of(after, True)
     notable = abs(second.value**0.5 - first.value**0.5) >= NOTABLE_CHANGE
-    return welch_interval(second, first).sign * notable
+    return welch_interval(second, first).sign if notable else 0
