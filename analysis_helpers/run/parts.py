@@ -62,11 +62,6 @@ def job_metrics(run: Run) -> pd.DataFrame:
     return run.metrics if run.job_metrics is None else run.job_metrics
 
 
-def on_each_track(run: Run) -> dict[str, Run]:
-    """The part of the run that drove each of `run.tracks`."""
-    return {name: run.select(track=number) for number, name in enumerate(run.tracks)}
-
-
 def _has(table: pd.DataFrame, wanted: dict[str, np.ndarray]) -> np.ndarray:
     """Mask of the rows that have a wanted value in each of these columns that the table has."""
     mask = np.full(len(table), True)

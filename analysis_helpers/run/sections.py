@@ -20,6 +20,11 @@ def track_of(run: Run) -> Track:
     return run.track
 
 
+def waypoint_at(track: Track, distance: np.ndarray | float) -> np.ndarray:
+    """The last waypoint at or before each distance, which may lie beyond either end of the lap."""
+    return track.distances.searchsorted(np.mod(distance, track.length), "right") - 1
+
+
 def which_track(run: Run) -> str:
     """Such as " on Monaco reversed", for a text about `run.track`. Empty if it has no other."""
     return f" on {run.placement.names[0]}" if len(run.placement.tracks) > 1 else ""

@@ -39,6 +39,11 @@ class Settings:
     private_names: frozenset[str] = field(default=frozenset(), repr=False)
 
     @property
+    def on_aws(self) -> bool:
+        """It ran on the console or DeepRacer on AWS, which treat checkpoints alike."""
+        return self.platform in ("console", "droa")
+
+    @property
     def space(self) -> ActionSpace:
         """`action_space` as one type, whichever kind it is."""
         return ActionSpace.from_metadata(self.action_space)

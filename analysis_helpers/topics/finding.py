@@ -15,6 +15,7 @@ from analysis_helpers.run.selection import iteration_span, select_episodes
 NO_NUMBER = Interval(np.nan, np.nan, np.nan)
 # Episodes: enough to compare corners, yet few enough to be quick and to show the model as it is.
 FEWEST_RECENT, MOST_RECENT = 100, 800
+FALSE_ALARMS = 0.05  # The level of a test that picks the worst of several, over them all.
 MIN_GROUPS = 8  # With fewer, a t interval is too wide to be of use.
 
 

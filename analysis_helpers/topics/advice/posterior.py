@@ -26,6 +26,7 @@ from analysis_helpers.topics.advice.race_format import Race
 from analysis_helpers.topics.finding import on_main_track
 from analysis_helpers.topics.training.pace import NOISE_PRIOR_FREEDOM, Pace
 from analysis_helpers.topics.training.performance import (
+    FIRST_ITERATIONS,
     flying_laps,
     late_tally,
     pace_or_usual,
@@ -45,7 +46,6 @@ POWERS = np.linspace(-0.5, 1.3, 37)  # Three standard deviations either way.
 POWER_OVERDISPERSION = 2
 
 # Exploring starts from what the first iterations show, with a prior too wide to matter.
-FIRST_ITERATIONS = 3
 FIRST_EXITS_SD, FIRST_LAP_SD = 1.5, 0.3
 # A typical change in the logarithm between iterations. These are rough: the smoother lets the
 # data choose from a thirtieth of each to over one and a half times it.

@@ -18,7 +18,7 @@ def simulator_choice(run: Run) -> float:
     """
     restored = _flagged(run, "restored")
     # DeepRacer-for-Cloud restores the last unless told otherwise. The others restore the best.
-    if run.settings.platform in ("console", "droa") and pd.notna(restored):
+    if run.settings.on_aws and pd.notna(restored):
         return restored
     named, evaluations = _flagged(run, "best"), _evaluations(run)
     means = _scores(run, evaluations).groupby(evaluations["checkpoint"]).mean().dropna()

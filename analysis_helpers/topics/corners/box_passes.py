@@ -5,7 +5,7 @@ import pandas as pd
 
 from analysis_helpers.run.obstacles import REACH, boxes_of, layouts, nearest_box
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import track_of
+from analysis_helpers.run.sections import track_of, waypoint_at
 from analysis_helpers.topics.corners.passes import passes_of
 from analysis_helpers.topics.corners.stints import Stints
 
@@ -20,7 +20,7 @@ def box_stretches(run: Run) -> pd.DataFrame:
             "kind": "box",
             "direction": "",
             "first_waypoint": track.distances.searchsorted(start),
-            "last_waypoint": track.distances.searchsorted(end, "right") - 1,
+            "last_waypoint": waypoint_at(track, end),
             "start": start,
             "length": 2 * REACH,
         }

@@ -13,7 +13,7 @@ from analysis_helpers.run.obstacles import traffic
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.corners.exits import exit_rates, exit_signs, exits_in
 from analysis_helpers.topics.corners.stints import recent_stints
-from analysis_helpers.topics.finding import Finding, exits_words, place, recent, when
+from analysis_helpers.topics.finding import FALSE_ALARMS, Finding, exits_words, place, recent, when
 from analysis_helpers.topics.training.performance import check_traced, tally
 from analysis_helpers.topics.training.trends import MANY_EXITS
 
@@ -22,9 +22,8 @@ SPREAD_EXITS = 20  # Fewer cannot show that they are spread.
 MIN_PASSES = 10  # The rate of fewer is not worth quoting, or comparing with.
 MOSTLY = 0.75  # The share of a section's passes or exits that is called most of them.
 
-# A section stands out if all these hold.
+# A section stands out if it passes a test at the level FALSE_ALARMS, and these hold.
 MIN_EXITS = 4  # Fewer can be one checkpoint's bad luck.
-FALSE_ALARMS = 0.05  # The test's level, over all sections together.
 MIN_RATE_RATIO = 1.5  # With thousands of passes, differences too small to act on pass the test.
 # Or if it has every exit, this many, and ends most passes. Then few get by to be compared with.
 BLOCKING_EXITS = 3

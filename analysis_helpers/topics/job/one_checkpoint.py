@@ -34,10 +34,7 @@ def model_of_checkpoint(
     cleaner = Cleaner(run.settings.private_names)
     files |= {IN_A_MODEL[key]: data for key, data in custom_files(run.settings, cleaner).items()}
     places = _other_files(folder)
-    for file, data in read_all(list(places)):
-        if isinstance(data, PitwallError):
-            raise UnreadableError(f"{file.name}: {data}")
-        files[places[file]] = data
+    files |= {places[file]: data for file, data in _read(list(places))}
     if IN_A_MODEL[METADATA] in files:  # DeepRacer on AWS looks for it at the top.
         files[METADATA] = files[IN_A_MODEL[METADATA]]
     files["training_params.yaml"] = _training_params(run, cleaner)
@@ -62,10 +59,15 @@ def _weights(number: int, listed: list[File]) -> tuple[str, list[File]]:
     )
 
 
-def _read_whole(files: list[File], listing: Listing) -> Iterable[tuple[File, bytes]]:
+def _read(files: list[File]) -> Iterable[tuple[File, bytes]]:
     for file, data in read_all(files):
         if isinstance(data, PitwallError):
             raise UnreadableError(f"{file.name}: {data}")
+        yield file, data
+
+
+def _read_whole(files: list[File], listing: Listing) -> Iterable[tuple[File, bytes]]:
+    for file, data in _read(files):
         if file.path in listing.changed or len(data) != file.size:
             raise UnreadableError(f"{file.name} is still being written.")
         yield file, data
@@ -88,8 +90,8 @@ def _training_params(run: Run, cleaner: Cleaner) -> bytes:
     """The job's own file names a bucket and an account, and its track as no import accepts it."""
     stated = run.settings.parameters
     values = {name: stated[name] for name in _IMPORTED if name in stated}
-    if world := world_of(run).name:
-        values["WORLD_NAME"] = re.sub("_c?cw$", "", world)
+    if world := world_of(run).undirected_name:
+        values["WORLD_NAME"] = world
     if run.track is not None and not run.track.partial:
         values["TRACK_DIRECTION_CLOCKWISE"] = run.track.clockwise
     lines = (f"{name}: {json.dumps(value)}\n" for name, value in cleaner.settings(values).items())

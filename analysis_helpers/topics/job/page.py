@@ -98,8 +98,8 @@ def _form(plan: Plan) -> Iterator[tuple[str, Any, bool]]:
     old, new, track = plan.run.settings, plan.settings, plan.run.track
     if not plan.races:
         yield "Model name", next_name(plan.name), False
-    if name := world_of(plan.run).name:
-        yield "Track", re.sub("_c?cw$", "", name), False
+    if name := world_of(plan.run).undirected_name:
+        yield "Track", name, False
     if track is not None and not track.partial:
         yield "Track direction", "Clockwise" if track.clockwise else "Counterclockwise", False
     if new.race_type:

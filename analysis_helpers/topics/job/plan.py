@@ -74,7 +74,7 @@ class Plan:
 
     @property
     def trained_elsewhere(self) -> bool:
-        return self.run.settings.platform in ("console", "droa")
+        return self.run.settings.on_aws
 
     @property
     def name(self) -> str:

@@ -49,6 +49,11 @@ class World(NamedTuple):
     name: str | None
     backwards: bool | None
 
+    @property
+    def undirected_name(self) -> str:
+        """As DeepRacer on AWS lists it, with the direction a setting of its own. It may be ""."""
+        return re.sub("_c?cw$", "", self.name or "")
+
 
 def is_plain(value: Any) -> bool:
     """Whether a value can stand unquoted in run.env or a command."""

@@ -16,6 +16,7 @@ from analysis_helpers.common.wording import between
 from analysis_helpers.run.platform_limits import DISCRETE_SPEED
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import track_of
+from analysis_helpers.run.steps import STEP_SECONDS
 from analysis_helpers.topics.reward.function import RewardError
 from analysis_helpers.topics.reward.params import called
 from analysis_helpers.topics.reward.replay import Steps
@@ -33,8 +34,7 @@ SIDES = "left", "right"
 CENTRE = 0.02  # As a share of the track's width. No real car is at exactly 0.
 EDGES = (0.25, 0.36, 0.47)  # Several, since a function may pay for one band only.
 LAP_SPEEDS = (DISCRETE_SPEED.high, 3.0, 2.0, 1.3)  # m/s. A bonus may have a tier for each.
-STEPS_PER_SECOND = 15
-FIRST_STEP = 2  # The simulator makes no call on an episode's first.
+FIRST_CALLED_STEP = 2  # The simulator makes no call on an episode's first.
 
 Changes = dict[str, Any]
 Paid = Callable[[Steps], np.ndarray]  # What a fresh copy of the function pays.
@@ -156,13 +156,13 @@ def _drive_fast(run: Run, paid: Paid) -> tuple[str, str]:
         raise NoDataError("This run shows too little of the track to make up a lap.")
     straightest, _ = _range_used(run, "steering")
     for speed in LAP_SPEEDS:
-        count = int(np.ceil(track.length / speed * STEPS_PER_SECOND))
-        share, steps = np.linspace(0, 1, count + 1)[1:], np.arange(count) + FIRST_STEP
+        count = int(np.ceil(track.length / speed / STEP_SECONDS))
+        share, steps = np.linspace(0, 1, count + 1)[1:], np.arange(count) + FIRST_CALLED_STEP
         x, y = track.point_at(share * track.length, CENTRE * track.width).T
         changes = {
             "x": x, "y": y, "progress": 100 * share, "steps": steps, "speed": speed,
             "heading": np.degrees(np.arctan2(np.gradient(y), np.gradient(x))),
-            "sim_time": steps / STEPS_PER_SECOND, "steering_angle": straightest,
+            "sim_time": steps * STEP_SECONDS, "steering_angle": straightest,
             "all_wheels_on_track": True, "is_offtrack": False, "is_crashed": False,
         }  # fmt: skip
         name = f"a made-up lap of {track.length / speed:.1f} s at {speed:g} m/s"

@@ -10,10 +10,9 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import track_of
 from analysis_helpers.run.selection import iteration_span
 from analysis_helpers.topics.corners.exits import exit_table
-from analysis_helpers.topics.finding import Finding, groups_of, recent
+from analysis_helpers.topics.finding import FALSE_ALARMS, Finding, groups_of, recent
 from analysis_helpers.topics.training.performance import tally
 
-FALSE_ALARMS = 0.05  # Shared among the tracks, since the worst of them is picked (Bonferroni).
 WEAK_RATIO = 1.2  # With thousands of episodes, a smaller difference is clear but not worth a job.
 EVEN_RATIO = 1.75  # The tracks are called even only if no larger difference is plausible.
 MIN_EPISODES = 10  # On each track.
@@ -128,6 +127,6 @@ def _rate_ratio(episodes: pd.DataFrame, chosen: pd.Series, tracks: int) -> Inter
     jackknife = (len(ours) - 1) * np.var(without_each)
     poisson = sum(1 / (side["exits"].sum() + HALF_EXIT) for side in (ours, theirs))
     estimate = float(log_rate(ours.sum()) - log_rate(theirs.sum()))
-    level = 1 - 2 * FALSE_ALARMS / tracks  # Only its lower end raises an alarm.
+    level = 1 - 2 * FALSE_ALARMS / tracks  # Bonferroni. Only its lower end raises an alarm.
     found = t_interval(estimate, np.sqrt(max(jackknife, poisson)), len(ours) - 1, level)
     return Interval(*np.exp(found).tolist())

@@ -18,6 +18,7 @@ METRICS_LEAD = 2
 MIN_TRACED_SHARE = 0.5  # Of the iterations. With less, the traces miss the whole later half.
 MOST_MISSED = 2  # Iterations. So few that a worker lacks are left out, and with more, the worker.
 MAX_BLOCKS = 24  # Pooling a long run also weakens the correlation between neighbours.
+FIRST_ITERATIONS = 3  # They show where training began.
 LATE_EPISODES = 80  # Enough to fix an exit rate to about a fifth.
 BLOCK_EPISODES = 8  # The fewest whose exit rate is worth a point on a trend.
 TOO_LITTLE = "The car has not driven most of the lap at speed, so it has no pace to measure."

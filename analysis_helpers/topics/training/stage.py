@@ -7,7 +7,11 @@ import pandas as pd
 
 from analysis_helpers.run.run import Run, per_run
 from analysis_helpers.topics.training.collapses import last_collapse
-from analysis_helpers.topics.training.performance import late_tally, performance_of
+from analysis_helpers.topics.training.performance import (
+    FIRST_ITERATIONS,
+    late_tally,
+    performance_of,
+)
 from analysis_helpers.topics.training.trends import (
     CHANGING,
     LEARNT_CLEARLY,
@@ -22,7 +26,6 @@ from analysis_helpers.topics.training.trends import (
 
 Stage = Literal["collapsed", "stuck", "safer", "faster", "early", "wilder", "slower", "plateau"]
 
-FIRST_ITERATIONS = 3  # They show where it began.
 FEW_EXITS = 0.3  # Per lap while exploring. With fewer, pace matters more to a race than exits do.
 # Real runs that went on to improve stood still for up to 8 iterations of 20 episodes.
 PLATEAU_ITERATIONS, PLATEAU_EPISODES = 12, 240
