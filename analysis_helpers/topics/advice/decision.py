@@ -258,7 +258,8 @@ def _most_gain(now: Situation) -> str:
         [-now.race.laps * seconds * np.expm1(trend.change[:2]) for trend, seconds in at_stake]
     )
     gain = max(likely.sum() + np.linalg.norm(most - likely), 0)
+    bound = (np.floor(10 * gain) + 1) / 10  # Up to the next tenth, so that it stays a bound.
     return (
         f"on this plateau, {exits.iterations} more iterations would save at most "
-        f"{np.floor(10 * gain + 1) / 10:.1f} s a race"
+        f"{bound:.1f} s a race"
     )

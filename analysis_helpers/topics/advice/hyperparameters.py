@@ -13,7 +13,7 @@ from analysis_helpers.topics.training.collapses import last_collapse
 from analysis_helpers.topics.training.performance import pace_or_usual
 
 LATE_UPDATES = 5  # Iterations over which the trainer's figures are averaged.
-HIGH_KL = 0.1  # Nats an update: ten times PPO's usual target.
+USUAL_KL, HIGH_KL = 0.01, 0.1  # Nats an update: PPO's usual target, and ten times that.
 # A spike is this many times the earlier median, in the last iterations before a collapse.
 KL_SPIKE, SPIKE_ITERATIONS = 3, 2
 LOW_ENTROPY = 0.25  # Of an untrained policy's. It has all but stopped exploring.
@@ -31,7 +31,9 @@ def lower_learning_rate(run: Run) -> Change | None:
         return None
     late, evidence = divergence.tail(LATE_UPDATES).mean(), ""
     if late > HIGH_KL:
-        evidence = f"Its updates are too large: KL divergence is {late:.2f}, where 0.01 is usual."
+        evidence = (
+            f"Its updates are too large: KL divergence is {late:.2f}, where {USUAL_KL} is usual."
+        )
     if collapse := last_collapse(run):
         # An update makes the checkpoint that drives the next iteration.
         earlier = divergence.loc[: collapse.first - SPIKE_ITERATIONS - 1].median()

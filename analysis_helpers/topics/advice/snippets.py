@@ -11,6 +11,7 @@ from analysis_helpers.common.wording import listed
 from analysis_helpers.topics.finding import place
 
 HALF, FIFTH = 0.5, 0.2  # Of the reward: for what ends episodes, and for what only costs time.
+GENTLE = 10  # Degrees of steering: a third of full lock, which is enough to hold a straight.
 
 
 class Snippet(NamedTuple):
@@ -26,7 +27,7 @@ class Habit(NamedTuple):
     setup: str = ""  # A line that it needs first.
 
 
-STEERING = Habit("it steers by over 10°", 'abs(params["steering_angle"]) > 10')
+STEERING = Habit(f"it steers by over {GENTLE}°", f'abs(params["steering_angle"]) > {GENTLE}')
 WHEEL_OFF = Habit("a wheel is off the track", 'not params["all_wheels_on_track"]')
 
 

@@ -49,7 +49,11 @@ class CameraModel:
     def label(self) -> str:
         """What charts call it."""
         checkpoint = "" if self.checkpoint is None else f", checkpoint {self.checkpoint}"
-        return self.name + checkpoint + " (simulated)" * self.simulated
+        return self.marked(self.name + checkpoint)
+
+    def marked(self, name: str) -> str:
+        """The name, with a note if the model is simulated."""
+        return f"{name} (simulated)" if self.simulated else name
 
     def at(self, checkpoint: int | str | None) -> "CameraModel":
         """The same model at another checkpoint."""

@@ -92,7 +92,7 @@ def plot_checkpoint_attention(model: Model, frame: Any, action: int | str | None
     _heat_bar(heat, list(axes[0]), "Attention")
     what = f"action {model.actions[action]}" if discrete else f"its {action}"
     figure.suptitle(f"What favours {what}, by checkpoint", x=0.01, ha="left", weight="bold")
-    _name(figure, model, model.name + " (simulated)" * model.simulated, frame)
+    _name(figure, model, model.marked(model.name), frame)
     return figure
 
 

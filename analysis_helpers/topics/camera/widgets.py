@@ -139,9 +139,8 @@ class CameraChoice:
 
     def _view(self, model: CameraModel) -> None:
         self.model_box.value = model.name
-        labels = {
-            f"{n}{' (best)' * (n == model.best)}": n for n in model.checkpoints if n is not None
-        }
+        numbers = [number for number in model.checkpoints if number is not None]
+        labels = {f"{n} (best)" if n == model.best else str(n): n for n in numbers}
         set_options(self.checkpoint_box, labels)
         self.checkpoint_box.value = model.checkpoint
         self.checkpoint_box.layout.display = None if labels else "none"
@@ -161,7 +160,7 @@ class CameraChoice:
         source = self.frames_bar.source
         self._frames.value = frames = load_frames(source, **self.frames_bar.access)
         self.frame_slider.max = len(frames) - 1
-        self.frames_bar.loaded(f"Loaded {frames}." + SIMULATED_FRAMES * (source == "demo"))
+        self.frames_bar.loaded(f"Loaded {frames}." + (SIMULATED_FRAMES if source == "demo" else ""))
 
     def _clear_frames(self) -> None:
         self._frames.value = None

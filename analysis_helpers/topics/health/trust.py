@@ -99,9 +99,9 @@ def _worries(run: Run) -> Iterator[tuple[str, str]]:
     slow = timing[(timing["median_ms"] > SLOW_MEDIAN) | (timing["p95_ms"] > SLOW_TAIL)]
     if len(slow):
         yield _late_steps(run, slow)
-    form = performance_of(run)
-    if not form["traced"].all():
-        traced, last = last_iterations(form)
+    performance = performance_of(run)
+    if not performance["traced"].all():
+        traced, last = last_iterations(performance)
         yield (
             f"the traces stop at iteration {traced}, and the metrics go on to {last}",
             "Most findings need traces: add the later ones",

@@ -96,7 +96,7 @@ def shared_penalty(runs: list[Run], penalty: float | None) -> float | None:
 
 def _common_penalty(races: list[Race]) -> float | None:
     """None if they agree already."""
-    if len({(race.off_track, race.crash * race.has_crashes) for race in races}) < 2:
+    if len({(race.off_track, race.crash if race.has_crashes else 0) for race in races}) < 2:
         return None
     return mode(sorted(race.off_track for race in races))
 

@@ -109,7 +109,7 @@ class Models:
 
     def _subject(self) -> str:
         """Results name the models themselves, so only this is left to say."""
-        return "Simulated data" * any(run.simulated for run in self.runs)
+        return "Simulated data" if any(run.simulated for run in self.runs) else ""
 
     def _open_named(self) -> None:
         jobs = find_runs(self.bar.source, **self.bar.access)
