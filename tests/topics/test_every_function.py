@@ -146,7 +146,10 @@ def test_a_chart_names_its_model_clear_of_its_titles(part, name):
     assert not [text for text in titles if box.overlaps(text.get_window_extent())]
 
 
-@pytest.mark.parametrize("name", sorted(set(takes("sectors")) - {"exit_signs"}))
+# One needs a corner by name, and one pools the sections and names none: see reward/test_plots.py.
+@pytest.mark.parametrize(
+    "name", sorted(set(takes("sectors")) - {"exit_signs", "plot_reward_alignment"})
+)
 def test_sectors_take_the_place_of_corners(whole, name):
     result = call(name, whole, sectors=SECTORS)
     if name in CHARTS:
