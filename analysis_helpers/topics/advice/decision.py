@@ -36,6 +36,7 @@ from analysis_helpers.track.corners import Sectors
 
 COSTLY_EXITS = 0.05  # Of the race time. Above it, exits are the first thing to work on.
 FEWEST_MORE, MOST_MORE = 10, 50  # Iterations to train before looking again.
+LEARNING = ("safer", "faster", "early")  # The stages in which more training is worth its cost.
 STATES = {
     "safer": "is still learning",
     "faster": "is still getting faster",
@@ -164,18 +165,15 @@ def _for_training(now: Situation) -> Plan:
         if not (run.settings.first_checkpoint and now.raceable):  # A clone may inherit real skill.
             first = "Fix what made this job fail, then" if failure(run) else "Stop, and"
             return Plan("restart", f"{first} start a new model{_with(cures)}.", why, cures)
-    elif stage in ("safer", "faster", "early"):
-        verdicts = now.found["verdict"][["pace_trend", "reward_alignment"]].tolist()
-        if not (now.raceable and verdicts == ["worsening", "pays_slow"]):
-            more = _more_iterations(run)
-            return Plan(
-                "continue", f"Keep training as it is, for about {more} more iterations.", why
-            )
-        cures = changes.for_pace(run, reliable=False)
-        why = f"It is getting slower, and its reward pays for that: {_lap_change(run)}."
     elif stage in ("plateau", "slower") and _is_reliable(now):
         cures = changes.for_pace(run, reliable=True)
         return Plan("race", f"Stop training, and race {now.checkpoint}.", why, cures)
+    elif stage in (*LEARNING, "slower") and _is_paid_to_slow(now):
+        cures = changes.for_pace(run, reliable=False)
+        why = f"It is getting slower, and its reward pays for that: {_lap_change(run)}."
+    elif stage in LEARNING:
+        more = _more_iterations(run)
+        return Plan("continue", f"Keep training as it is, for about {more} more iterations.", why)
     else:
         cures = changes.for_safety(run)
     return Plan("clone", f"Stop this job, and clone {now.checkpoint}{_with(cures)}.", why, cures)
@@ -183,6 +181,11 @@ def _for_training(now: Situation) -> Plan:
 
 def _with(cures: tuple[Change, ...]) -> str:
     return f" with {listed(change.name for change in cures)}" if cures else ""
+
+
+def _is_paid_to_slow(now: Situation) -> bool:
+    verdicts = now.found["verdict"][["pace_trend", "reward_alignment"]].tolist()
+    return now.raceable and verdicts == ["worsening", "pays_slow"]
 
 
 def _is_reliable(now: Situation) -> bool:

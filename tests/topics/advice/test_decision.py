@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 import analysis_helpers as ah
+from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.topics.training.collapses import collapses
+from analysis_helpers.topics.training.stage import stage_of
 from tests.topics.advice.test_checkpoints import LAP, files
 from tests.topics.training.test_trends import DOUBLING, FASTER, HALVING, SLOWER, ZIGZAG
 from tests.writers import drive, log_text, write
@@ -63,6 +65,21 @@ def test_the_decision_follows_the_two_trends(scored, exits, lap, action, words):
 def test_a_plateau_takes_enough_iterations_and_episodes(scored, iterations, episodes):
     step = ah.next_step(scored(1.0, iterations=iterations, episodes=episodes))
     assert step.action == "continue" and "needs longer" in step.text
+
+
+def test_a_car_that_is_paid_to_slow_down_gets_a_reward_for_speed(simulated, monkeypatch):
+    steady = Scenario.checkpoints
+
+    def slowing(scenario):
+        return steady(scenario).assign(pace=np.linspace(1, 0.8, scenario.iterations))
+
+    monkeypatch.setattr(Scenario, "checkpoints", slowing)
+    # With seed 0 its steady exits rise by chance.
+    run = simulated(name="slowing", seed=1, iterations=14, learns=False, exits=1.5, reward="slow")
+    step = ah.next_step(run)
+    assert stage_of(run) == "slower"
+    assert step.action == "clone" and "its reward pays for that" in step.text
+    assert [change.name for change in step.changes] == ["a bonus for speed"]
 
 
 def test_a_gain_just_before_the_window_puts_off_a_plateau(scored):
