@@ -31,6 +31,11 @@ def listed(items: Iterable[object], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def mid_sentence(words: str) -> str:
+    """The start of a sentence, as it reads inside another."""
+    return words[:1].lower() + words[1:]
+
+
 def action_label(steering: float, speed: float) -> str:
     return f"{steering:.3g}° {speed:.3g} m/s"
 

@@ -99,3 +99,8 @@ def _cell(value: Any, pattern: str) -> str:
         return ""
     # Adding 0 turns -0 into 0.
     return pattern.format(value + 0) if isinstance(value, float | np.floating) else str(value)
+
+
+def folded(line: str, inside: str) -> str:
+    """One line that opens to show markup."""
+    return f'<details><summary style="cursor:pointer">{text(line)}</summary>{inside}</details>'

@@ -11,13 +11,14 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.common.wording import counted
 from analysis_helpers.display import markup, style
+from analysis_helpers.display.markup import folded
 from analysis_helpers.display.overview import overview
 from analysis_helpers.display.render import describe_chart
 from analysis_helpers.reports import plots
 from analysis_helpers.reports.pages import chart
 from analysis_helpers.reports.request import Request
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.advice.cards import QUESTIONS, decision_card, folded, verdict_table
+from analysis_helpers.topics.advice.cards import QUESTIONS, decision_card, verdict_table
 from analysis_helpers.topics.advice.decision import next_step
 from analysis_helpers.topics.advice.findings import digest, findings, unclear_line
 from analysis_helpers.topics.advice.race_format import race_format

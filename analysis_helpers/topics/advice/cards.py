@@ -48,13 +48,6 @@ def _change(change: Change) -> str:
     return f"{_with_code(change.text)} {why}{code}"
 
 
-def folded(line: str, inside: str) -> str:
-    """One line that opens to show markup."""
-    return (
-        f'<details><summary style="cursor:pointer">{markup.text(line)}</summary>{inside}</details>'
-    )
-
-
 def heading(label: str) -> str:
     return f'<div style="font-size:13px;{_QUIET}">{markup.text(label)}</div>'
 

@@ -7,17 +7,12 @@ from typing import Any
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.display import markup
+from analysis_helpers.display.markup import folded
 from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.actions.plots.use import plot_action_limits
 from analysis_helpers.topics.advice import plots
-from analysis_helpers.topics.advice.cards import (
-    QUESTIONS,
-    decision_card,
-    folded,
-    heading,
-    verdict_table,
-)
+from analysis_helpers.topics.advice.cards import QUESTIONS, decision_card, heading, verdict_table
 from analysis_helpers.topics.advice.decision import next_step
 from analysis_helpers.topics.advice.findings import TOPICS, digest, findings, unclear_line
 from analysis_helpers.topics.advice.race_format import LAPS

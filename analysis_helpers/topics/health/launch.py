@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from analysis_helpers.common.wording import counted
+from analysis_helpers.common.wording import counted, mid_sentence
 from analysis_helpers.loading.formats.events import MILESTONES
 from analysis_helpers.run.run import Run
 
@@ -140,7 +140,7 @@ def _check(run: Run, side: str, log: pd.DataFrame) -> dict[str, object]:
         work = f"received {counted(count, 'episode')}" if count else "started"
         return row | {"verdict": "ok", "text": f"The {side} {work}, and logged no fatal error."}
     awaited = order[reached + 1]
-    waiting = f"The {side}'s log ends before it {awaited[0].lower()}{awaited[1:]}"
+    waiting = f"The {side}'s log ends before it {mid_sentence(awaited)}"
     if episodes_driven(run):  # So this log was only saved early.
         return row | {"verdict": "ok", "text": f"{waiting}, but the job went on."}
     other = "trainer" if side == "simulator" else "simulator"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from analysis_helpers.common.statistics.intervals import Interval
-from analysis_helpers.common.wording import counted
+from analysis_helpers.common.wording import counted, mid_sentence
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.finding import Finding
 from analysis_helpers.topics.training.collapses import last_collapse
@@ -41,7 +41,7 @@ def completion_finding(run: Run) -> Finding:
     elif stage_of(run) == "plateau" and not gets_round(run):
         verdict, text = "flat", _stalled_words(run, trend, change, exits / driven)
     if collapse:
-        text = f"{collapse} Leaving that out, {text[0].lower()}{text[1:]}"
+        text = f"{collapse} Leaving that out, {mid_sentence(text)}"
     return Finding(verdict, text, change)
 
 

@@ -237,5 +237,4 @@ def _worst_first(results: pd.Series) -> pd.Series:
 
 
 def _folded(title: str, text: str) -> markup.Html | None:
-    folded = f"<details><summary>{title}</summary><pre>{markup.text(text)}</pre></details>"
-    return markup.Html(folded) if text else None
+    return markup.Html(markup.folded(title, f"<pre>{markup.text(text)}</pre>")) if text else None
