@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from analysis_helpers.cli.app import main, s3_options
+from analysis_helpers.cli.app import (
+    interval_option,
+    laps_option,
+    main,
+    penalty_option,
+    s3_options,
+    track_option,
+)
 from analysis_helpers.common.errors import PitwallError
 
 if TYPE_CHECKING:
@@ -27,23 +34,14 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 @main.command()
 @click.argument("source", default="demo")
 @click.option("--model", "name", help="Only this model, or this job.")
-@click.option("--track", help="A track's name or .npy file, if the logs' own will not do.")
-@click.option(
-    "--laps", type=click.IntRange(min=1), default=3, show_default=True,
-    help="Laps in the race to advise on.",
-)  # fmt: skip
-@click.option(
-    "--penalty", type=click.FloatRange(min=0),
-    help="Its seconds for each exit.  [default: the source's, or the simulator's]",
-)  # fmt: skip
+@track_option
+@laps_option
+@penalty_option
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list, with an item per model.")
 @click.option("-o", "--output", type=_FOLDER, help="Write the next job's files into this folder.")
 @click.option("--keep", type=_FOLDER, help="Save the advised checkpoint here, as a whole model.")
 @click.option("--watch", is_flag=True, help="Do it again whenever the source changes.")
-@click.option(
-    "--interval", type=click.FloatRange(min=0.1), default=30, show_default=True,
-    help="Seconds between looks at the source, with --watch.",
-)  # fmt: skip
+@interval_option
 @s3_options
 def advise(
     source: str,

@@ -39,3 +39,20 @@ def s3_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add --profile and --endpoint-url."""
     command = click.option("--endpoint-url", help="S3 endpoint, for MinIO.")(command)
     return click.option("--profile", help="AWS profile.")(command)
+
+
+track_option = click.option(
+    "--track", help="A track's name or .npy file, if the logs' own will not do."
+)
+laps_option = click.option(
+    "--laps", type=click.IntRange(min=1), default=3, show_default=True,
+    help="Laps in the race to advise on.",
+)  # fmt: skip
+penalty_option = click.option(
+    "--penalty", type=click.FloatRange(min=0),
+    help="Its seconds for each exit. By default the source's, or else the simulator's.",
+)  # fmt: skip
+interval_option = click.option(
+    "--interval", type=click.FloatRange(min=0.1), default=30, show_default=True,
+    help="Seconds between looks at the source, with --watch.",
+)  # fmt: skip

@@ -4,7 +4,14 @@ from pathlib import Path
 
 import click
 
-from analysis_helpers.cli.app import main, s3_options
+from analysis_helpers.cli.app import (
+    interval_option,
+    laps_option,
+    main,
+    penalty_option,
+    s3_options,
+    track_option,
+)
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.writing import local_path
 
@@ -19,24 +26,11 @@ from analysis_helpers.common.writing import local_path
 @click.option("--all", "league", is_flag=True, help="Every model, with a ranked index and a CSV.")
 @click.option("--jobs", type=click.IntRange(min=1), help="Models at a time, with --all.")
 @click.option("--scheduler", metavar="ADDRESS", help="A Dask cluster to do the work of --all.")
-@click.option("--track", help="A track's name or .npy file, if the logs' own will not do.")
-@click.option(
-    "--laps",
-    type=click.IntRange(min=1),
-    default=3,
-    show_default=True,
-    help="Laps in the race to advise on.",
-)
-@click.option(
-    "--penalty",
-    type=click.FloatRange(min=0),
-    help="Its seconds for each reset. By default the source's, or else the simulator's.",
-)
+@track_option
+@laps_option
+@penalty_option
 @click.option("--watch", is_flag=True, help="Write it again whenever the source changes.")
-@click.option(
-    "--interval", type=click.FloatRange(min=0.1), default=30, show_default=True,
-    help="Seconds between looks at the source, with --watch.",
-)  # fmt: skip
+@interval_option
 @s3_options
 def report(
     source: str,
