@@ -22,9 +22,7 @@ def find_copies(trials: dict[str, Trial]) -> dict[str, str]:
     for name in sorted(trials, key=preference):
         alike = originals[_settings_and_start(trials[name])]
         for other in alike:
-            if _cannot_be_a_rerun(name, other, trials[name]) and _holds(
-                trials[other], trials[name]
-            ):
+            if _cannot_be_a_rerun(name, other, trials) and _holds(trials[other], trials[name]):
                 copies[name] = other
                 break
         else:
@@ -38,8 +36,11 @@ def _settings_and_start(trial: Trial) -> tuple:
     return frozenset(trial.settings.items()), np.nan_to_num(start).tobytes()
 
 
-def _cannot_be_a_rerun(name: str, other: str, trial: Trial) -> bool:
-    """A seeded run can give the same rows again, but not with the same clock."""
+def _cannot_be_a_rerun(name: str, other: str, trials: dict[str, Trial]) -> bool:
+    """A seeded run can give the same rows again, but begins later, and seldom at the same pace."""
+    trial = trials[name]
+    if trial.started and trials[other].started:
+        return trial.started == trials[other].started
     timed = bool(trial.settings) and not np.isnan(trial.columns["time"]).all()
     return timed or _archives(name) != _archives(other)
 

@@ -94,7 +94,9 @@ def _versions(one: Found) -> list[str]:
 
 def _remember(one: Found, listing: Listing, trials: list[Trial]) -> None:
     # The facts go as text, since settings may hold infinities that strict JSON cannot.
-    facts = json.dumps([(list(t.columns), t.settings, t.problems, t.learner) for t in trials])
+    facts = json.dumps(
+        [(list(t.columns), t.settings, t.problems, t.learner, t.started) for t in trials]
+    )
     arrays = (values for trial in trials for values in trial.columns.values())
     numbered = {str(number): values for number, values in enumerate(arrays)}
     cache.store(_key(one, listing), [_versions(one), facts], numbered)
@@ -110,6 +112,6 @@ def _recall(one: Found, listing: Listing) -> list[Trial]:
         return []
     arrays = iter(numbered.values())
     return [
-        Trial({n: next(arrays) for n in names}, settings, [Problem(*p) for p in problems], learner)
-        for names, settings, problems, learner in json.loads(facts)
+        Trial({n: next(arrays) for n in names}, settings, [Problem(*p) for p in problems], *rest)
+        for names, settings, problems, *rest in json.loads(facts)
     ]

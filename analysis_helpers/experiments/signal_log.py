@@ -46,7 +46,7 @@ class SignalLogger:
             "format": "pitwall-signal-log",
             "version": LOG_VERSION,
             "name": str(name),
-            "started": datetime.now().astimezone().isoformat(timespec="seconds"),
+            "started": datetime.now().astimezone().isoformat(),
             "parameters": plain(parameters or {}),
         }
         parent = local_path(root or os.environ.get("PITWALL_OUTPUT") or "experiments")

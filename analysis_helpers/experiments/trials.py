@@ -35,6 +35,7 @@ class Trial:
     settings: dict[str, Any] = field(default_factory=dict)  # Flat. Empty when unknown.
     problems: list[Problem] = field(default_factory=list)
     learner: str = ""  # Tells it from others that logged to the same file.
+    started: str = ""  # When it began, if its files say. Tells a rerun from a copy.
 
     @property
     def rows(self) -> int:

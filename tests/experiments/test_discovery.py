@@ -2,12 +2,13 @@
 
 import gzip
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.common import spreadsheet
-from analysis_helpers.experiments import discovery
+from analysis_helpers.experiments import discovery, signal_log
 from analysis_helpers.experiments.formats import coach_screen, ray
 from analysis_helpers.experiments.formats.format import Format, read_csv
 from analysis_helpers.experiments.formats.headers import Layout
@@ -61,6 +62,18 @@ def test_a_rerun_with_its_own_clock_is_no_copy(tmp_path):
     for name, seconds in (("a", 3.0), ("b", 3.1)):
         ray_trial(tmp_path / name, [result(1, 1.0), result(2, 2.0, time_total_s=seconds)], seed=1)
     assert len(ah.load_experiments(tmp_path).trials) == 2
+
+
+def test_a_signal_log_is_told_from_its_rerun_by_when_it_began(tmp_path, monkeypatch):
+    monkeypatch.setattr(signal_log, "time", SimpleNamespace(monotonic=lambda: 0.0))
+    for _ in range(2):  # Too quick for the clock, so their rows are the same.
+        with ah.SignalLogger("run", {"seed": 1}, root=tmp_path, screen=False) as log:
+            log.episode(1.0, steps=1)
+    shutil.copytree(log.folder, tmp_path / "spare")
+    for _ in ("read", "cached"):
+        experiments = ah.load_experiments(tmp_path)
+        assert len(experiments.trials) == 2
+        assert experiments.problems["file"].tolist() == ["spare"]
 
 
 def in_memory(path, data):

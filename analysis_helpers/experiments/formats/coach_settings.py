@@ -43,6 +43,7 @@ def add_settings(trial: Trial, file: File, fetched: Fetched) -> None:
         return
     if file.name == LOG_MANIFEST:
         require_version(document, LOG_VERSION)
+        trial.started = str(document.get("started") or "")
         parameters = document.get("parameters")
         document = {"experiment": document.get("name")}
         document |= parameters if isinstance(parameters, dict) else {}
