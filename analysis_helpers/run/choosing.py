@@ -51,8 +51,8 @@ def _masked(choice: Any, mask: pd.Series, name: str, table: pd.DataFrame) -> pd.
         return mask.index[mask]
     if len(mask) == len(table) and not isinstance(choice, pd.Series):
         return table[name][mask.to_numpy()]
-    if mask.index.sort_values().equals(table.index):  # It may come from a sorted copy.
-        return table[name][mask.sort_index()]
+    if mask.index.sort_values().equals(table.index.sort_values()):  # Either may be sorted.
+        return table[name].loc[mask.index[mask]]
     raise PitwallError(
         f"This mask of {len(mask):,} values does not line up with the run's {len(table):,} "
         f"{name}s. Make it from this run's whole table of {name}s, or pass the numbers, as in "

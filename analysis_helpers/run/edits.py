@@ -65,24 +65,33 @@ def _hashes(objects: list[Any]) -> list[int]:
 
 
 def reconciled(now: Fields, before: Fields | None) -> dict[str, Any]:
-    """The fields that must change for `steps`, `episodes` and the rest to agree after an edit."""
+    """The fields that must change for `steps`, `episodes` and the rest to agree after an edit.
+
+    The rows of those two stay in the user's order, each labelled with its place in driving order.
+    """
     steps, episodes = now["steps"], now["episodes"]
     if before is None and _agree(steps, episodes):  # As loaded, which must cost nothing.
         return {}
-    steps = _in_order(_with_columns(steps, "steps", ["episode", "step"]), ["episode", "step"])
-    episodes = _in_order(_with_columns(episodes, "episodes", ["episode"]), ["episode"])
-    episodes = _kept(episodes, ~episodes["episode"].duplicated().to_numpy())
-    numbers, wanted = steps["episode"].to_numpy(), episodes["episode"].to_numpy()
-    size = numbers.searchsorted(wanted, "right") - numbers.searchsorted(wanted)
+    steps = _with_columns(steps, "steps", ["episode", "step"])
+    episodes = _with_columns(episodes, "episodes", ["episode"])
+    size, numbers = steps["episode"].value_counts().sort_index(), episodes["episode"]
+    episodes = _kept(episodes, (numbers.isin(size.index) & ~numbers.duplicated()).to_numpy())
+    size = size[size.index.isin(numbers)]
     if size.sum() < len(steps):
-        steps = _kept(steps, np.isin(numbers, wanted))
-    episodes, size = _kept(episodes, size > 0), size[size > 0]
-    derived = {"steps": size, "first_row": size.cumsum() - size}
-    if before is None:
-        return {"steps": steps, "episodes": _assigned(episodes, derived)}
-    episodes = _assigned(episodes, derived | _totals(steps, before["steps"], episodes))
-    rest = without_others(before["episodes"], episodes["episode"], now)
-    return {**rest, "steps": steps, "episodes": episodes}
+        steps = _kept(steps, steps["episode"].isin(numbers).to_numpy())
+    steps, episodes = _labelled(steps, ["episode", "step"]), _labelled(episodes, ["episode"])
+    derived, rest = {"steps": size, "first_row": size.cumsum() - size}, {}
+    if before is not None:
+        derived |= _totals(in_driving_order(steps), in_driving_order(before["steps"]))
+        rest = without_others(before["episodes"], episodes["episode"], now)
+    return {**rest, "steps": steps, "episodes": _assigned(episodes, derived)}
+
+
+def in_driving_order(table: pd.DataFrame) -> pd.DataFrame:
+    """`steps` or `episodes`, once reconciled. It is the same object if it was so already."""
+    return (
+        table if table.index.is_monotonic_increasing else table.sort_index().reset_index(drop=True)
+    )
 
 
 def without_others(episodes: pd.DataFrame, kept: pd.Series, run: Fields) -> dict[str, Any]:
@@ -130,27 +139,27 @@ def _with_columns(table: Any, name: str, needed: list[str]) -> pd.DataFrame:
     return table.reset_index(drop=True) if any(table.index.names) else table
 
 
-def _in_order(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Sorted, and indexed from 0. It is the same object if it was so already."""
+def _labelled(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Indexed by each row's place in the order of `keys`. The same object if it was so already."""
     major, minor = (np.diff(table[key].to_numpy()) for key in (keys[0], keys[-1]))
+    places = pd.RangeIndex(len(table))
     if not ((major > 0) | ((major == 0) & (minor >= 0))).all():
-        table = table.sort_values(keys, kind="stable")
-    return table if _from_zero(table) else table.reset_index(drop=True)
+        places = pd.Index(np.lexsort([table[key] for key in reversed(keys)]).argsort())
+    return table if table.index.equals(places) else table.set_axis(places)
 
 
 def _kept(table: pd.DataFrame, mask: np.ndarray) -> pd.DataFrame:
     return table if mask.all() else table[mask].reset_index(drop=True)
 
 
-def _assigned(table: pd.DataFrame, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+def _assigned(episodes: pd.DataFrame, by_episode: dict[str, pd.Series]) -> pd.DataFrame:
     """With these columns. It is the same object if it had them already."""
-    changed = {
-        n: values for n, values in columns.items() if not np.array_equal(table.get(n), values)
-    }
-    return table.assign(**changed) if changed else table
+    columns = {n: each.reindex(episodes["episode"]).to_numpy() for n, each in by_episode.items()}
+    changed = {n: new for n, new in columns.items() if not np.array_equal(episodes.get(n), new)}
+    return episodes.assign(**changed) if changed else episodes
 
 
-def _totals(steps: pd.DataFrame, before: pd.DataFrame, episodes: pd.DataFrame) -> dict[str, Any]:
+def _totals(steps: pd.DataFrame, before: pd.DataFrame) -> dict[str, pd.Series]:
     """Each episode's `reward` and `speed`, if its steps' have changed."""
     edited = [n for n in TOTALLED if n in steps and not steps[n].equals(before.get(n))]
     totals = {}
@@ -160,4 +169,4 @@ def _totals(steps: pd.DataFrame, before: pd.DataFrame, episodes: pd.DataFrame) -
     if "speed" in edited and "status" in steps:
         speed = pd.to_numeric(steps["speed"], errors="coerce").astype(float)
         totals["speed"] = speed.mask(steps["status"].isin(HELD)).groupby(steps["episode"]).mean()
-    return {name: total.reindex(episodes["episode"]).to_numpy() for name, total in totals.items()}
+    return totals

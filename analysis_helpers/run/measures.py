@@ -9,7 +9,7 @@ from pandas.api.types import is_numeric_dtype
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.run import motion, selection
-from analysis_helpers.run.run import Run, driving
+from analysis_helpers.run.run import Run, as_sorted, driving
 
 # One of MEASURES, a column of `run.steps`, or numbers that line up with its rows.
 Value: TypeAlias = str | pd.Series | np.ndarray
@@ -92,7 +92,7 @@ def column_of(run: Run, value: Value) -> pd.Series | None:
             raise PitwallError(f"No measure or column called {value!r}. Choose from {names}.")
         return steps[value].infer_objects() if value in steps else None
     if not isinstance(value, pd.Series) and np.shape(value) == (len(steps),):
-        return pd.Series(value, steps.index)
+        return pd.Series(value, as_sorted(run, "steps").index)
     if isinstance(value, pd.Series) and _is_by_step(run, value.index):
         return value.infer_objects()
     raise PitwallError(
@@ -105,7 +105,8 @@ def _is_by_step(run: Run, index: pd.Index) -> bool:
     """It labels all the steps or some, and is not that of a table by episode or iteration."""
     if index.equals(run.steps.index):
         return True
-    of_other_table = index.name in ("episode", "iteration") or index.equals(run.episodes.index)
+    by_episode = index.sort_values().equals(run.episodes.index)
+    of_other_table = by_episode or index.name in ("episode", "iteration")
     return index.is_unique and not of_other_table and bool(index.isin(run.steps.index).all())
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.run.choosing import Numbers, numbers_in
 from analysis_helpers.run.edits import own_copy
-from analysis_helpers.run.run import Run, driving
+from analysis_helpers.run.run import Run, as_sorted, driving
 from analysis_helpers.run.steps import INCIDENTS, STEP_SECONDS, stall_seconds
 from analysis_helpers.track.car import REAR_AXLE
 
@@ -69,7 +69,7 @@ def episode_rows(run: Run, episodes: Episodes) -> np.ndarray:
     numbers = run.episodes["episode"].to_numpy()
     if episodes is None:
         return np.arange(len(numbers))
-    wanted = numbers_in(episodes, "episode", run.episodes)
+    wanted = numbers_in(episodes, "episode", as_sorted(run, "episodes"))
     if len(unknown := wanted[~np.isin(wanted, numbers)]):
         has = f"{numbers[0]}-{numbers[-1]}" if len(numbers) else "none"
         raise PitwallError(f"No episode {unknown[0]} in {run.name!r}; it has {has}.")

@@ -1,5 +1,6 @@
 """The Run: one training, evaluation or leaderboard job. docs/columns.md describes its tables."""
 
+import sys
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import wraps
@@ -32,7 +33,11 @@ SEVERAL_TRACKS = (
 
 
 class _Table:
-    """A field that holds one of the run's frames. Reading it first catches up with any edit."""
+    """A field that holds one of the run's frames. Reading it first catches up with any edit.
+
+    Users may sort `steps` and `episodes`, and get them back as they left them. Pitwall's own code
+    takes neighbouring rows for neighbouring steps, so it is handed them in driving order.
+    """
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -41,12 +46,19 @@ class _Table:
         if run is None:
             raise AttributeError(self.name)  # Tells `dataclass` that the field has no default.
         run._follow_edits()
+        if self.name in run._resorted and _is_read_by_pitwall():
+            return run._resorted[self.name]
         return vars(run)[self.name]
 
     def __set__(self, run: "Run", table: pd.DataFrame) -> None:
         if self.name in vars(run) and run._seen is None:
             run._follow_edits()  # The edit must have something to be compared with.
         vars(run)[self.name] = table
+
+
+def _is_read_by_pitwall() -> bool:
+    reader = sys._getframe(2).f_globals  # Above this function and `_Table.__get__`.
+    return reader.get("__name__", "").startswith("analysis_helpers.")
 
 
 def _no_evaluations() -> "list[Run]":
@@ -61,7 +73,8 @@ def _no_prints(episode: int) -> dict[int, str]:
 class Run:
     """One job, as plain frames that you may edit: every later result follows them.
 
-    `steps` and `episodes` always hold the same episodes, in driving order, indexed from 0.
+    `steps` and `episodes` always hold the same episodes. However you sort them, the index is each
+    row's place in driving order.
     """
 
     model: str
@@ -93,6 +106,7 @@ class Run:
     def __post_init__(self) -> None:
         self._seen: edits.Snapshot | None = None
         self._memo: dict[Hashable, Any] = {}
+        self._resorted: dict[str, pd.DataFrame] = {}  # The user's sorted tables, in driving order.
         self._busy = False  # A `per_run` function is at work, so no user can be editing.
         self._placement: DrivenTracks | None = None
 
@@ -191,10 +205,11 @@ class Run:
         if seen is not None and seen.matches(own, trusting=self._busy):
             return
         own |= edits.reconciled(own, seen.values if seen else None)
+        ordered = {name: edits.in_driving_order(own[name]) for name in ("steps", "episodes")}
+        self._resorted = {name: table for name, table in ordered.items() if table is not own[name]}
         if self._placement is not None and seen is not None:
-            rows = pd.Index(seen.values["episodes"]["episode"]).get_indexer(
-                own["episodes"]["episode"]
-            )
+            before = pd.Index(edits.in_driving_order(seen.values["episodes"])["episode"])
+            rows = before.get_indexer(ordered["episodes"]["episode"])
             still_holds = (rows >= 0).all() and self.given_track is seen.values["given_track"]
             self._placement = self._placement.of_rows(rows) if still_holds else None
         self._seen, self._memo = edits.Snapshot({f.name: own[f.name] for f in fields(self)}), {}
@@ -213,12 +228,19 @@ class Run:
         """For pickle. The source's files cannot go along, so the track is found first."""
         placement = self.placement
         cut = {"prints": _no_prints, "evaluations": _no_evaluations, "track_files": {}}
-        return vars(self) | cut | {"_seen": None, "_memo": {}, "_placement": placement}
+        cut |= {"_seen": None, "_memo": {}, "_resorted": {}}
+        return vars(self) | cut | {"_placement": placement}
 
     def __repr__(self) -> str:
         size = f"{len(self.episodes):,} episodes, {len(self.steps):,} steps"
         part = f", {self.selection}" if self.selection else ""
         return f"<Run {self.name!r} of model {self.model!r}{part}: {size}>"
+
+
+def as_sorted(run: Run, name: str) -> pd.DataFrame:
+    """`steps` or `episodes` in the user's order, which an array made from them has too."""
+    run._follow_edits()
+    return vars(run)[name]
 
 
 def per_run(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[Run, P], T]:

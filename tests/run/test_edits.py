@@ -1,4 +1,5 @@
 import copy
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -70,11 +71,60 @@ def test_edits_of_episodes_and_settings_are_seen(run):
     assert run.iterations["checkpoint"][0] == 7
 
 
-def test_sorted_frames_go_back_into_driving_order(run, loaded):
+SORTS = [
+    "run.{}.sort_values('reward', ascending=False, inplace=True)",
+    "run.{0} = run.{0}.sort_values('reward', ascending=False)",
+    "run.{0} = run.{0}.sort_values('reward', ascending=False, ignore_index=True)",
+]
+
+
+@pytest.mark.parametrize("sort", SORTS)
+@pytest.mark.parametrize("name", ["steps", "episodes"])
+def test_a_sorted_table_stays_sorted_and_changes_no_result(run, name, sort):
+    run.steps["reward"] = run.steps["x"]
+    unsorted = copy.copy(run)
+    exec(sort.format(name), {"run": run})
+    pd.testing.assert_frame_equal(ah.motion(run), ah.motion(unsorted))
+    pd.testing.assert_frame_equal(ah.select_episodes(run), ah.select_episodes(unsorted))
+    for each in run, pickle.loads(pickle.dumps(run)):
+        assert getattr(each, name)["reward"].is_monotonic_decreasing
+        pd.testing.assert_frame_equal(getattr(each, name).sort_index(), getattr(unsorted, name))
+
+
+@pytest.fixture
+def shuffled(run):
     run.steps = run.steps.sample(frac=1, random_state=0, ignore_index=True)
-    run.episodes.sort_values("time", inplace=True)
+    run.episodes.sort_values("time", ascending=False, inplace=True)
+    return run
+
+
+def test_findings_are_those_of_the_unsorted_run(shuffled, loaded):
+    pd.testing.assert_frame_equal(ah.findings(shuffled), ah.findings(loaded))
+
+
+@pytest.mark.parametrize("form", [pd.Series.copy, pd.Series.to_numpy])
+def test_columns_of_a_sorted_table_line_up_with_it(shuffled, loaded, form):
+    chosen = ah.select_episodes(shuffled, form(shuffled.episodes["complete"]))
+    assert chosen["episode"].tolist() == [1, 3, 5]
+    drawn = ah.plot_heatmap(shuffled, form(shuffled.steps["x"])).images[0].get_array()
+    assert np.ma.allequal(drawn, ah.plot_heatmap(loaded, "x").images[0].get_array())
+    with pytest.raises(ah.PitwallError, match="do not line up"):
+        ah.plot_heatmap(shuffled, form(shuffled.episodes["time"]))
+
+
+def test_a_sorted_table_can_be_edited_and_filtered(shuffled, loaded):
+    _ = shuffled.track
+    shuffled.steps["reward"] = shuffled.steps["episode"] * 1.0
+    shuffled.steps = shuffled.steps.query("episode % 2 == 1")
+    laps = shuffled.episodes
+    assert laps["episode"].tolist() == [1, 3, 5]  # The slowest first, as they were sorted.
+    assert laps["reward"].equals(laps["episode"] * laps["steps"] * 1.0)
+    assert shuffled.steps.loc[laps["first_row"], "episode"].tolist() == [1, 3, 5]
+    assert ah.motion(shuffled).equals(ah.motion(loaded.select(episodes="complete")))
+
+
+def test_a_column_that_was_made_the_index_is_put_back(run, loaded):
     run.episodes.set_index("episode", inplace=True)
-    pd.testing.assert_frame_equal(run.steps, loaded.steps)
     pd.testing.assert_frame_equal(run.episodes, loaded.episodes)
 
 
