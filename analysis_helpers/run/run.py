@@ -250,7 +250,7 @@ def per_run(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[
     """
 
     @wraps(function)
-    def remembered(run: Run, /, *args: P.args, **options: P.kwargs) -> T:
+    def remembered(run: Run, *args: P.args, **options: P.kwargs) -> T:
         memo, key = run.memo, (function, *args, *options.items())
         if key not in memo:
             was_busy, run._busy = run._busy, True

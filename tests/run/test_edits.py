@@ -148,6 +148,10 @@ def test_a_path_is_not_drawn_across_steps_that_were_filtered_out(run):
     assert longest == pytest.approx(2 / 15, abs=0.01)
 
 
+def test_a_kept_result_takes_its_run_by_keyword_as_a_picker_passes_it(run):
+    assert ah.step_timing(run=run).equals(ah.step_timing(run))
+
+
 def test_a_lost_key_is_named(run):
     run.steps = run.steps[["x", "y"]]
     with pytest.raises(ah.PitwallError, match="lost its column 'episode'"):

@@ -38,6 +38,7 @@ LIMITS = {
 }
 
 
+@per_run
 def action_limits(run: Run) -> pd.DataFrame:
     """A row for each end of the action space: top speed, lowest speed and full lock.
 
@@ -45,7 +46,23 @@ def action_limits(run: Run) -> pd.DataFrame:
     random actions would give. It is `saturated` if it is clearly used for over half the steps,
     and 20 points more than `even`.
     """
-    return _limit_use(run).copy()
+    steps = _recent_steps(run)
+    group, rows = groups_of(steps), []
+    for name, limit in LIMITS.items():
+        if is_binned(run):
+            low, high = continuous_range(run, steps, limit.column)
+            offered = limit.towards(np.linspace(low, high, RANGE_POINTS))
+            edge = offered.max() - EDGE * np.ptp(offered)
+        else:
+            offered = limit.towards(action_list(run)[limit.column].dropna().to_numpy())
+            edge = offered.max() - ROUNDING
+        taken = limit.towards(steps[limit.column].to_numpy(float))
+        at_limit = pd.Series(taken >= edge).groupby(group)
+        even = 100 * np.mean(offered >= edge)
+        rows.append((name, abs(offered.max()), *_share(at_limit.sum(), at_limit.size()), even))
+    table = pd.DataFrame(rows, columns=["limit", "value", "share", "low", "high", "even"])
+    beyond_chance = table["low"] > table["even"] + BEYOND_CHANCE
+    return table.assign(saturated=beyond_chance & (table["low"] > MOST_STEPS))
 
 
 def _recent_steps(run: Run) -> pd.DataFrame:
@@ -69,27 +86,6 @@ def _share(counts: pd.Series, sizes: pd.Series) -> np.ndarray:
 
 
 @per_run
-def _limit_use(run: Run) -> pd.DataFrame:
-    steps = _recent_steps(run)
-    group, rows = groups_of(steps), []
-    for name, limit in LIMITS.items():
-        if is_binned(run):
-            low, high = continuous_range(run, steps, limit.column)
-            offered = limit.towards(np.linspace(low, high, RANGE_POINTS))
-            edge = offered.max() - EDGE * np.ptp(offered)
-        else:
-            offered = limit.towards(action_list(run)[limit.column].dropna().to_numpy())
-            edge = offered.max() - ROUNDING
-        taken = limit.towards(steps[limit.column].to_numpy(float))
-        at_limit = pd.Series(taken >= edge).groupby(group)
-        even = 100 * np.mean(offered >= edge)
-        rows.append((name, abs(offered.max()), *_share(at_limit.sum(), at_limit.size()), even))
-    table = pd.DataFrame(rows, columns=["limit", "value", "share", "low", "high", "even"])
-    beyond_chance = table["low"] > table["even"] + BEYOND_CHANCE
-    return table.assign(saturated=beyond_chance & (table["low"] > MOST_STEPS))
-
-
-@per_run
 def _action_use(run: Run) -> pd.DataFrame:
     """`action_list`, with each action's `share` of the recent steps and its interval."""
     steps, actions = _recent_steps(run), action_list(run)
@@ -108,14 +104,14 @@ def limit_name(limit: pd.Series) -> str:
 
 def saturated_limit(run: Run) -> str | None:
     """The name of the first end of the action space that is saturated."""
-    limits = _limit_use(run)
+    limits = action_limits(run)
     return next(iter(limits["limit"][limits["saturated"]]), None)
 
 
 def actions_finding(run: Run) -> Finding:
     """The estimate is a percentage of steps: at the limit, or with the least used action."""
     check_traced(run)
-    limits, actions, period = _limit_use(run), _action_use(run), when(run, recent(run))
+    limits, actions, period = action_limits(run), _action_use(run), when(run, recent(run))
     even = 100 / len(actions)
     idle = actions[actions["high"] < IDLE * even].sort_values("share")
     kind = "parts of the action range" if is_binned(run) else "actions"

@@ -27,6 +27,7 @@ MIN_JOINED = 0.5  # With a smaller share of true joins, no car could drive the l
 NOTABLE_START = 0.05  # Seconds. A standing start that costs less is within the clock's step.
 
 
+@per_run
 def best_lap(run: Run) -> pd.DataFrame:
     """A row per piece of the lap: the recent pass chosen, such that each joins on to the next.
 
@@ -36,11 +37,6 @@ def best_lap(run: Run) -> pd.DataFrame:
     pass matched the next one's line, heading and speed, and `flying` is False where the car was
     not yet up to speed. Raises NoDataError unless every piece has been driven and most join.
     """
-    return _table(run).copy()
-
-
-@per_run
-def _table(run: Run) -> pd.DataFrame:
     stints = recent_stints(run)
     fastest, lap_start = _fastest(run, stints)
     count = max(round(stints.length / PIECE), MIN_PIECES)
