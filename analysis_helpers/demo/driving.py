@@ -13,12 +13,12 @@ import pandas as pd
 
 from analysis_helpers.demo.circuit import WIDTH, track_of
 from analysis_helpers.demo.scenario import ANGLES, SPEEDS, Scenario
+from analysis_helpers.run.steps import STEP_SECONDS
 from analysis_helpers.track.corners import find_sections, section_at
 from analysis_helpers.track.geometry import NOSE
 from analysis_helpers.track.polyline import Polyline
 
 CELLS = 200  # Per lap.
-STEP = 1 / 15
 STATUSES = ["prepare", "in_progress", "lap_complete", "off_track", "pause"]
 ACCELERATION = 2.2
 WHEELBASE = 0.24
@@ -145,14 +145,14 @@ def drive(
     point, clock, speed, last = _paths(scenario, rng, cell, pace, exits)
 
     stints = np.arange(len(start))
-    sizes = (clock[stints, last] / STEP).astype(int) + 3
+    sizes = (clock[stints, last] / STEP_SECONDS).astype(int) + 3
     stint = np.repeat(stints, sizes)
     firsts = sizes.cumsum() - sizes
     step = np.arange(len(stint)) - firsts[stint] + 1
-    time = ((step - 1) * STEP + (step > 1) * rng.normal(0, 0.004, len(step))).round(3)
+    time = ((step - 1) * STEP_SECONDS + (step > 1) * rng.normal(0, 0.004, len(step))).round(3)
     # One interpolation serves all stints, laid end to end on a common clock.
     apart = clock.max() + 1
-    moving = np.clip(time - STEP, 0, clock[stint, -1]) + stint * apart
+    moving = np.clip(time - STEP_SECONDS, 0, clock[stint, -1]) + stint * apart
     at = np.interp(moving, (clock + stints[:, None] * apart).ravel(), np.arange(clock.size))
     before = np.minimum(at.astype(int), clock.size - 2)
 

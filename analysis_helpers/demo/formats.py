@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from analysis_helpers.demo.driving import STEP
 from analysis_helpers.demo.scenario import Scenario
+from analysis_helpers.run.steps import STEP_SECONDS
 
 HEADER = (
     b"episode,steps,X,Y,yaw,steer,throttle,action,reward,done,all_wheels_on_track,progress,"
@@ -73,7 +73,7 @@ def training_metrics(episodes: pd.DataFrame) -> str:
 
 
 def evaluation_metrics(steps: pd.DataFrame) -> str:
-    rows, start = [], steps["time"].iloc[0] - STEP
+    rows, start = [], steps["time"].iloc[0] - STEP_SECONDS
     for number, (_, lap) in enumerate(steps.groupby("episode"), 1):
         end, exits = lap["time"].iloc[-1], int((lap["status"] == "off_track").sum())
         counts = {"crash": 0, "immobilized": 0, "off_track": exits, "reversed": 0, "reset": exits}

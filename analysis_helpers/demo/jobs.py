@@ -8,8 +8,9 @@ import pandas as pd
 
 from analysis_helpers.demo import rewards
 from analysis_helpers.demo.circuit import circuit, track_of
-from analysis_helpers.demo.driving import STEP, drive, share_of_width
+from analysis_helpers.demo.driving import drive, share_of_width
 from analysis_helpers.demo.scenario import GREEDY_EXITS, GREEDY_PACE, Scenario
+from analysis_helpers.run.steps import STEP_SECONDS
 
 BATCH = 1500  # Episodes at a time.
 UPDATE_SECONDS = 9.0  # The simulator's clock runs on while the trainer learns.
@@ -50,7 +51,7 @@ def train(scenario: Scenario) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         last = steps[np.diff(stint, append=-1) != 0].reset_index(drop=True)
         episodes[["steps", "progress", "status"]] = last[["step", "progress", "status"]]
         episodes["reward"] = np.bincount(stint, steps["reward"])
-        episodes["time"] = (last["time"] + STEP).round(3)
+        episodes["time"] = (last["time"] + STEP_SECONDS).round(3)
         wait = 0.07 + UPDATE_SECONDS * ((episodes["trial"] == 1) & ~greedy)
         taken = (episodes["time"] + wait).groupby(worker)
         episodes["end"] = (clocks[worker] + taken.cumsum()).round(3)
@@ -97,13 +98,17 @@ def race(
         part = drive(scenario, rng, start, pace * GREEDY_PACE, exits * GREEDY_EXITS, laps - covered)
         part["pause"] = 0.0
         if parts:  # Put back on the centre line, the car serves its penalty.
-            ticks = np.arange(max(round(penalty / STEP), 1))
-            held = part.iloc[ticks * 0].assign(time=ticks * STEP, pause=penalty - ticks * STEP)
+            ticks = np.arange(max(round(penalty / STEP_SECONDS), 1))
+            held = part.iloc[ticks * 0].assign(
+                time=ticks * STEP_SECONDS, pause=penalty - ticks * STEP_SECONDS
+            )
             held.loc[:, "status"] = "pause"
-            part = pd.concat([held, part.iloc[1:].assign(time=part["time"] + ticks[-1] * STEP)])
+            part = pd.concat(
+                [held, part.iloc[1:].assign(time=part["time"] + ticks[-1] * STEP_SECONDS)]
+            )
         part = part.assign(time=part["time"] + clock, progress=part["progress"] + 100 * covered)
         finished = part["status"].iloc[-1] == "lap_complete"
-        covered, clock = part["progress"].iloc[-1] / 100, part["time"].iloc[-1] + STEP
+        covered, clock = part["progress"].iloc[-1] / 100, part["time"].iloc[-1] + STEP_SECONDS
         parts.append(part)
         if finished:
             break

@@ -13,7 +13,8 @@ import pandas as pd
 
 from analysis_helpers.demo import formats
 from analysis_helpers.demo.circuit import WIDTH, WORLD_NAME, circuit
-from analysis_helpers.demo.driving import OFF_TRACK, STATUSES, STEP, WHEELBASE
+from analysis_helpers.demo.driving import OFF_TRACK, STATUSES, WHEELBASE
+from analysis_helpers.run.steps import STEP_SECONDS
 
 LOCK = 30.0  # Degrees.
 SERVO = 0.5  # The share of the way to its command that the steering goes in a step.
@@ -72,7 +73,7 @@ def _drive(
         phase += 2 * np.pi / driver.period * rng.uniform(0.8, 1.2, count)
         steering = _command(driver, rng, steering + weave * np.sin(phase), exploring)
         wheels += SERVO * (steering - wheels)
-        metres = min(driver.speed, 0.15 * len(rows)) * STEP
+        metres = min(driver.speed, 0.15 * len(rows)) * STEP_SECONDS
         heading += metres * np.tan(np.radians(wheels)) / WHEELBASE
         point = point + metres * np.exp(1j * heading)
         found = track.project(point.real, point.imag)
@@ -90,7 +91,7 @@ def _drive(
     steps = pd.DataFrame({name: np.concatenate([row[name] for row in rows]) for name in rows[0]})
     steps = steps.sort_values(["episode", "step"], ignore_index=True)
     return steps.assign(
-        time=(10 + steps.index * STEP + steps["episode"]).round(3),
+        time=(10 + steps.index * STEP_SECONDS + steps["episode"]).round(3),
         done=steps["status"] >= 2,
         status=pd.Categorical.from_codes(steps["status"], STATUSES),
         throttle=driver.speed,

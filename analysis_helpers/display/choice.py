@@ -24,7 +24,7 @@ from analysis_helpers.run.actions_taken import action_list, action_rows
 from analysis_helpers.run.laps import job_name
 from analysis_helpers.run.measures import MEASURES, measure_of
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.selection import filters
+from analysis_helpers.run.selection import filter_names
 from analysis_helpers.sources.files import Source
 
 KINDS = {
@@ -153,7 +153,7 @@ class Choice:
 
         def options(run: Run) -> dict[str, Any]:
             lead = {name: first} if isinstance(first, str) or run.label == opening else {}
-            return lead | {name: name for name in filters(run)}
+            return lead | {name: name for name in filter_names(run)}
 
         return self.dropdown("Episodes", options)
 

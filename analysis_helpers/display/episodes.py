@@ -10,7 +10,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display.picker import Control, dropdown, row, set_options, slider, together
 from analysis_helpers.run.laps import Lap
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.selection import RANKED, filters, select_episodes
+from analysis_helpers.run.selection import RANKED, filter_names, select_episodes
 
 
 class EpisodeChoice:
@@ -56,7 +56,7 @@ class EpisodeChoice:
             table = self._run.episodes
             set_range(self.iteration_slider, table["iteration"])
             set_range(self.episode_slider, table["episode"])
-            set_options(self.filter, filters(self._run), keep=False)
+            set_options(self.filter, filter_names(self._run), keep=False)
             self._matches = table["episode"].to_numpy()
             wanted = "best" if episode is None else episode
             self._go(select_episodes(self._run, wanted, iteration=iteration)["episode"].iloc[0])

@@ -20,7 +20,7 @@ from matplotlib.text import Text
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display import markup, style
 
-Part = bytes | markup.Html  # A PNG or GIF, or words.
+Shown = bytes | markup.Html  # A PNG or GIF, or words.
 EMPTY = "There is nothing to show here for this choice."
 # A chart made with plain pandas or pyplot gets the size and colours of the others.
 PYPLOT_LOOK: dict[Any, Any] = {
@@ -59,7 +59,7 @@ def _described(png: bytes, figure: Figure) -> Chart:
 class Result(NamedTuple):
     """Pictures and words, in the order in which they are shown."""
 
-    parts: list[Part]
+    parts: list[Shown]
 
     @property
     def picture(self) -> bytes:
@@ -120,9 +120,9 @@ def _pyplot_figures() -> Iterator[list[Figure]]:
 
 
 @contextmanager
-def _side_output() -> Iterator[list[Part]]:
+def _side_output() -> Iterator[list[Shown]]:
     """Collects `print`, `display` and `plt.show`, whose output would not follow the controls."""
-    parts: list[Part] = []
+    parts: list[Shown] = []
 
     def take(message: dict[str, Any]) -> dict[str, Any] | None:
         data = message["content"].get("data", {})
@@ -154,7 +154,7 @@ def _is_plotted(item: Any) -> bool:
     return isinstance(item, Artist | np.ndarray | list | tuple)
 
 
-def _pyplot_part(figure: Figure, subject: str) -> Part:
+def _pyplot_part(figure: Figure, subject: str) -> Shown:
     if not any(np.isfinite(ax.dataLim.get_points()).all() for ax in figure.axes):
         return markup.sentence(EMPTY)
     for change in style.filters:
@@ -177,7 +177,7 @@ def _change_text(figure: Figure, change: Callable[[str], str]) -> None:
         text.set_text(change(text.get_text()))
 
 
-def _part(item: Any) -> Part:
+def _part(item: Any) -> Shown:
     if isinstance(item, Axes):
         item = item.figure
     if isinstance(item, Figure):
@@ -203,7 +203,7 @@ def _table(frame: pd.DataFrame) -> markup.Html:
     return markup.table(frame.dropna(axis=1, how="all"))
 
 
-def _html(part: Part) -> str:
+def _html(part: Shown) -> str:
     if isinstance(part, markup.Html):
         return part.markup
     kind = "gif" if part.startswith(b"GIF") else "png"

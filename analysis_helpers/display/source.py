@@ -165,8 +165,8 @@ class SourceBar:
             if folder is None:
                 self._uploads = self._uploads or tempfile.TemporaryDirectory(prefix="pitwall-")
                 folder = Path(self._uploads.name)
-            path = uploads.store([(file["name"], file["content"]) for file in event.new], folder)
-            self.box.value = str(path)
+            files = [(file["name"], file["content"]) for file in event.new]
+            self.box.value = str(uploads.save_upload(files, folder))
             self._load()
 
         if event.new:

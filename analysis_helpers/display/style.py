@@ -43,7 +43,7 @@ _offscreen = ContextVar("offscreen", default=False)
 _inside_chart = ContextVar("inside_chart", default=False)
 
 P = ParamSpec("P")
-Chart = TypeVar("Chart", bound=Axes | Figure)
+Drawn = TypeVar("Drawn", bound=Axes | Figure)
 
 
 @contextmanager
@@ -118,11 +118,11 @@ def label(ax: Axes, title: str, x: str = "", y: str = "", *, grid: bool = True) 
         ax.grid(color=PALE, linewidth=0.6)
 
 
-def named(plot: Callable[P, Chart]) -> Callable[P, Chart]:
+def named(plot: Callable[P, Drawn]) -> Callable[P, Drawn]:
     """Make a plot function name the runs among its arguments. Its panels are not named again."""
 
     @wraps(plot)
-    def plot_and_name(*args: P.args, **options: P.kwargs) -> Chart:
+    def plot_and_name(*args: P.args, **options: P.kwargs) -> Drawn:
         token = _inside_chart.set(True)
         try:
             chart = plot(*args, **options)

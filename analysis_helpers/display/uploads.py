@@ -22,7 +22,7 @@ def megabytes() -> int:
     return int(os.environ.get(VARIABLE, USUAL)) // 1_000_000
 
 
-def store(files: Sequence[tuple[str, memoryview]], within: Path) -> Path:
+def save_upload(files: Sequence[tuple[str, memoryview]], within: Path) -> Path:
     """Write the names and contents of one upload. Returns the lone file, or the folder of them.
 
     The folder is named by what it holds, so sending the same again takes no more room.

@@ -13,7 +13,7 @@ from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.formats.screen import is_related
 from analysis_helpers.loading.grouping.folders import Folder, split_folders
 from analysis_helpers.loading.grouping.layout import is_needed
-from analysis_helpers.loading.grouping.models import Holder, Sorting, sort_into_models
+from analysis_helpers.loading.grouping.models import ModelMap, SurveyedFolder, sort_into_models
 from analysis_helpers.loading.grouping.outputs import Job
 from analysis_helpers.loading.parsed import ParsedFiles
 from analysis_helpers.loading.records import Record
@@ -43,10 +43,10 @@ class Contents(NamedTuple):
 
 
 @dataclass
-class _Note:
+class _LastListing:
     """What the last full listing found. Folders go by their labels."""
 
-    sorting: Sorting = field(default_factory=Sorting)
+    model_map: ModelMap = field(default_factory=ModelMap)
     trained: dict[str, list[str]] = field(default_factory=dict)  # With the paths that hold only it.
     rest: str = ""  # The version of all other folders.
     jobless: set[str] = field(default_factory=set)  # Versions of folders that hold no job.
@@ -66,22 +66,22 @@ def find_models(
 
     key = cache.make_key("models", str(source), str(profile), str(endpoint_url))
     stored = cache.load(key) if cached else None
-    note = msgspec.convert(stored[0], _Note) if stored else _Note()
+    last = msgspec.convert(stored[0], _LastListing) if stored else _LastListing()
     # Listing a whole league for each of its models would take the square of its size. So the
     # other models' folders are left out, as long as nothing between the models has changed.
-    labels = {name: label for label, name in note.sorting.names.items()}
+    labels = {name: label for label, name in last.model_map.names.items()}
     if len(labels) > 1 and (name := model_named(hint, labels)):
         others = {
-            p for label, paths in note.trained.items() if label != labels[name] for p in paths
+            p for label, paths in last.trained.items() if label != labels[name] for p in paths
         }
         listing, folders = listed(without=others)
-        own = [model for model in _gather(folders, note.sorting) if model.name == name]
-        if own and _version_of_rest(folders, note.trained) == note.rest:
+        own = [model for model in _gather(folders, last.model_map) if model.name == name]
+        if own and _version_of_rest(folders, last.trained) == last.rest:
             return Contents(listing, own, several=True)
     listing, folders = listed()
-    models, new_note = _sort(listing, folders, note, cached)
-    if cached and new_note != note:
-        cache.store(key, msgspec.to_builtins(new_note))
+    models, latest = _sort(listing, folders, last, cached)
+    if cached and latest != last:
+        cache.store(key, msgspec.to_builtins(latest))
     return Contents(listing, models, several=len(models) > 1)
 
 
@@ -92,47 +92,49 @@ def model_named(name: str | None, models: Collection[str]) -> str | None:
 
 
 def _sort(
-    listing: Listing, folders: list[Folder], note: _Note, cached: bool
-) -> tuple[list[Model], _Note]:
+    listing: Listing, folders: list[Folder], last: _LastListing, cached: bool
+) -> tuple[list[Model], _LastListing]:
     holders, jobless = [], set()
     for folder in folders if len(folders) > 1 else []:
         parsed, version = ParsedFiles(listing, folder, cached), folder.version()
-        if version not in note.jobless and (jobs := survey(parsed)):
-            holders.append(Holder(folder, jobs, partial(_read, listing, folder, cached)))
+        if version not in last.jobless and (jobs := survey(parsed)):
+            holders.append(SurveyedFolder(folder, jobs, partial(_read, listing, folder, cached)))
         elif parsed.can_keep():
             jobless.add(version)
     if not holders:  # Either there is one folder, or loading them will say why none has a job.
-        return [Model(folder.label.rpartition("/")[2], folder) for folder in folders], _Note()
-    sorting = sort_into_models(holders)
-    models = _gather(folders, sorting)
+        return [
+            Model(folder.label.rpartition("/")[2], folder) for folder in folders
+        ], _LastListing()
+    model_map = sort_into_models(holders)
+    models = _gather(folders, model_map)
     surveyed = {holder.folder: holder.jobs for holder in holders}
     for model in models:
         model.jobs = surveyed.get(model.folder)
-    mains = [h.folder for h in holders if h.training and h.folder.label in sorting.names]
+    mains = [h.folder for h in holders if h.training and h.folder.label in model_map.names]
     trained = _own_paths(mains, folders)
-    return models, _Note(sorting, trained, _version_of_rest(folders, trained), jobless)
+    return models, _LastListing(model_map, trained, _version_of_rest(folders, trained), jobless)
 
 
 def _read(listing: Listing, folder: Folder, cached: bool, paths: Collection[str]) -> list[Record]:
     return ParsedFiles(listing, folder, cached).records(paths)
 
 
-def _gather(folders: list[Folder], sorting: Sorting) -> list[Model]:
+def _gather(folders: list[Folder], model_map: ModelMap) -> list[Model]:
     """A model that gains or loses no file keeps its Folder object."""
     parts: dict[str, list[Folder]] = defaultdict(list)
     for folder in folders:
-        if moved := sorting.moved.keys() & folder.files.keys():
+        if moved := model_map.moved.keys() & folder.files.keys():
             for path in sorted(moved):
-                parts[sorting.moved[path]].append(Folder("", files={path: folder.files[path]}))
+                parts[model_map.moved[path]].append(Folder("", files={path: folder.files[path]}))
             kept = {path: member for path, member in folder.files.items() if path not in moved}
             parts[folder.label].append(replace(folder, files=kept))
         else:
-            parts[sorting.joined.get(folder.label, folder.label)].append(folder)
+            parts[model_map.joined.get(folder.label, folder.label)].append(folder)
     models = []
-    for label in parts.keys() & sorting.names.keys():
+    for label in parts.keys() & model_map.names.keys():
         if any(part.label == label for part in parts[label]):  # Else its main folder has gone.
-            copies = [Problem(p.label, _COPY) for p in parts[label] if p.label in sorting.copies]
-            models.append(Model(sorting.names[label], _joined(label, parts[label]), copies))
+            copies = [Problem(p.label, _COPY) for p in parts[label] if p.label in model_map.copies]
+            models.append(Model(model_map.names[label], _joined(label, parts[label]), copies))
     return sorted(models, key=lambda model: model.name)
 
 

@@ -105,10 +105,10 @@ def _recognise(data: bytes) -> Iterator[Found]:
     if not data or data.isspace():
         raise UnreadableError("It is empty.")
     for reader in READERS:
-        findings = reader(data)
-        if first := next(findings, None):
+        parts = reader(data)
+        if first := next(parts, None):
             yield first
-            yield from findings
+            yield from parts
             return
     raise UnreadableError("It is not a DeepRacer trace, log, metrics or settings file.")
 

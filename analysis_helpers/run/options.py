@@ -9,9 +9,9 @@ from analysis_helpers.track.corners import Sectors
 
 
 def with_options(run: Run, sectors: Sectors | None = None, discount: float | None = None) -> Run:
-    """The run, or a twin with these options, so that nothing further down need pass them on.
+    """The run, or a copy with these options, so that nothing further down need pass them on.
 
-    The twin is kept, and with it every result for those options.
+    The copy is kept, and with it every result for those options.
     """
     if sectors is None and discount is None:
         return run

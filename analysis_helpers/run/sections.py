@@ -10,7 +10,7 @@ from analysis_helpers.track.corners import Sectors, find_sections, section_at
 from analysis_helpers.track.geometry import Track
 
 
-def track_of(run: Run) -> Track:
+def require_track(run: Run) -> Track:
     """`run.track`, or NoDataError if there is none."""
     if run.track is None:
         raise NoDataError(
@@ -18,6 +18,9 @@ def track_of(run: Run) -> Track:
             "Pass track= with the track's .npy file."
         )
     return run.track
+
+
+track_of = require_track
 
 
 def waypoint_at(track: Track, distance: np.ndarray | float) -> np.ndarray:
@@ -36,7 +39,7 @@ def sections(run: Run, sectors: Sectors | None = None) -> pd.DataFrame:
     `sectors` replaces them: a number of equal parts, or {name: (first waypoint, last waypoint)}.
     Distances are metres and `angle` is degrees. Raises NoDataError if the run has no track.
     """
-    return _own_sections(run) if sectors is None else find_sections(track_of(run), sectors)
+    return _own_sections(run) if sectors is None else find_sections(require_track(run), sectors)
 
 
 def step_sections(run: Run, sectors: Sectors | None = None, episodes: Episodes = None) -> pd.Series:
@@ -52,7 +55,7 @@ def step_sections(run: Run, sectors: Sectors | None = None, episodes: Episodes =
 
 @per_run
 def _own_sections(run: Run) -> pd.DataFrame:
-    return find_sections(track_of(run), run.sectors)
+    return find_sections(require_track(run), run.sectors)
 
 
 @per_run

@@ -19,7 +19,7 @@ from analysis_helpers.run.steps import INCIDENTS
 from analysis_helpers.track.corners import section_at
 
 Iterations: TypeAlias = Numbers | None  # A tuple of two is the first and the last. None is all.
-Filter: TypeAlias = str | Numbers  # One of `filters(run)`, or episode numbers.
+Filter: TypeAlias = str | Numbers  # One of `filter_names(run)`, or episode numbers.
 
 RANKED = ("best", "fastest", "furthest", "most rewarded")
 TOP_ONE_IN = 10  # The ranked filters but "best" keep one episode in this many.
@@ -27,7 +27,7 @@ START_LINE = 0.5  # Metres within which a start counts as on the line.
 SAMPLE_STEPS = 300_000  # Means and shares have settled by then.
 
 
-def filters(run: Run) -> list[str]:
+def filter_names(run: Run) -> list[str]:
     """The names that `select_episodes` takes for this run."""
     names = ["all", "complete", "incomplete", *RANKED, "from the start line"]
     names += sorted({str(name).replace("_", " ") for name in run.episodes["outcome"].unique()})
@@ -108,8 +108,10 @@ def _filtered(run: Run, table: pd.DataFrame, name: str) -> pd.DataFrame:
     if name == "from the start line":
         return table[_from_line(run)[table.index]]
     outcome = name.replace(" ", "_")
-    if outcome not in (*INCIDENTS, "time_up", "unfinished") and name not in filters(run):
-        raise PitwallError(f"No filter called {name!r}. Choose from: {', '.join(filters(run))}.")
+    if outcome not in (*INCIDENTS, "time_up", "unfinished") and name not in filter_names(run):
+        raise PitwallError(
+            f"No filter called {name!r}. Choose from: {', '.join(filter_names(run))}."
+        )
     verb, _, which = name.rpartition(" ")
     if verb == "worker":
         return table[table["worker"] == int(which)]
@@ -169,7 +171,7 @@ def clean_laps(run: Run) -> pd.DataFrame:
     return episodes[episodes["complete"] & (episodes["resets"] == 0)].dropna(subset="time")
 
 
-def on_main_track(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
+def episodes_on_map(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     """Those episodes that belong on a map of `run.track`, whichever way they drove round it."""
     if run.track is None:
         return chosen
@@ -180,8 +182,8 @@ def on_main_track(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     return kept
 
 
-def facing(run: Run, chosen: pd.DataFrame) -> Run:
-    """The run, or a twin whose `track` is the first one that any of these episodes drove."""
+def on_track_of(run: Run, chosen: pd.DataFrame) -> Run:
+    """The run, or a copy whose `track` is the first one that any of these episodes drove."""
     driven = run.placement.track_of[chosen.index]
     return _with_first_track(run, int(driven.min())) if (driven > 0).all() else run
 
@@ -217,7 +219,7 @@ def steps_of(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     return steps_at(run, np.sort(chosen.index.to_numpy()))
 
 
-def describe(chosen: pd.DataFrame) -> str:
+def episodes_words(chosen: pd.DataFrame) -> str:
     """Such as "40 episodes of iterations 3-4", for titles."""
     if len(chosen) == 1:
         return f"episode {chosen['episode'].iloc[0]}"

@@ -1,7 +1,7 @@
 import pytest
 
 import analysis_helpers as ah
-from analysis_helpers.run.selection import filters
+from analysis_helpers.run.selection import filter_names
 from analysis_helpers.track.corners import find_sections
 from tests.steady import LENGTH, TRACK, Drive, steady_run
 
@@ -59,5 +59,5 @@ def test_what_cannot_be_had_is_named(run):
 def test_corners_are_not_offered_without_a_track(tmp_path):
     run = steady_run(tmp_path, [Drive(share=0.02)], track=False)
     assert run.track is None
-    assert "all" in filters(run)
-    assert not [name for name in filters(run) if "T" in name]
+    assert "all" in filter_names(run)
+    assert not [name for name in filter_names(run) if "T" in name]

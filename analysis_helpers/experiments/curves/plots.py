@@ -64,7 +64,7 @@ def plot_curves(
         _draw_runs(ax, list(own.values()), colour, points)
         runs = [smoothed(curve, smoothing) for curve in repeats(experiments, own)]
         most_repeats = max(most_repeats, len(runs))
-        bold = _draw_band(ax, runs, colour) if len(runs) > 1 else outline(runs[0], points)
+        bold = _draw_band(ax, runs, colour) if len(runs) > 1 else thinned_curve(runs[0], points)
         name = style.plain(group, LEGEND_CHARACTERS) + _count(len(own), len(runs))
         look: dict[str, Any] = {"color": colour, "ls": dashes, "lw": 1.9, "marker": "o", "ms": 3.5}
         named += ax.plot(*bold, markevery=_dots(bold).tolist(), label=name, zorder=3, **look)
@@ -95,7 +95,7 @@ def _draw_band(ax: Axes, runs: list[Curve], colour: str) -> Curve:
 
 
 def _draw_runs(ax: Axes, curves: list[Curve], colour: str, points: int) -> None:
-    runs = [outline(curve, points) for curve in curves]
+    runs = [thinned_curve(curve, points) for curve in curves]
     lines = [np.column_stack(run) for run in runs]
     ax.add_collection(LineCollection(lines, colors=colour, linewidths=0.6, alpha=0.35))
     dots = np.concatenate([line[_dots(run)] for line, run in zip(lines, runs, strict=True)])
@@ -109,7 +109,7 @@ def _dots(curve: Curve) -> np.ndarray:
     return there[1:-1] & ((there.sum() <= MOST_DOTS) | ~(there[:-2] | there[2:]))
 
 
-def outline(curve: Curve, points: int = MOST_POINTS) -> Curve:
+def thinned_curve(curve: Curve, points: int = MOST_POINTS) -> Curve:
     """What a screen can show of a curve: the extremes of each stretch, and a break at each gap."""
     breaks = gaps(curve.x)
     keep = np.arange(len(curve.x))

@@ -57,7 +57,7 @@ def telling_settings(experiments: Experiments, trials: list[str], by: str) -> li
     return sorted(differing(known), key=priority, reverse=True)
 
 
-def settings_table(experiments: Experiments, trials: list[str], keys: list[str]) -> pd.DataFrame:
+def trial_settings(experiments: Experiments, trials: list[str], keys: list[str]) -> pd.DataFrame:
     """These settings of each trial as text, with secrets hidden: a notebook gets shared."""
     cleaner = Cleaner()
     columns = {

@@ -31,8 +31,8 @@ from analysis_helpers.experiments.curves.ranking import (
     brief_names,
     lower_is_better,
     rank_trials,
-    settings_table,
     telling_settings,
+    trial_settings,
 )
 from analysis_helpers.experiments.formats.settings import as_names, differing, matches, short_names
 from analysis_helpers.experiments.trials import AXES, SIGNALS, Experiments
@@ -144,7 +144,7 @@ class TrialChoice:
             results = rank_trials(experiments, list(self._groups(**grouping).index), signal)
             trials = list(results.index)
             keys = telling_settings(experiments, trials, grouping["by"])
-            settings = settings_table(experiments, trials, keys)
+            settings = trial_settings(experiments, trials, keys)
             table = pd.concat([results, settings.iloc[:, :MOST_SETTINGS]], axis=1)
             table.index = pd.Index(brief_names(trials), name="trial")
             order = "lowest first" if lower_is_better(signal) else "highest first"

@@ -11,7 +11,7 @@ from analysis_helpers.experiments.formats.coach_settings import (
     PARAMETER_DUMP,
     add_settings,
 )
-from analysis_helpers.experiments.formats.format import Fetched, Format, Found, Numbers, read_csv
+from analysis_helpers.experiments.formats.format import Fetched, Format, Found, NumericCsv, read_csv
 from analysis_helpers.experiments.formats.headers import Layout
 from analysis_helpers.experiments.formats.joining import in_order_of, join_workers
 from analysis_helpers.experiments.formats.tables import read_numbers, read_table
@@ -70,7 +70,7 @@ def _worker(file: File) -> int:
     return int(match["worker"] or 0) if match else 0
 
 
-def _columns(numbers: Numbers) -> Columns:
+def _columns(numbers: NumericCsv) -> Columns:
     if "Episode #" not in numbers.logged:
         return {}
     logged = _episodes_in_order(numbers.logged, numbers.notes)

@@ -14,7 +14,7 @@ _WALL_TIME, _STEP, _SUMMARY = 1, 2, 5
 _VALUE_TAG, _SIMPLE_VALUE = 1, 2
 
 
-def read_events(data: bytes, notes: list[str]) -> list[dict[str, Any]]:
+def read_scalars(data: bytes, notes: list[str]) -> list[dict[str, Any]]:
     """A row per training iteration, with the event's `event_step` and `event_time`."""
     rows: list[dict[str, Any]] = []
     at = 0

@@ -59,7 +59,7 @@ def first_bytes(file: File) -> bytes:
 
 
 @dataclass
-class Numbers:
+class NumericCsv:
     """The numeric columns of one CSV file. There are none if it has no rows or is unreadable."""
 
     file: File
@@ -72,14 +72,14 @@ class Numbers:
         return [Problem(self.file.path, note) for note in self.notes]
 
 
-def read_csv(file: File, fetched: Fetched, layout: Layout) -> Numbers:
+def read_csv(file: File, fetched: Fetched, layout: Layout) -> NumericCsv:
     """Read a CSV file that should have this layout."""
     try:
         table = read_table(content(file, fetched), [layout])
         _require_header(table, layout)
     except UnreadableError as error:
-        return Numbers(file, notes=[str(error)])
-    return Numbers(file, read_numbers(table), table.preamble, table.notes)
+        return NumericCsv(file, notes=[str(error)])
+    return NumericCsv(file, read_numbers(table), table.preamble, table.notes)
 
 
 def _require_header(table: Table, layout: Layout) -> None:

@@ -12,7 +12,7 @@ from analysis_helpers.common.errors import Problem, UnreadableError
 from analysis_helpers.common.text import to_text
 from analysis_helpers.experiments.formats import ray_files
 from analysis_helpers.experiments.formats.cells import numeric_columns
-from analysis_helpers.experiments.formats.events import TAG, read_events
+from analysis_helpers.experiments.formats.events import TAG, read_scalars
 from analysis_helpers.experiments.formats.format import Fetched, Format, Found, content, first_bytes
 from analysis_helpers.experiments.formats.ray_files import RAY_NAMES, Record, Results, cell_text
 from analysis_helpers.experiments.formats.settings import (
@@ -109,7 +109,7 @@ def read_ray_trial(found: Found, fetched: Fetched) -> RayTrial:
     if not trial.results.records:
         for file in found.events:
             remarks = ["Read for want of result.json and progress.csv; it has 7 digits a value."]
-            trial.results.records += read_events(content(file, fetched), remarks)
+            trial.results.records += read_scalars(content(file, fetched), remarks)
             trial.problems += [Problem(file.path, remark) for remark in remarks]
             trial.used.append(file)
     trial.problems += trial.losses

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from analysis_helpers.experiments.formats.format import Fetched, Format, Found, Numbers, read_csv
+from analysis_helpers.experiments.formats.format import Fetched, Format, Found, NumericCsv, read_csv
 from analysis_helpers.experiments.formats.headers import Layout
 from analysis_helpers.experiments.formats.joining import (
     carried_on,
@@ -45,7 +45,7 @@ def _read(found: Found, fetched: Fetched) -> list[Trial]:
     return [trial]
 
 
-def _worker(numbers: Numbers) -> int:
+def _worker(numbers: NumericCsv) -> int:
     match = _FILE.fullmatch(numbers.file.name)
     return int(match[1] or 0) if match else 0
 

@@ -24,7 +24,7 @@ _DATED_FOLDERS = (
 )
 _NAME_DEPTH = 3  # A trace's name, its dated folder and the file itself.
 
-Named = dict[str, list[File]]  # A name has a file for each of its dated runs.
+RunsByName = dict[str, list[File]]  # A name has a file for each of its dated runs.
 
 
 @dataclass
@@ -102,7 +102,7 @@ def _by_path(old_runs: list[File], new_runs: list[File]) -> list[Pair]:
     return [Pair(path, old.get(path), new.get(path), path) for path in sorted(old | new)]
 
 
-def _by_name(listing: Listing) -> Named:
+def _by_name(listing: Listing) -> RunsByName:
     if [file.path for file in listing.files] == [listing.name]:
         return {"": listing.files}  # A file named outright is a trace, whatever it is called.
     folders = defaultdict(list)

@@ -11,7 +11,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.wording import some_of
 from analysis_helpers.display import style
 from analysis_helpers.experiments.curves.compare import Curve
-from analysis_helpers.experiments.curves.plots import outline
+from analysis_helpers.experiments.curves.plots import thinned_curve
 from analysis_helpers.experiments.formats.cells import to_numbers
 from analysis_helpers.experiments.regression.compare import TraceCheck
 
@@ -62,7 +62,7 @@ def plot_divergence(result: TraceCheck, column: str | None = None) -> Figure:
 
 def _line(ax: Axes, curve: Curve, **look: Any) -> None:
     finite = np.isfinite(curve.y)
-    shown = outline(Curve(curve.x[finite], curve.y[finite]))
+    shown = thinned_curve(Curve(curve.x[finite], curve.y[finite]))
     ax.plot(*shown, marker="." if finite.sum() <= MOST_DOTS else "", **look)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.loading.grouping.evidence import SAME_END_SECONDS, Results, entries_fit
+from analysis_helpers.loading.grouping.evidence import SAME_END_SECONDS, Endings, entries_fit
 from analysis_helpers.loading.grouping.outputs import ProcessOutput
 from analysis_helpers.loading.records import Metrics
 
@@ -59,14 +59,14 @@ def official_times(episodes: dict[str, np.ndarray], metrics: pd.DataFrame, kind:
     workers, numbers, progress, time, start = (
         rows[name].to_numpy() for name in ("worker", "logged_episode", "progress", "time", "start")
     )
-    traced = Results(episodes["progress"], episodes["time"], episodes["end"])
+    traced = Endings(episodes["progress"], episodes["time"], episodes["end"])
     times, closest = np.full(len(traced.end), np.nan), np.full(len(traced.end), np.inf)
     # By content and not by worker number, which renamed files lose.
     for worker in np.unique(workers):
         own = np.flatnonzero(workers == worker)
         own = own[np.argsort(numbers[own], kind="stable")]
         at = own[np.searchsorted(numbers[own], episodes["logged_episode"], "right") - 1]
-        official = Results(progress[at], time[at], start[at] + time[at])
+        official = Endings(progress[at], time[at], start[at] + time[at])
         listed = numbers[at] == episodes["logged_episode"]
         same_worker = episodes["worker"] == worker
         gap = np.abs(official.end - traced.end)

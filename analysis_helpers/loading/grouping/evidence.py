@@ -49,7 +49,7 @@ def differ(a: ProcessOutput, b: ProcessOutput) -> bool:
     return bool(a.facts.parameters and b.facts.parameters) or same_car(a, b) is False
 
 
-def same_track(a: ProcessOutput, b: ProcessOutput) -> bool:
+def same_track_length(a: ProcessOutput, b: ProcessOutput) -> bool:
     """True also if either has no trace."""
     return len({output.traces[0].track_length for output in (a, b) if output.traces}) < 2
 
@@ -60,7 +60,7 @@ def begins_job(output: ProcessOutput) -> bool:
 
 def continues(a: ProcessOutput, b: ProcessOutput) -> bool:
     """Whether `b` takes up the episodes and the clock where `a` stops."""
-    if not (a.episodes and b.episodes and same_track(a, b)):
+    if not (a.episodes and b.episodes and same_track_length(a, b)):
         return False
     last, first = max(a.episodes), min(b.episodes)
     pause = b.episodes[first].start - a.episodes[last].end
@@ -85,7 +85,7 @@ def same_entries(a: Metrics | None, b: Metrics | None) -> bool:
     return a.time[:count] == b.time[:count] and a.progress[:count] == b.progress[:count]
 
 
-class Results(NamedTuple):
+class Endings(NamedTuple):
     """How some episodes ended, by the metrics or by the trace."""
 
     progress: np.ndarray
@@ -93,7 +93,7 @@ class Results(NamedTuple):
     end: np.ndarray  # The clock at the end.
 
 
-def entries_fit(official: Results, traced: Results) -> np.ndarray:
+def entries_fit(official: Endings, traced: Endings) -> np.ndarray:
     """Whether each entry of the metrics fits its traced episode."""
     truncated_from = official.progress + 0.5  # The middle of what the whole percent stands for.
     same_progress = np.abs(truncated_from - traced.progress) < _SLACK_PERCENT
@@ -117,9 +117,9 @@ def agreement(metrics: Metrics | None, output: ProcessOutput) -> float:
         np.array([column[at] for at in shared], float)
         for column in (metrics.progress, metrics.time, metrics.start)
     )
-    official = Results(progress, time / 1000, (start + time) / 1000)
+    official = Endings(progress, time / 1000, (start + time) / 1000)
     episodes = [output.episodes[int(metrics.episode[at]) - 1] for at in shared]
-    traced = Results(*np.array([(e.progress, e.end - e.start, e.end) for e in episodes]).T)
+    traced = Endings(*np.array([(e.progress, e.end - e.start, e.end) for e in episodes]).T)
     if is_unix_time(traced.end[0]):
         errors, limit = np.abs(official.time - traced.time), _SAME_DURATION_SECONDS
     else:

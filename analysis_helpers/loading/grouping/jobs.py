@@ -10,7 +10,7 @@ from itertools import count
 from analysis_helpers.common.errors import Problem
 from analysis_helpers.loading.grouping import evidence
 from analysis_helpers.loading.grouping.chains import chain_records
-from analysis_helpers.loading.grouping.evidence import differ, same_car, same_track
+from analysis_helpers.loading.grouping.evidence import differ, same_car, same_track_length
 from analysis_helpers.loading.grouping.folders import folders_of_users
 from analysis_helpers.loading.grouping.outputs import KINDS, Job, ProcessOutput
 from analysis_helpers.loading.records import EpisodeLine, Record
@@ -137,7 +137,7 @@ def _match_to_job(output: ProcessOutput, job: Job, iteration_size: int | None) -
         return _match_as_later_part(output, job)
     if other_cars := [other for other in job.outputs if differ(output, other)]:
         return all(_are_workers(output, other, iteration_size) for other in other_cars)
-    return all(same_track(output, other) for other in job.outputs)
+    return all(same_track_length(output, other) for other in job.outputs)
 
 
 def _mixes_layouts(output: ProcessOutput, job: Job) -> bool:
@@ -148,7 +148,7 @@ def _mixes_layouts(output: ProcessOutput, job: Job) -> bool:
 
 def _match_as_later_part(log: ProcessOutput, job: Job) -> bool:
     """Give a log that starts mid-job to the worker that it continues, or the first that it may."""
-    possible = [o for o in job.outputs if same_track(log, o) and not differ(log, o)]
+    possible = [o for o in job.outputs if same_track_length(log, o) and not differ(log, o)]
     if possible:
         other = min(possible, key=lambda o: (not evidence.continues(o, log), o.worker or 0))
         other.worker = log.worker = other.worker or 0
@@ -163,7 +163,7 @@ def _are_workers(a: ProcessOutput, b: ProcessOutput, iteration_size: int | None)
         return a.path == b.path
     if (a.worker or 0) != (b.worker or 0):
         return True
-    if a.type != "csv" or b.type != "csv" or not same_track(a, b):
+    if a.type != "csv" or b.type != "csv" or not same_track_length(a, b):
         return False
     if a.path == b.path:  # Someone joined them into one file.
         return True

@@ -19,7 +19,7 @@ _OPENING_ENTRIES = 10  # Two jobs' metrics or trainers do not agree on so many b
 
 
 @dataclass(eq=False)
-class Holder:
+class SurveyedFolder:
     """A folder and its jobs. The jobs come from a survey, which leaves most files unread.
 
     `read` parses the files at the given paths, for a rule that needs their content.
@@ -62,7 +62,7 @@ class Holder:
 
 
 @dataclass
-class Sorting:
+class ModelMap:
     """Folders go by their labels. A model goes by the label of its main folder."""
 
     names: dict[str, str] = field(default_factory=dict)  # Of each model.
@@ -71,33 +71,33 @@ class Sorting:
     copies: list[str] = field(default_factory=list)  # Folders that repeat a training job.
 
 
-def sort_into_models(holders: list[Holder]) -> Sorting:
+def sort_into_models(holders: list[SurveyedFolder]) -> ModelMap:
     """Folders with the same training job are one model. Other jobs then look for their model."""
-    sorting = Sorting()
+    model_map = ModelMap()
     trained = sorted((holder for holder in holders if holder.training), key=_claim_to_name)
     copies = _copies(trained)
     models = [holder for holder in trained if holder not in copies]
     for copy, original in copies.items():
-        sorting.joined[copy.folder.label] = original.folder.label
+        model_map.joined[copy.folder.label] = original.folder.label
         if not _is_download(copy):
-            sorting.copies.append(copy.folder.label)
+            model_map.copies.append(copy.folder.label)
     untrained = (holder for holder in holders if not holder.training)
     for holder in sorted(untrained, key=_claim_to_name):
         found = {job: _model_of(job, holder, [*models, *copies]) for job in holder.jobs}
         labels = {job: copies.get(m, m).folder.label for job, m in found.items() if m}
         if len(labels) == len(holder.jobs) and len(set(labels.values())) == 1:
-            sorting.joined[holder.folder.label] = labels[holder.jobs[0]]
+            model_map.joined[holder.folder.label] = labels[holder.jobs[0]]
             continue
         for job, label in labels.items():
-            sorting.moved |= {record.path: label for record in job.records()}
+            model_map.moved |= {record.path: label for record in job.records()}
         if len(labels) < len(holder.jobs):  # What is left is a model whose training is not here.
             left = [job for job in holder.jobs if job not in labels]
-            models.append(Holder(holder.folder, left, holder.read))
+            models.append(SurveyedFolder(holder.folder, left, holder.read))
     taken = Counter(model.name for model in models)
     for model in models:
         label = model.folder.label
-        sorting.names[label] = model.name if taken[model.name] == 1 else label
-    return sorting
+        model_map.names[label] = model.name if taken[model.name] == 1 else label
+    return model_map
 
 
 class _Claim(NamedTuple):
@@ -111,7 +111,7 @@ class _Claim(NamedTuple):
     name_length: int
 
 
-def _claim_to_name(holder: Holder) -> _Claim:
+def _claim_to_name(holder: SurveyedFolder) -> _Claim:
     first = holder.jobs[0].first
     return _Claim(
         lacks_trace=first.type == "metrics" or first.is_trainer,
@@ -123,7 +123,7 @@ def _claim_to_name(holder: Holder) -> _Claim:
     )
 
 
-def _is_download(holder: Holder) -> bool:
+def _is_download(holder: SurveyedFolder) -> bool:
     """Whether the platform named it, and not its owner."""
     return bool(UUID.fullmatch(holder.name)) or holder.name.startswith("deepracerindy-")
 
@@ -131,10 +131,10 @@ def _is_download(holder: Holder) -> bool:
 # 1. Copies of a training job
 
 
-def _copies(trained: list[Holder]) -> dict[Holder, Holder]:
+def _copies(trained: list[SurveyedFolder]) -> dict[SurveyedFolder, SurveyedFolder]:
     """Each folder that has an earlier one's uuid, job id or first episodes, with that folder."""
     suspects = _may_begin_alike(trained)
-    owners: dict[Hashable, Holder] = {}
+    owners: dict[Hashable, SurveyedFolder] = {}
     copies = {}
     for holder in trained:
         ids: list[Hashable] = [*holder.uuids, *(job.id for job in holder.training if job.id)]
@@ -148,7 +148,7 @@ def _copies(trained: list[Holder]) -> dict[Holder, Holder]:
     return copies
 
 
-def _may_begin_alike(trained: list[Holder]) -> set[Holder]:
+def _may_begin_alike(trained: list[SurveyedFolder]) -> set[SurveyedFolder]:
     """The folders worth reading. Copies in a platform's layout have first files of one size."""
     jobs = [(holder, job) for holder in trained for job in holder.training]
     if len(trained) > 1 and not all(job.first.clues.in_trace_folder or job.id for _, job in jobs):
@@ -158,7 +158,7 @@ def _may_begin_alike(trained: list[Holder]) -> set[Holder]:
     return {holder for holder, size in sizes if count[size] > 1}
 
 
-def _beginnings(holder: Holder) -> tuple[list[Hashable], list[Hashable]]:
+def _beginnings(holder: SurveyedFolder) -> tuple[list[Hashable], list[Hashable]]:
     """The first episode of each car, and the first entries of the metrics and the trainer."""
     paths = set()
     for job in holder.training:
@@ -180,7 +180,9 @@ def _beginnings(holder: Holder) -> tuple[list[Hashable], list[Hashable]]:
 # 2. Evaluations and races in a folder with no training job
 
 
-def _model_of(job: Job, holder: Holder, others: list[Holder]) -> Holder | None:
+def _model_of(
+    job: Job, holder: SurveyedFolder, others: list[SurveyedFolder]
+) -> SurveyedFolder | None:
     """The first folder with the same job or id. Else the first hint that fits only one folder."""
     if same_job := next((other for other in others if _has_job(other, job, holder)), None):
         return same_job
@@ -202,7 +204,7 @@ def _model_of(job: Job, holder: Holder, others: list[Holder]) -> Holder | None:
     return None
 
 
-def _has_job(other: Holder, job: Job, holder: Holder) -> bool:
+def _has_job(other: SurveyedFolder, job: Job, holder: SurveyedFolder) -> bool:
     """DeepRacer-for-Cloud's id is only the time, which two models' evaluations can share."""
     return any(
         job.id != job.stamp or other.first_size(its) == holder.first_size(job)
@@ -211,17 +213,17 @@ def _has_job(other: Holder, job: Job, holder: Holder) -> bool:
     )
 
 
-def _is_called(holder: Holder, prefixes: set[str]) -> bool:
+def _is_called(holder: SurveyedFolder, prefixes: set[str]) -> bool:
     return bool(prefixes) and (holder.name in prefixes or bool(prefixes & holder.own_prefixes))
 
 
-def _named_alike(holder: Holder, others: list[Holder]) -> list[Holder]:
+def _named_alike(holder: SurveyedFolder, others: list[SurveyedFolder]) -> list[SurveyedFolder]:
     """As `evaluations/oval` and `oval-eval-2` are with `oval`."""
     name = _EVALUATION_ENDING.sub("", holder.name)
     return [other for other in others if other.name == name and not OF_EVALUATIONS.match(name)]
 
 
-def _around(holder: Holder, trained: list[Holder]) -> list[Holder]:
+def _around(holder: SurveyedFolder, trained: list[SurveyedFolder]) -> list[SurveyedFolder]:
     """The nearest model whose folder it lies in."""
     path = min(holder.folder.roots)
     while path:
@@ -231,7 +233,7 @@ def _around(holder: Holder, trained: list[Holder]) -> list[Holder]:
     return []
 
 
-def _beside(job: Job, holder: Holder, others: list[Holder]) -> list[Holder]:
+def _beside(job: Job, holder: SurveyedFolder, others: list[SurveyedFolder]) -> list[SurveyedFolder]:
     """The only model beside a folder with a name like `evaluations` or `eval-monaco`."""
     if OF_EVALUATIONS.match(holder.name) and "" not in holder.folder.roots:
         parent = dirname(holder.folder.label)

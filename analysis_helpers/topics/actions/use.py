@@ -67,7 +67,7 @@ def _actions(run: Run, steps: pd.DataFrame) -> pd.Categorical:
 
 def action_cells(run: Run, chosen: pd.DataFrame, most: int) -> tuple[Grid, np.ndarray]:
     """A grid of at most `most` cells a side, and the steps by action, row and column."""
-    steps = selection.steps_of(run, selection.on_main_track(run, chosen))
+    steps = selection.steps_of(run, selection.episodes_on_map(run, chosen))
     grid = grid_for(run, len(steps) / STEPS_PER_SHARE, most)
     taken = pd.DataFrame({"action": _actions(run, steps), "cell": grid.cells(steps)})
     counts = taken.groupby(["action", "cell"], observed=False).size()
@@ -105,7 +105,7 @@ def corner_actions(
 ) -> pd.DataFrame:
     """A row per corner and straight, a column per action: the percentage of the section's steps."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    run, chosen = selection.facing(run, chosen), selection.sampled(chosen)
+    run, chosen = selection.on_track_of(run, chosen), selection.sampled(chosen)
     section = step_sections(run, sectors, chosen["episode"])
     taken = section.to_frame().assign(action=_actions(run, selection.steps_of(run, chosen)))
     counts = taken.groupby(["section", "action"], observed=False).size().unstack()

@@ -24,7 +24,7 @@ from analysis_helpers.topics.advice.findings import findings
 from analysis_helpers.topics.advice.posterior import racing_draws
 from analysis_helpers.topics.advice.race_format import LAPS, Race, race_format
 from analysis_helpers.topics.advice.simulator_choice import alias_of, evaluated_checkpoint
-from analysis_helpers.topics.advice.step import Action, Change, NextStep
+from analysis_helpers.topics.advice.step import Change, Decision, NextStep
 from analysis_helpers.topics.finding import exits_words
 from analysis_helpers.topics.health.trust import failure
 from analysis_helpers.topics.training.collapses import last_collapse
@@ -47,8 +47,8 @@ STATES = {
 }
 
 
-class Plan(NamedTuple):
-    action: Action
+class Advice(NamedTuple):
+    action: Decision
     do: str  # The first sentence,
     why: str  # and the second.
     changes: tuple[Change, ...] = ()
@@ -90,30 +90,30 @@ def next_step(
     try:
         performance_of(run)
     except NoDataError:
-        plan = _without_episodes(run)
+        advice = _without_episodes(run)
     else:
         if run.kind == "training":
             table = checkpoint_table(run, laps=laps, penalty=penalty)
             situation = _situation(run, race, found, table)
-            plan = _for_training(situation)
-            if situation.best is not None and (situation.raceable or plan.action == "clone"):
+            advice = _for_training(situation)
+            if situation.best is not None and (situation.raceable or advice.action == "clone"):
                 number = int(situation.best["checkpoint"])
         else:
-            plan, number = _for_evaluation(run), evaluated_checkpoint(run)
-    if plan.action == "restart":  # A repair would only bring back a model that is of no use.
+            advice, number = _for_evaluation(run), evaluated_checkpoint(run)
+    if advice.action == "restart":  # A repair would only bring back a model that is of no use.
         number = None
     elif failed:
-        plan = Plan("repair", "Repair this job before you run it again.", failed.cause)
+        advice = Advice("repair", "Repair this job before you run it again.", failed.cause)
     alias = alias_of(run, number)
     return NextStep(
         label=run.label,
-        action=plan.action,
-        text=f"{plan.do} {plan.why}",
+        action=advice.action,
+        text=f"{advice.do} {advice.why}",
         checkpoint=number,
         alias=alias,
-        changes=plan.changes,
-        how=tuple(instructions.how(run, plan.action, number, alias, plan.changes)),
-        notes=tuple(instructions.notes(run, plan.action, number, race, found, table)),
+        changes=advice.changes,
+        how=tuple(instructions.how(run, advice.action, number, alias, advice.changes)),
+        notes=tuple(instructions.notes(run, advice.action, number, race, found, table)),
     )
 
 
@@ -126,57 +126,59 @@ def _situation(run: Run, race: Race, found: pd.DataFrame, table: pd.DataFrame) -
     return Situation(run, race, found, best, raceable)
 
 
-def _without_episodes(run: Run) -> Plan:
+def _without_episodes(run: Run) -> Advice:
     if run.damage:
-        return Plan("repair", "Fetch the logs again.", "Their archive is cut or damaged.")
+        return Advice("repair", "Fetch the logs again.", "Their archive is cut or damaged.")
     if received := len(run.trainer_episodes):
-        return Plan(
+        return Advice(
             "continue",
             "Keep training, and add the job's traces or metrics to the source.",
             f"The trainer received {counted(received, 'episode')} with no error, but its log "
             "does not show how the car drove.",
         )
-    return Plan(
+    return Advice(
         "repair",
         "Check that the job started, and add its logs to the source.",
         "The source holds no episode of it.",
     )
 
 
-def _for_evaluation(run: Run) -> Plan:
+def _for_evaluation(run: Run) -> Advice:
     """An evaluation shows whether a model is fit to race, but not whether it could improve."""
     total = performance_of(run)[["episodes", "exits", "crashes", "driven"]].sum()
     if total["driven"] < 1 and not total["exits"]:
-        return Plan("continue", "Let this evaluation go on.", "It has not driven a whole lap yet.")
+        return Advice(
+            "continue", "Let this evaluation go on.", "It has not driven a whole lap yet."
+        )
     tries = counted(total["episodes"], "lap" if total["driven"] == total["episodes"] else "attempt")
     why = f"In {tries} it {exits_words(total['exits'], total['crashes'])}."
     if total["exits"] >= RACEABLE_EXITS * total["driven"]:
-        return Plan("continue", "Train this model more before you race it.", why)
+        return Advice("continue", "Train this model more before you race it.", why)
     if not total["exits"]:
         why = f"It drove {counted(total['driven'], 'lap')} with no penalty."
-    return Plan("race", "You can race this model.", why)
+    return Advice("race", "You can race this model.", why)
 
 
-def _for_training(now: Situation) -> Plan:
+def _for_training(now: Situation) -> Advice:
     run, stage = now.run, stage_of(now.run)
     why = _why(now, stage)
     if stage == "stuck":
         cures = changes.for_a_new_model(run)
         if not (run.settings.first_checkpoint and now.raceable):  # A clone may inherit real skill.
             first = "Fix what made this job fail, then" if failure(run) else "Stop, and"
-            return Plan("restart", f"{first} start a new model{_with(cures)}.", why, cures)
+            return Advice("restart", f"{first} start a new model{_with(cures)}.", why, cures)
     elif stage in ("plateau", "slower") and _is_reliable(now):
         cures = changes.for_pace(run, reliable=True)
-        return Plan("race", f"Stop training, and race {now.checkpoint}.", why, cures)
+        return Advice("race", f"Stop training, and race {now.checkpoint}.", why, cures)
     elif stage in (*LEARNING, "slower") and _is_paid_to_slow(now):
         cures = changes.for_pace(run, reliable=False)
         why = f"It is getting slower, and its reward pays for that: {_lap_change(run)}."
     elif stage in LEARNING:
         more = _more_iterations(run)
-        return Plan("continue", f"Keep training as it is, for about {more} more iterations.", why)
+        return Advice("continue", f"Keep training as it is, for about {more} more iterations.", why)
     else:
         cures = changes.for_safety(run)
-    return Plan("clone", f"Stop this job, and clone {now.checkpoint}{_with(cures)}.", why, cures)
+    return Advice("clone", f"Stop this job, and clone {now.checkpoint}{_with(cures)}.", why, cures)
 
 
 def _with(cures: tuple[Change, ...]) -> str:

@@ -9,7 +9,7 @@ from analysis_helpers.run.obstacles import traffic
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.race_format import Race
 from analysis_helpers.topics.advice.simulator_choice import alias_of
-from analysis_helpers.topics.advice.step import Action, Change
+from analysis_helpers.topics.advice.step import Change, Decision
 from analysis_helpers.topics.finding import answer_and_figures
 from analysis_helpers.topics.health.trust import failure
 from analysis_helpers.topics.training.collapses import last_collapse
@@ -26,7 +26,7 @@ IN_THE_FORM = {
 
 
 def how(
-    run: Run, action: Action, number: int | None, alias: str | None, changes: tuple[Change, ...]
+    run: Run, action: Decision, number: int | None, alias: str | None, changes: tuple[Change, ...]
 ) -> Iterator[str]:
     if failed := failure(run):
         yield failed.cure if action == "repair" else f"First, the failure. {' '.join(failed)}"
@@ -112,7 +112,7 @@ def _to_clone(
 
 def notes(
     run: Run,
-    action: Action,
+    action: Decision,
     number: int | None,
     race: Race,
     found: pd.DataFrame,

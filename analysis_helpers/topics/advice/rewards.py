@@ -4,7 +4,7 @@ import pandas as pd
 
 from analysis_helpers.common.wording import counted
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import track_of, waypoint_at
+from analysis_helpers.run.sections import require_track, waypoint_at
 from analysis_helpers.run.selection import steps_of
 from analysis_helpers.topics.advice import snippets
 from analysis_helpers.topics.advice.evidence import failures, found
@@ -32,7 +32,7 @@ def at_weak_spot(run: Run) -> Change | None:
     section, manner, signs = weak_spot(main)
     if manner == "in a crash":  # Crashes have their own cure.
         return None
-    first = waypoint_at(track_of(main), section["start"] - APPROACH)
+    first = waypoint_at(require_track(main), section["start"] - APPROACH)
     entry = {**section, "section": f"{section['section']} and its entry", "first_waypoint": first}
     steps, habit = _steps_at(main, entry), None
     if signs.get("speed", 0) > 0 or "slip" in signs or (manner == "by running wide" and not signs):
@@ -113,7 +113,7 @@ def _change(name: str, snippet: Snippet, evidence: str) -> Change:
 
 def _steps_at(run: Run, section: pd.Series | dict) -> pd.DataFrame:
     """The `throttle` and `offset` of the recent steps at its waypoints."""
-    stints, track = recent_stints(run), track_of(run)
+    stints, track = recent_stints(run), require_track(run)
     waypoint = waypoint_at(track, stints.along)
     first, last, count = section["first_waypoint"], section["last_waypoint"], len(track.distances)
     steps = stints.steps[(waypoint - first) % count <= (last - first) % count]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Action = Literal["continue", "race", "clone", "restart", "repair"]
+Decision = Literal["continue", "race", "clone", "restart", "repair"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class NextStep:
     """What to do with a model now. `text` says it in two sentences."""
 
     label: str  # The model and job.
-    action: Action
+    action: Decision
     text: str
     checkpoint: int | None = None  # The one to race or clone. It still exists.
     alias: str | None = None  # "best" or "last", if the simulator calls that checkpoint so.

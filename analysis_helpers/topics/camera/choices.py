@@ -19,7 +19,7 @@ from analysis_helpers.topics.camera.model import (
     load_camera_model,
 )
 
-Model = Source | CameraModel
+ModelLike = Source | CameraModel
 T = TypeVar("T")
 
 SAMPLE = 200  # Frames. A share of these is good to about 7 points, and takes seconds to find.
@@ -44,7 +44,7 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def action_probabilities(model: Model, frames: Any) -> pd.DataFrame:
+def action_probabilities(model: ModelLike, frames: Any) -> pd.DataFrame:
     """A row per frame, and a column per action: its probability, from 0 to 1.
 
     A continuous model has its mean `steering` (degrees, left is positive) and `speed` (m/s). With
@@ -63,7 +63,7 @@ def action_probabilities(model: Model, frames: Any) -> pd.DataFrame:
     return _named(table, model)
 
 
-def attention_map(model: Model, frame: Any, action: int | str | None = None) -> np.ndarray:
+def attention_map(model: ModelLike, frame: Any, action: int | str | None = None) -> np.ndarray:
     """Grad-CAM: 120 by 160 values from 0 to 1, high where the frame favours an action.
 
     `action` is its number, and by default the likeliest. For a continuous model it is "steering"
@@ -75,7 +75,7 @@ def attention_map(model: Model, frame: Any, action: int | str | None = None) -> 
     return model.network.attention(frame.pixels[0], position, leaning(model, frame, action))
 
 
-def frame_sensitivity(model: Model, frames: Any) -> pd.DataFrame:
+def frame_sensitivity(model: ModelLike, frames: Any) -> pd.DataFrame:
     """A row for each way of making the frames darker, brighter or blurred: how the choice moves.
 
     `changed` is the percentage of frames whose likeliest action changes, and `probability_moved`
@@ -83,7 +83,7 @@ def frame_sensitivity(model: Model, frames: Any) -> pd.DataFrame:
     `speed_shift` (m/s) are the mean size of the change in what the car would do. A column that
     the model cannot give is left out. Of many frames, 200 evenly spaced ones are used.
     """
-    model, frames = load_camera_model(model), sample(frames)
+    model, frames = load_camera_model(model), sampled_frames(frames)
     before = action_probabilities(model, frames)
     rows = {}
     for name, change in CHANGES.items():
@@ -92,13 +92,13 @@ def frame_sensitivity(model: Model, frames: Any) -> pd.DataFrame:
     return _named(pd.DataFrame(rows).T.rename_axis("change"), model)
 
 
-def checkpoint_shift(model: Model, frames: Any) -> pd.DataFrame:
+def checkpoint_shift(model: ModelLike, frames: Any) -> pd.DataFrame:
     """A row per checkpoint: how far its choices are from those of the checkpoint in view.
 
     The columns are those of `frame_sensitivity`, and `confidence`: the mean probability of the
     likeliest action, in percent. Of many checkpoints, six evenly spaced ones are used.
     """
-    model, frames = load_camera_model(model), sample(frames)
+    model, frames = load_camera_model(model), sampled_frames(frames)
     reference = action_probabilities(model, frames)
     rows = {}
     for other in compared_checkpoints(model):
@@ -120,7 +120,7 @@ def compared_checkpoints(model: CameraModel) -> list[CameraModel]:
     return [model.at(number) for number in model.checkpoints if number in shown]
 
 
-def sample(frames: Any) -> Frames:
+def sampled_frames(frames: Any) -> Frames:
     frames = load_frames(frames)
     return Frames(_spread(frames.names, SAMPLE), _spread(frames.pixels, SAMPLE))
 

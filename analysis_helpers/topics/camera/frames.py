@@ -28,7 +28,7 @@ VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm")
 _PICTURE_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF")
 _VIDEO_FORMATS = ["-format_whitelist", "mov,avi,matroska", "-protocol_whitelist", "file"]
 
-Named = Iterator[tuple[str | None, np.ndarray]]
+NamedPixels = Iterator[tuple[str | None, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ def load_frames(
     return Frames(names, [pixels for _, pixels in found])
 
 
-def _read(source: Any, access: dict[str, Any]) -> Named:
+def _read(source: Any, access: dict[str, Any]) -> NamedPixels:
     if isinstance(source, str | PathLike):
         yield from _read_files(frames_folder() if source == "demo" else source, access)
     elif isinstance(source, Image.Image):
@@ -85,7 +85,7 @@ def _read(source: Any, access: dict[str, Any]) -> Named:
         raise PitwallError(f"A frame must be a path, a picture or an array, not {source!r:.60}.")
 
 
-def _read_files(source: Source, access: dict[str, Any]) -> Named:
+def _read_files(source: Source, access: dict[str, Any]) -> NamedPixels:
     listing = list_files(source, **access)
     open_archives(listing, is_related=lambda path, _: _is_shown(path))
     files = [file for file in listing.files if _is_shown(file.path)]
@@ -112,7 +112,7 @@ def _is_shown(path: str) -> bool:
     return path.lower().endswith(PICTURES + VIDEOS)
 
 
-def _read_picture(file: File, data: bytes | PitwallError) -> Named:
+def _read_picture(file: File, data: bytes | PitwallError) -> NamedPixels:
     if isinstance(data, PitwallError):
         raise data
     try:
@@ -129,7 +129,7 @@ def _read_picture(file: File, data: bytes | PitwallError) -> Named:
         raise UnreadableError("It is cut, or is not a picture.") from None
 
 
-def _read_video(file: File) -> Named:
+def _read_video(file: File) -> NamedPixels:
     try:
         import imageio_ffmpeg
     except ImportError:

@@ -14,7 +14,7 @@ from matplotlib.image import AxesImage
 from analysis_helpers.common.wording import listed
 from analysis_helpers.display import style
 from analysis_helpers.topics.camera import choices
-from analysis_helpers.topics.camera.choices import Model
+from analysis_helpers.topics.camera.choices import ModelLike
 from analysis_helpers.topics.camera.frames import Frames
 from analysis_helpers.topics.camera.model import CONTROLS, CameraModel, load_camera_model
 
@@ -46,7 +46,7 @@ SHIFTS = {
 }
 
 
-def plot_attention(model: Model, frame: Any, action: int | str | None = None) -> Figure:
+def plot_attention(model: ModelLike, frame: Any, action: int | str | None = None) -> Figure:
     """The frame as the model gets it, under its `attention_map`, beside what it chooses."""
     model, frame = load_camera_model(model), choices.one_frame(frame)
     action = choices.explained_action(model, frame, action)
@@ -69,7 +69,9 @@ def plot_attention(model: Model, frame: Any, action: int | str | None = None) ->
     return figure
 
 
-def plot_checkpoint_attention(model: Model, frame: Any, action: int | str | None = None) -> Figure:
+def plot_checkpoint_attention(
+    model: ModelLike, frame: Any, action: int | str | None = None
+) -> Figure:
     """A column per checkpoint: its attention for one action, above its choice for that frame."""
     model, frame = load_camera_model(model), choices.one_frame(frame)
     action = choices.explained_action(model, frame, action)
@@ -96,9 +98,9 @@ def plot_checkpoint_attention(model: Model, frame: Any, action: int | str | None
     return figure
 
 
-def plot_sensitivity(model: Model, frames: Any) -> Figure:
+def plot_sensitivity(model: ModelLike, frames: Any) -> Figure:
     """`frame_sensitivity` as bars, under an example of each change to a frame."""
-    model, frames = load_camera_model(model), choices.sample(frames)
+    model, frames = load_camera_model(model), choices.sampled_frames(frames)
     table = choices.frame_sensitivity(model, frames)
     table = table[[column for column in SHIFTS if column in table]]
     figure = style.blank_figure((style.WIDTH, 4.6), "constrained")

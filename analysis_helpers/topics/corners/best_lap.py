@@ -19,7 +19,7 @@ PIECE = 2.5  # Metres: about a corner. Shorter pieces would string lucky moments
 MIN_PIECES = 3
 LUCKY = 0.05  # This share of each piece's fastest passes is left out.
 CANDIDATES = 80  # For each piece. The search takes time by the cube of this.
-NEAR = 0.3  # Metres. An episode starts a little past its mark, and may stop a little short.
+NEAR = 0.3  # Metres. An episode begins just past its start point, and may stop a little short.
 STAYS_ON = 1.0  # Metres after a piece. A pass that goes off sooner was quick at too high a price.
 # Two passes join if they differ by no more than this at the line between them.
 JOIN_OFFSET, JOIN_SPEED, JOIN_HEADING = 0.1, 0.25, 10  # Metres, m/s and degrees.
@@ -84,7 +84,7 @@ def _clean_passes(
 
     entry = run.steps.iloc[stints.rows(passes["enter"])].set_axis(passes.index)
     sets_off = ~passes["flying"] & (entry["progress"] / 100 * stints.length < NEAR)
-    # The official clock is already running when the car sets off, from a little off its mark.
+    # The official clock is already running when the car sets off, a little past its start point.
     clock_start = entry["episode"].map(run.episodes.set_index("episode")["start"])
     waited = entry["time"] - clock_start + STEP_SECONDS
     heading = np.unwrap(run.steps["heading"].to_numpy()[stints.steps["row"]], period=360)

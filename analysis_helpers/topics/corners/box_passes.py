@@ -5,14 +5,14 @@ import pandas as pd
 
 from analysis_helpers.run.obstacles import REACH, boxes_of, layouts, nearest_box
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import track_of, waypoint_at
+from analysis_helpers.run.sections import require_track, waypoint_at
 from analysis_helpers.topics.corners.passes import passes_of
 from analysis_helpers.topics.corners.stints import Stints
 
 
 def box_stretches(run: Run) -> pd.DataFrame:
     """The road within REACH of each box, with the columns that place a section."""
-    boxes, track = boxes_of(run), track_of(run)
+    boxes, track = boxes_of(run), require_track(run)
     start, end = ((boxes["distance"] + side * REACH) % track.length for side in (-1, 1))
     return pd.DataFrame(
         {

@@ -8,7 +8,7 @@ from analysis_helpers.common.statistics.intervals import t_interval, wilson_inte
 from analysis_helpers.run.motion import dynamics
 from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run, per_run
-from analysis_helpers.run.sections import sections, track_of
+from analysis_helpers.run.sections import require_track, sections
 from analysis_helpers.topics.corners.box_passes import box_passes, box_stretches
 from analysis_helpers.topics.corners.passes import SAME_PLACE, passes_of
 from analysis_helpers.topics.corners.stints import RUN_OUT, recent_stints
@@ -43,7 +43,7 @@ def exit_rates(run: Run) -> pd.DataFrame:
 @per_run
 def _places(run: Run) -> pd.DataFrame:
     """The sections, and then the boxes."""
-    table, boxes = _with_run_outs(sections(run), track_of(run).length), box_stretches(run)
+    table, boxes = _with_run_outs(sections(run), require_track(run).length), box_stretches(run)
     return pd.concat([table[boxes.columns], boxes], ignore_index=True)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.motion import LAUNCH_SECONDS, position
 from analysis_helpers.run.run import Run, driving, per_run
-from analysis_helpers.run.sections import track_of
+from analysis_helpers.run.sections import require_track
 from analysis_helpers.run.selection import steps_of
 from analysis_helpers.run.steps import INCIDENTS, stall_seconds
 from analysis_helpers.topics.finding import recent
@@ -55,7 +55,7 @@ def recent_stints(run: Run) -> Stints:
 
 def stints_of(run: Run, episodes: pd.DataFrame) -> Stints:
     """The stints of those episodes that were driven on `run.track`."""
-    length = track_of(run).length
+    length = require_track(run).length
     steps = _steps_on_track(run, episodes)
     # Each of these compares a step with the one before it.
     move = (steps["distance"].diff() + length / 2) % length - length / 2
@@ -97,7 +97,9 @@ def _steps_on_track(run: Run, episodes: pd.DataFrame) -> pd.DataFrame:
     """The driving steps whose place on `run.track` is known."""
     episodes = episodes[run.placement.track_of[episodes.index] == 0]
     if episodes.empty:
-        raise NoDataError(f"These episodes were not driven on {track_of(run).name}. Choose others.")
+        raise NoDataError(
+            f"These episodes were not driven on {require_track(run).name}. Choose others."
+        )
     every = steps_of(run, episodes)
     steps = every[["episode", "iteration", "time", "x", "y", "speed"]].join(
         position(run, episodes["episode"]).astype(float)

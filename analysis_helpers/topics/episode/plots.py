@@ -141,7 +141,7 @@ class EpisodeChart:
     def _make_map(
         self, run: Run, episodes: pd.DataFrame, steps: pd.DataFrame, values: np.ndarray
     ) -> Axes:
-        run = selection.facing(run, episodes)  # So the map and the strips name corners alike.
+        run = selection.on_track_of(run, episodes)  # So the map and the strips name corners alike.
         track = Lap(run, episodes["episode"].iloc[0]).track
         ax = maps.run_map(run, "", self._panel(0.68, 0.5, 3.95, 3.78), track, episodes=episodes)
         ax.set_anchor("NW")
@@ -244,7 +244,7 @@ def _corner_spans(lap: Lap, steps: pd.DataFrame, low: float, high: float) -> lis
     if track is None or np.isnan(start):
         return []
     spans = []
-    for corner in _corners(selection.facing(lap.run, lap.rows)):
+    for corner in _corners(selection.on_track_of(lap.run, lap.rows)):
         ahead = (corner.start - start) % track.length
         for begin in ahead, ahead - track.length:  # A lap that starts in it sees it twice.
             if begin < high and begin + corner.length > low:

@@ -63,18 +63,18 @@ def health_finding(run: Run) -> Finding:
     return Finding("ok", text, number)
 
 
-class Failure(NamedTuple):
+class Diagnosis(NamedTuple):
     cause: str
     cure: str
 
 
-def failure(run: Run) -> Failure | None:
+def failure(run: Run) -> Diagnosis | None:
     """Why a container ended in an error or never started, if one did."""
     launches = launch_check(run)
     for verdict in "failed", "stalled":
         for text in launches.loc[launches["verdict"] == verdict, "text"]:
             cause, _, cure = text.partition(". ")
-            return Failure(f"{cause}.", cure)
+            return Diagnosis(f"{cause}.", cure)
     return None
 
 

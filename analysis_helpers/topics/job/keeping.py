@@ -25,7 +25,7 @@ from analysis_helpers.topics.job.plan import stem_of
 
 # Of those that one watch saved. Each is about 70 MB, and a full disk would end the training.
 MOST_SAVED = 5
-_MARK = "model/.coach_checkpoint"  # It is put in place last, so a model that has it is whole.
+_WRITTEN_LAST = "model/.coach_checkpoint"  # So a model that has it is whole.
 
 
 @dataclass
@@ -61,14 +61,14 @@ class Keeper:
         order, faults = self._best_first(run), []
         for number in order:
             place = self.place_of(run, number)
-            if (place / _MARK).is_file():
+            if (place / _WRITTEN_LAST).is_file():
                 break
             try:
                 files = model_of_checkpoint(run, number, folder, listing)
             except UnreadableError as error:
                 faults.append(f"Checkpoint {number}: {error}")
                 continue
-            Output(place, "keep").write({_MARK: files[_MARK]} | files)
+            Output(place, "keep").write({_WRITTEN_LAST: files[_WRITTEN_LAST]} | files)
             self._written.add(place)
             self.tell(f"Saved checkpoint {number} in {place}.{_lacks(files)}")
             break
@@ -102,8 +102,8 @@ class Keeper:
 
     def saved(self, run: Run) -> dict[int, Path]:
         """This job's checkpoints in the folder, by number."""
-        marks = self.folder.glob(f"{_job_name(run)}-checkpoint-*/{_MARK}")
-        numbers = {mark.parents[1].name.rpartition("-")[2]: mark.parents[1] for mark in marks}
+        files = self.folder.glob(f"{_job_name(run)}-checkpoint-*/{_WRITTEN_LAST}")
+        numbers = {file.parents[1].name.rpartition("-")[2]: file.parents[1] for file in files}
         return {int(number): place for number, place in numbers.items() if number.isdecimal()}
 
     def with_saved(self, run: Run) -> Run:
@@ -129,7 +129,7 @@ class Keeper:
             p.relative_to(place).as_posix() for p in files if not p.name.startswith(".pitwall")
         ]
         if place in self._written and all(map(output.owns, names)):
-            (place / _MARK).unlink()
+            (place / _WRITTEN_LAST).unlink()
             shutil.rmtree(place)
             self.tell(f"Deleted {place}, as {MOST_SAVED} better ones are saved.")
 

@@ -87,7 +87,7 @@ def cell_means(
     Measures of the car's motion leave out standing starts, which would show as dots.
     """
     named = value if isinstance(value, str) else ""
-    chosen, measure = selection.on_main_track(run, chosen), measure_of(value)
+    chosen, measure = selection.episodes_on_map(run, chosen), measure_of(value)
     its_way = run.placement.track_of[chosen.index] == 0
     if measure.signed and its_way.any():  # The two directions of a track would cancel out.
         chosen = chosen[its_way]
@@ -121,7 +121,7 @@ def cell_modes(
 
     The cells hold places among the names.
     """
-    chosen = selection.on_main_track(run, chosen)
+    chosen = selection.episodes_on_map(run, chosen)
     grid, steps = grid_for(run, chosen["steps"].sum()), selection.steps_of(run, chosen)
     seen = pd.DataFrame({"cell": grid.cells(steps).codes, "value": column.reindex(steps.index)})
     counts = seen[driving(steps) & (seen["cell"] >= 0)].value_counts()

@@ -9,7 +9,7 @@ from analysis_helpers.run.sections import which_track
 from analysis_helpers.run.selection import iteration_span
 from analysis_helpers.topics.finding import Finding, place
 from analysis_helpers.topics.steering.weaving import (
-    Sample,
+    SteeringSample,
     degrees_of,
     periods_of,
     sample_of,
@@ -49,7 +49,9 @@ def steering_finding(run: Run) -> Finding:
     return Finding("unclear", text, weave)
 
 
-def _found(run: Run, where: str, sample: Sample, weave: Interval, rows: pd.DataFrame) -> Finding:
+def _found(
+    run: Run, where: str, sample: SteeringSample, weave: Interval, rows: pd.DataFrame
+) -> Finding:
     """`rows` are those of `steering_table` that the cost is summed over."""
     text = f"It weaves on {where}. {_figures(run, sample, weave)}."
     if len(rows):
@@ -58,7 +60,7 @@ def _found(run: Run, where: str, sample: Sample, weave: Interval, rows: pd.DataF
     return Finding("found", text + _trend(run), weave)
 
 
-def _figures(run: Run, sample: Sample, weave: Interval) -> str:
+def _figures(run: Run, sample: SteeringSample, weave: Interval) -> str:
     flips = sample.passes["flips"].sum() / (sample.passes["steps"] - 1).sum()
     beyond = " beyond the random part" if sample.exploring else ""
     return (
@@ -68,7 +70,7 @@ def _figures(run: Run, sample: Sample, weave: Interval) -> str:
     )
 
 
-def _is_noisy(sample: Sample) -> bool:
+def _is_noisy(sample: SteeringSample) -> bool:
     total, regular = (variance_of(sample.passes, exploring).value for exploring in (False, True))
     return sample.exploring and total - regular > NOISY**2
 

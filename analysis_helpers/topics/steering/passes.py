@@ -5,7 +5,7 @@ import pandas as pd
 
 from analysis_helpers.run.obstacles import boxes_of
 from analysis_helpers.run.run import Run, per_run
-from analysis_helpers.run.sections import track_of
+from analysis_helpers.run.sections import require_track
 from analysis_helpers.topics.corners.stints import Stints
 from analysis_helpers.track.corners import find_sections, section_at
 
@@ -20,7 +20,7 @@ REGULAR = [f"regular_{lag}" for lag in LAGS]
 @per_run
 def straights(run: Run) -> pd.DataFrame:
     """The rows of the track's own sections that are long enough to weave on."""
-    table = find_sections(track_of(run))
+    table = find_sections(require_track(run))
     return table[(table["kind"] == "straight") & (table["length"] >= MIN_STRAIGHT)]
 
 

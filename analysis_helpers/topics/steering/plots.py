@@ -13,7 +13,7 @@ from analysis_helpers.run.selection import iteration_span
 from analysis_helpers.topics.corners.plots import whiskers
 from analysis_helpers.topics.steering.weaving import (
     EXPLORING_LIMIT,
-    Sample,
+    SteeringSample,
     degrees_of,
     periods_of,
     sample_of,
@@ -54,7 +54,7 @@ def plot_steering(run: Run) -> Figure:
     return figure
 
 
-def _draw_passes(ax: Axes, sample: Sample, section: str) -> None:
+def _draw_passes(ax: Axes, sample: SteeringSample, section: str) -> None:
     """The latest of the passes that cover most of the straight."""
     passes = sample.passes[sample.passes["section"] == section]
     shown = passes[passes["path"] >= 0.8 * passes["path"].quantile(0.9)].tail(SHOWN_PASSES)

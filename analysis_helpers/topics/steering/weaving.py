@@ -38,7 +38,7 @@ TREND_STEPS = 60_000  # Sampled from all of training. More would hardly narrow t
 PERIODS = 3  # Into which training is cut.
 
 
-class Sample(NamedTuple):
+class SteeringSample(NamedTuple):
     """The driving by which the steering is judged."""
 
     straights: pd.DataFrame
@@ -53,7 +53,7 @@ class Sample(NamedTuple):
 
 
 @per_run
-def sample_of(run: Run) -> Sample:
+def sample_of(run: Run) -> SteeringSample:
     """The model's evaluations if they hold enough, and else the run's own recent episodes."""
     if traffic(run):
         raise NoDataError(f"Weaving cannot be told from steering round {traffic(run)}.")
@@ -93,7 +93,7 @@ def _evaluations(run: Run) -> list[Run]:
     return chosen
 
 
-def _sample(jobs: list[Run], source: str) -> Sample:
+def _sample(jobs: list[Run], source: str) -> SteeringSample:
     table, exploring = straights(jobs[0]), jobs[0].kind == "training"
     if table.empty:
         raise NoDataError(f"Weaving is measured on straights, and none is {MIN_STRAIGHT} m long.")
@@ -106,7 +106,7 @@ def _sample(jobs: list[Run], source: str) -> Sample:
             "It has not driven enough straights at speed to judge its steering. It made "
             f"{counted(count, 'pass')} in {source}, and it takes {fewest}."
         )
-    return Sample(table, steps, straight_passes(steps), exploring, source)
+    return SteeringSample(table, steps, straight_passes(steps), exploring, source)
 
 
 def variance_of(passes: pd.DataFrame, exploring: bool) -> Estimate:

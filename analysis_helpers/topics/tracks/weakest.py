@@ -7,7 +7,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval, t_interval
 from analysis_helpers.common.wording import between, counted, listed
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import track_of
+from analysis_helpers.run.sections import require_track
 from analysis_helpers.run.selection import iteration_span
 from analysis_helpers.topics.corners.exits import exit_table
 from analysis_helpers.topics.finding import FALSE_ALARMS, Finding, groups_of, recent
@@ -85,7 +85,7 @@ def _compared(run: Run) -> pd.DataFrame:
     A model that is still learning would look worse on a track whose worker stopped early.
     """
     episodes = recent(run)
-    track_of(run)  # Raises the sentence for a run that has none.
+    require_track(run)  # Raises the sentence for a run that has none.
     episodes = episodes.assign(track=run.placement.track_of[episodes.index]).query("track >= 0")
     tracks = episodes.groupby("iteration")["track"].transform("nunique")
     if episodes.empty:

@@ -152,7 +152,7 @@ def _cell_sums(run: Run, episodes: pd.DataFrame, cell_of: np.ndarray) -> np.ndar
     launching = (time - time[set_off_at] < LAUNCH_SECONDS) & ~rolling_start[set_off_at]
 
     seconds = np.diff(time, prepend=time[0])
-    # A first row can be stale, and the clock starts with the car a little way past its mark.
+    # A first row can be stale, and the clock starts with the car just past its start point.
     laps = np.diff(np.where(standing_start, 0, progress), prepend=0)
     unbroken = (seconds >= 0) & (seconds < MAX_STEP_SECONDS) & (np.abs(laps) < MAX_STEP_LAPS)
     counts = unbroken & ~sets_off & ~_swerving(incident, episode)

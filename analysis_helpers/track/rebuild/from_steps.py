@@ -105,7 +105,7 @@ def _trusted(steps: pd.DataFrame, length: float) -> LoggedSteps | None:
 
 
 def _room_needed(line: Polyline, logged: LoggedSteps) -> np.ndarray:
-    """For each step: the narrowest track that has all wheel_points wheels on it."""
+    """For each step: the narrowest track that has all four wheels on it."""
     wheel_points = wheels(logged.point, logged.facing).ravel()
     return 2 * np.abs(line.project(wheel_points.real, wheel_points.imag).offset).reshape(4, -1).max(
         axis=0

@@ -4,7 +4,7 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.display.style import to_pixels
 from analysis_helpers.experiments.curves.compare import Curve
-from analysis_helpers.experiments.curves.plots import outline
+from analysis_helpers.experiments.curves.plots import thinned_curve
 from tests.experiments.files import ray_trial, result
 
 
@@ -29,7 +29,7 @@ def test_an_outline_keeps_spikes_and_breaks_at_gaps():
     x = np.r_[np.arange(50_000.0), np.arange(90_000.0, 99_000)]
     y = np.zeros(len(x))
     y[[777, 55_555]] = 5, -5
-    shown = outline(Curve(x, y))
+    shown = thinned_curve(Curve(x, y))
     assert len(shown.x) < 1700 and (np.nanmax(shown.y), np.nanmin(shown.y)) == (5, -5)
     (gap,) = np.flatnonzero(np.isnan(shown.y))
     assert shown.x[[gap - 1, gap + 1]].tolist() == [49_999, 90_000]

@@ -14,7 +14,13 @@ from analysis_helpers.run.obstacles import boxes_of
 from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, which_track
-from analysis_helpers.run.selection import Filter, Iterations, describe, facing, select_episodes
+from analysis_helpers.run.selection import (
+    Filter,
+    Iterations,
+    episodes_words,
+    on_track_of,
+    select_episodes,
+)
 from analysis_helpers.topics.actions import use as action_use
 from analysis_helpers.topics.actions.plots.use import action_ticks, most_used
 from analysis_helpers.topics.maps.plots import drawing as maps
@@ -32,7 +38,7 @@ WRITTEN_SHARE, WRITTEN_RATIO = 10, 1.5
 def plot_action_maps(run: Run, *, iteration: Iterations = None, episodes: Filter = "all") -> Axes:
     """A small map per action: how often the car takes it at each place."""
     chosen = select_episodes(run, episodes, iteration=iteration)
-    run = facing(run, chosen)
+    run = on_track_of(run, chosen)
     table = most_used(action_use.action_table(run, iteration=iteration, episodes=episodes))
     grid, counts = action_use.action_cells(run, chosen, SMALL_MAP_CELLS)
     shares = _percent(counts[table.index], counts.sum(axis=0))
@@ -64,7 +70,7 @@ def plot_action_maps(run: Run, *, iteration: Iterations = None, episodes: Filter
         where += "; track unknown"
     elif run.track.rebuilt:
         where += "; track rebuilt"
-    style.label(ax, f"Where each action is taken: {describe(chosen)}{where}")
+    style.label(ax, f"Where each action is taken: {episodes_words(chosen)}{where}")
     ax.set_axis_off()
     bar = maps.add_scale(ax, colours, shares, "Share of the steps there (%)")
     bar.ax.set(box_aspect=min(height, 2.8) / 0.14, anchor="N")
@@ -82,7 +88,7 @@ def plot_action_map(
 ) -> Figure:
     """Where one action is taken: on the map, and by waypoint."""
     chosen = select_episodes(run, episodes, iteration=iteration)
-    run = with_options(facing(run, chosen), sectors)
+    run = with_options(on_track_of(run, chosen), sectors)
     row = action_use.row_of(run, action)
     grid, counts = action_use.action_cells(run, chosen, LARGE_MAP_CELLS)
     share = _percent(counts[row], counts.sum(axis=0))
@@ -91,7 +97,7 @@ def plot_action_map(
     )
     figure.subplots_adjust(hspace=0.42)
     name = actions_taken.action_list(run)["label"][row]
-    maps.run_map(run, f"Action {action}, {name}: {describe(chosen)}", top, run.track)
+    maps.run_map(run, f"Action {action}, {name}: {episodes_words(chosen)}", top, run.track)
     colours = _share_colours(share)
     maps.draw_cells(top, grid, share, colours)
     maps.add_scale(top, colours, share, "Share of the steps there (%)")
@@ -113,7 +119,7 @@ def plot_corner_actions(
     ax: Axes | None = None,
 ) -> Axes:
     """The actions taken in each corner and straight, or in your own sectors."""
-    run = facing(run, select_episodes(run, episodes, iteration=iteration))
+    run = on_track_of(run, select_episodes(run, episodes, iteration=iteration))
     shares = action_use.corner_actions(run, iteration=iteration, episodes=episodes, sectors=sectors)
     table = most_used(actions_taken.action_list(run).assign(share=shares.sum().to_numpy()))
     values = shares[table["action"]].to_numpy()

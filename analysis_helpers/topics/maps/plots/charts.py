@@ -16,7 +16,7 @@ from analysis_helpers.run.measures import Value
 from analysis_helpers.run.obstacles import boxes_of
 from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import sections, track_of
+from analysis_helpers.run.sections import require_track, sections
 from analysis_helpers.run.selection import Filter, Iterations
 from analysis_helpers.topics.maps.plots.boxes import draw_boxes
 from analysis_helpers.topics.maps.plots.drawing import (
@@ -41,7 +41,7 @@ LONG_LABEL_HEIGHT = 380  # Pixels that a colour bar needs to have its label on o
 @style.named
 def plot_track(run: Run, *, sectors: Sectors | None = None, ax: Axes | None = None) -> Axes:
     """The track with its sections, or your own sectors, and as many waypoint numbers as fit."""
-    track, table = track_of(run), sections(run, sectors)
+    track, table = require_track(run), sections(run, sectors)
     title = f"The track: {track.length:.2f} m long and {track.width:.2f} m wide"
     ax = base_map.track_axes(track, title, ax=ax)
     named = table[table["kind"] != "straight"]
@@ -101,7 +101,7 @@ def plot_heatmap(
     """
     measure, column = measures.measure_of(value), measures.column_of(run, value)
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    run = with_options(selection.facing(run, chosen), sectors)
+    run = with_options(selection.on_track_of(run, chosen), sectors)
     if column is not None and (column.name == "action" or not is_numeric_dtype(column)):
         return _plot_commonest(run, column, chosen, ax)
     grid, means, used = cell_means(run, value, chosen, discount)
@@ -152,15 +152,15 @@ def plot_exit_points(
 ) -> Axes:
     """Where the car left the track, crashed, turned round or got stuck."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    run = with_options(selection.facing(run, chosen), sectors)
-    chosen = selection.on_main_track(run, chosen)
+    run = with_options(selection.on_track_of(run, chosen), sectors)
+    chosen = selection.episodes_on_map(run, chosen)
     exits = exit_points(run, chosen)
     shown = selection.thinned(exits, MAX_EXITS)
     title = "Exit points" if len(exits) else "No exits"
     if len(shown) < len(exits):
         title = f"{len(shown):,} of {len(exits):,} exit points"
     ax = run_map(
-        run, f"{title}: {selection.describe(chosen)}", ax, run.track, base_map.RUN_OFF, chosen
+        run, f"{title}: {selection.episodes_words(chosen)}", ax, run.track, base_map.RUN_OFF, chosen
     )
     if run.track is None:
         steps = selection.steps_of(run, selection.thinned(chosen, MAX_PATHS))
@@ -184,9 +184,9 @@ def plot_paths(
 ) -> Axes:
     """Up to 40 episodes' paths, coloured by a measure, with direction, start and outcome."""
     chosen = selection.select_episodes(run, episodes, iteration=iteration)
-    run = with_options(selection.facing(run, chosen), sectors)
+    run = with_options(selection.on_track_of(run, chosen), sectors)
     placed = (run.placement.track_of[chosen.index] >= 0).any()
-    track, shown = (run.track, selection.on_main_track(run, chosen)) if placed else (None, chosen)
+    track, shown = (run.track, selection.episodes_on_map(run, chosen)) if placed else (None, chosen)
     ranked = isinstance(episodes, str) and episodes in selection.RANKED
     shown = shown.head(MAX_PATHS) if ranked else selection.thinned(shown, MAX_PATHS)
     ax = run_map(run, f"Paths: {_some_of(shown, chosen)}", ax, track, base_map.RUN_OFF, shown)
@@ -200,5 +200,5 @@ def plot_paths(
 
 
 def _some_of(used: pd.DataFrame, chosen: pd.DataFrame) -> str:
-    every = selection.describe(chosen)
+    every = selection.episodes_words(chosen)
     return f"{len(used):,} of {every}" if len(used) < len(chosen) else every

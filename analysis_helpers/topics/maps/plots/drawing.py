@@ -15,7 +15,7 @@ from analysis_helpers.display import base_map, style
 from analysis_helpers.display.outcomes import mark_outcomes
 from analysis_helpers.run.motion import launching, stale
 from analysis_helpers.run.run import Run, driving
-from analysis_helpers.run.sections import sections, track_of
+from analysis_helpers.run.sections import require_track, sections
 from analysis_helpers.run.steps import INCIDENTS
 from analysis_helpers.topics.maps.plots.boxes import draw_boxes
 from analysis_helpers.topics.maps.tables import Grid, bounds
@@ -43,9 +43,9 @@ def run_map(
     """
     ax = base_map.track_axes(track, title, points=bounds(run), run_off=run_off, ax=ax)
     draw_boxes(ax, run, track, episodes)
-    if track is not None and track.direction_on(track_of(run)):
+    if track is not None and track.direction_on(require_track(run)):
         # Corners keep their names when the car goes round the other way.
-        base_map.label_corners(ax, track_of(run), sections(run), run_off=run_off)
+        base_map.label_corners(ax, require_track(run), sections(run), run_off=run_off)
     elif track is not None:
         base_map.label_corners(ax, track, find_sections(track), run_off=run_off)
     return ax

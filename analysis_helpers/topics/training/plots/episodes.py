@@ -13,7 +13,7 @@ from analysis_helpers.common.wording import counted
 from analysis_helpers.display import style
 from analysis_helpers.display.outcomes import OUTCOMES, look_of
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.selection import Iterations, describe, select_episodes, thinned
+from analysis_helpers.run.selection import Iterations, episodes_words, select_episodes, thinned
 from analysis_helpers.topics.training import learning
 
 AXES = {
@@ -49,7 +49,7 @@ def plot_episodes(run: Run, *, iteration: Iterations = None, episodes: str = "al
         title = f"{y.capitalize()} against time"
         if x == "episode":
             sample = f"{len(shown):,} of " if len(shown) < len(chosen) else ""
-            title = f"Reward: {sample}{describe(chosen)}"
+            title = f"Reward: {sample}{episodes_words(chosen)}"
             style.whole_numbers(ax)
         style.label(ax, title, AXES[x], AXES[y])
     keys = [Patch(color=FIFTH_COLOURS[part], label=FIFTHS[part]) for part in np.unique(fifth)]
