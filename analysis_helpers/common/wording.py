@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any
 
 
@@ -16,11 +17,11 @@ def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{plural}"
 
 
-def between(low: float, high: float, digits: int = 1, unit: str = "") -> str:
+def between(low: float, high: float, digits: int = 1) -> str:
     """Such as "0.3-0.6", or "-0.3 to +0.6"."""
     if low < 0:
-        return f"{low:+.{digits}f} to {high:+.{digits}f}{unit}"
-    return f"{low:.{digits}f}-{high:.{digits}f}{unit}"
+        return f"{low:+.{digits}f} to {high:+.{digits}f}"
+    return f"{low:.{digits}f}-{high:.{digits}f}"
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:
@@ -36,16 +37,19 @@ def mid_sentence(words: str) -> str:
     return words[:1].lower() + words[1:]
 
 
+def marked(name: str, simulated: bool) -> str:
+    """The name of a model or job, which says so if it is simulated."""
+    return f"{name} (simulated)" if simulated else name
+
+
 def action_label(steering: float, speed: float) -> str:
     return f"{steering:.3g}° {speed:.3g} m/s"
 
 
 def some_of(names: list[str], near: str = "", most: int = 12) -> str:
     """Names for an error message, those most like `near` first."""
-    from difflib import get_close_matches
-
     ordered = list(dict.fromkeys([*get_close_matches(near, names), *names]))
-    rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
+    rest = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
     return ", ".join(ordered[:most]) + rest or "nothing"
 
 

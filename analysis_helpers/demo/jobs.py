@@ -57,9 +57,8 @@ def train(scenario: Scenario) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         episodes["end"] = (clocks[worker] + taken.cumsum()).round(3)
         clocks += np.bincount(worker, episodes["time"] + wait, scenario.workers)
 
-        steps["time"] = (steps["time"] + (episodes["end"] - last["time"]).to_numpy()[stint]).round(
-            3
-        )
+        began = (episodes["end"] - last["time"]).to_numpy()
+        steps["time"] = (steps["time"] + began[stint]).round(3)
         for name in "iteration", "worker", "episode":
             steps[name] = episodes[name].to_numpy()[stint]
         steps["done"] = steps["status"].isin(["lap_complete", "off_track"])

@@ -32,9 +32,7 @@ class Scenario:
     reward: str = "even"  # What it pays for: "fast", "slow", or "even" for neither.
     discount: float = 0.999
     learns: bool = True  # If not, every checkpoint is as good as the next.
-    learning_time: float = (
-        1.0  # In lengths of the run. At 0.3 it levels off early, at 3 it goes on.
-    )
+    learning_time: float = 1.0  # In lengths of the run: 0.3 levels off early, and 3 goes on.
     pace: float = 1.0  # 1.03 is 3% faster.
     exits: float = 0.8  # Per lap while exploring, once it has learnt.
     iteration_noise: float = 0.0  # At 1, checkpoints differ at random by 2% in pace, 30% in exits.

@@ -43,9 +43,8 @@ def track_axes(
     size = (style.WIDTH, float(np.clip(height, 2.2, 5.2)) + top + bottom)
     ax = style.new_axes(ax, size=size, margins=MARGINS)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", anchor="W")
-    ax.locator_params(
-        nbins=7, min_n_ticks=3, steps=[1, 2, 5, 10]
-    )  # Ticks are most of the cost of a redraw.
+    # Ticks are most of the cost of a redraw.
+    ax.locator_params(nbins=7, min_n_ticks=3, steps=[1, 2, 5, 10])
     if track is None:
         where = "track unknown: paths alone"
     else:

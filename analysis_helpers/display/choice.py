@@ -7,17 +7,11 @@ import ipywidgets as widgets
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
-from analysis_helpers.common.wording import some_of
+from analysis_helpers.common.wording import marked, some_of
 from analysis_helpers.display.episodes import EpisodeChoice, IterationRange
 from analysis_helpers.display.lending import borrow
 from analysis_helpers.display.overview import interest, overview
-from analysis_helpers.display.picker import (
-    Control,
-    Picker,
-    dropdown,
-    row,
-    set_options,
-)
+from analysis_helpers.display.picker import Control, Picker, dropdown, row, set_options
 from analysis_helpers.display.source import NOTHING, SourceBar, source_of
 from analysis_helpers.load import find_runs, load_runs
 from analysis_helpers.run.actions_taken import action_list, action_rows
@@ -83,9 +77,7 @@ class Choice:
     @property
     def run(self) -> Run:
         """The job in view. Raises NoDataError if the model has none of this kind."""
-        if self.current.value is None:
-            raise NoDataError(self._absent)
-        return self.current.value
+        return self.current.require(self._absent)
 
     @property
     def runs(self) -> list[Run]:
@@ -113,7 +105,7 @@ class Choice:
         """A picker of `draw(runs, **controls)`, for all the model's jobs of this kind."""
         return self._picker(
             lambda _, **values: draw(self.runs or [self.run], **values),
-            lambda: self.run.model + " (simulated)" * self.run.simulated,
+            lambda: marked(self.run.model, self.run.simulated),
             {"_": self.jobs, **controls},
         )
 
@@ -174,9 +166,7 @@ class Choice:
 
     def on_run(self, follow: Callable[[Run], None]) -> None:
         """Call `follow` with the run in view, now and before pickers redraw for another."""
-        if self.current.value is not None:
-            follow(self.run)
-        self.current.observe(lambda change: follow(change.new) if change.new else None, "value")
+        self.current.follow(follow)
 
     def _picker(
         self, draw: Callable[..., Any], subject: Callable[[], str], controls: dict[str, Any]

@@ -7,7 +7,7 @@ import pandas as pd
 from analysis_helpers.common.wording import counted
 from analysis_helpers.display import markup
 from analysis_helpers.run.laps import job_name
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, as_runs
 
 
 def overview(run: Run) -> str:
@@ -71,7 +71,7 @@ def settings_table(run: Run) -> markup.Html:
 
 def problem_list(runs: Run | list[Run]) -> markup.Html:
     """Everything that was skipped, repaired or doubtful, or a sentence if nothing was."""
-    found = [run.problems for run in ([runs] if isinstance(runs, Run) else runs)]
+    found = [run.problems for run in as_runs(runs)]
     if not any(map(len, found)):
         return markup.sentence("Nothing was skipped, repaired or doubtful.")
     problems = pd.concat([part for part in found if len(part)]).drop_duplicates()

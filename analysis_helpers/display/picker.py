@@ -8,7 +8,7 @@ from typing import Any
 import ipywidgets as widgets
 import traitlets
 
-from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.display import cells, markup
 from analysis_helpers.display.render import Result, render
 from analysis_helpers.display.screen import Screen, out_of_date
@@ -31,6 +31,18 @@ class Control(traitlets.HasTraits):
         super().__init__(value=value)
         self.view = view
         cells.when_run_again(lambda: self.set_trait("retired", True))
+
+    def require(self, why_not: str) -> Any:
+        """The value. If it is None, raises NoDataError with these words."""
+        if self.value is None:
+            raise NoDataError(why_not)
+        return self.value
+
+    def follow(self, callback: Callable[[Any], None]) -> None:
+        """Call back with each value but None: now, and before pickers redraw for another."""
+        if self.value is not None:
+            callback(self.value)
+        self.observe(lambda change: None if change.new is None else callback(change.new), "value")
 
 
 @contextmanager

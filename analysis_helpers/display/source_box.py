@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
-from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.display.picker import Control, Picker
 from analysis_helpers.display.source import NOTHING, SourceBar, path_box, source_of, typed_path
 from analysis_helpers.sources.files import Source
@@ -17,21 +16,13 @@ class Loaded(Control):
 
     def get(self) -> Any:
         """The value. Raises NoDataError if nothing is loaded."""
-        if self.value is None:
-            raise NoDataError(NOTHING)
-        return self.value
+        return self.require(NOTHING)
 
     def show(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
         """A picker of `draw(value, **controls)`."""
         return Picker(
             lambda _, **values: draw(self.get(), **values), lambda: self.label, _=self, **controls
         )
-
-    def on_load(self, follow: Callable[[Any], None]) -> None:
-        """Call `follow` with the value, now and before pickers redraw for another."""
-        if self.value is not None:
-            follow(self.value)
-        self.observe(lambda change: None if change.new is None else follow(change.new), "value")
 
 
 def as_loaded(given: Any) -> Loaded:

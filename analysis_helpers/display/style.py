@@ -19,6 +19,8 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from analysis_helpers.common.wording import marked
+
 # Okabe and Ito's colours, which stay distinct with every common kind of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY = "#CC79A7", "#56B4E9"
@@ -168,7 +170,7 @@ def _names(runs: list[Any], inches: float) -> str:
     """The fullest wording that fits: each job's label, or the models' names, or their number."""
     models: dict[str, dict[str, None]] = {}
     for run in runs:
-        models.setdefault(run.model + " (simulated)" * run.simulated, {})[run.label] = None
+        models.setdefault(marked(run.model, run.simulated), {})[run.label] = None
     jobs = (
         next(iter(own)) if len(own) == 1 else f"{m}, {len(own)} jobs" for m, own in models.items()
     )

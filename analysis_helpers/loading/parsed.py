@@ -40,9 +40,7 @@ class ParsedFiles:
         self.key = cache.make_key("index", listing.location, folder.label)
         self._tables: dict[str, Columns] = {}
         self._index: dict[str, _Entry] = {}
-        self._joined: dict[
-            str, _Entry
-        ] = {}  # Of other folders, which have joined this one's model.
+        self._joined: dict[str, _Entry] = {}  # Of other folders that joined this one's model.
         stored = _load_index(self.key) if cached else {}
         for path, entry in stored.items():
             file = folder.files[path].file if path in folder.files else _find(listing, path)

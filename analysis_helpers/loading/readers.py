@@ -16,13 +16,7 @@ import numpy as np
 
 from analysis_helpers.common.errors import PitwallError, Problem, UnreadableError
 from analysis_helpers.common.text import to_utf8
-from analysis_helpers.loading.formats import (
-    documents,
-    log,
-    tidy,
-    trace,
-    trace_csv,
-)
+from analysis_helpers.loading.formats import documents, log, tidy, trace, trace_csv
 from analysis_helpers.loading.formats.summary import summarise
 from analysis_helpers.loading.records import Found, Record, RowRange
 from analysis_helpers.sources.cache import Columns

@@ -59,6 +59,12 @@ class DrivenTracks:
             for at, name in enumerate(names)
         ]
 
+    def on_road(self, track: Track, *, same_way: bool = False) -> np.ndarray:
+        """Per row of `episodes`: it drove this track's road, whichever way unless `same_way`."""
+        ways = (1,) if same_way else (1, -1)
+        alike = [n for n, own in enumerate(self.tracks) if own.direction_on(track) in ways]
+        return np.isin(self.track_of, alike)
+
     def with_first(self, number: int) -> "DrivenTracks":
         """The same, but with this track in front."""
         order = np.argsort(np.arange(len(self.tracks)) != number, kind="stable")
@@ -115,11 +121,8 @@ class _Search:
         self.rebuilds: list[Track] = []
         self.notes: list[Problem] = []
 
-    def parameters(self, worker: int) -> dict[str, Any]:
-        return self.settings.worker_parameters.get(worker, self.settings.parameters)
-
     def world(self, worker: int) -> str | None:
-        return self.parameters(worker).get("WORLD_NAME") or self.settings.world_name
+        return self.settings.parameters_of(worker).get("WORLD_NAME") or self.settings.world_name
 
     def note(self, reason: str) -> None:
         self.notes.append(Problem("", reason))
@@ -230,7 +233,9 @@ class _Search:
         name, steps = evidence.world or "unknown track", self.rebuild_sample(rows)
         before_2021 = is_unix_time(steps["time"].max())
         if track := rebuild(steps, evidence.length, name, before_2021=before_2021):
-            is_reversed = self.parameters(self.worker[rows[0]]).get("REVERSE_DIR") is True
+            is_reversed = (
+                self.settings.parameters_of(self.worker[rows[0]]).get("REVERSE_DIR") is True
+            )
             self.rebuilds.append(replace(track, is_reversed=is_reversed))
             yield self.rebuilds[-1]
 

@@ -74,7 +74,7 @@ def layouts(run: Run) -> list[Layout]:
     keys = pd.DataFrame({"track": run.placement.track_of, "worker": run.episodes["worker"]})
     found = []
     for (number, worker), rows in keys.groupby(["track", "worker"]).indices.items():
-        parameters = run.settings.worker_parameters.get(worker, run.settings.parameters)
+        parameters = run.settings.parameters_of(worker)
         boxes, kinds = NO_BOXES, _unplaced(run, parameters)
         if _fixed(parameters):
             if number >= 0:

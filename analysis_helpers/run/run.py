@@ -1,7 +1,7 @@
 """The Run: one training, evaluation or leaderboard job. docs/columns.md describes its tables."""
 
 import sys
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import Problem
-from analysis_helpers.common.wording import listed
+from analysis_helpers.common.wording import listed, marked
 from analysis_helpers.run import edits
 from analysis_helpers.run.driven_track import DrivenTracks, place
 from analysis_helpers.run.iterations import summarise_iterations
@@ -133,7 +133,7 @@ class Run:
         """What charts and findings call it: model, job and selection, and if it is simulated."""
         job = self.name.removeprefix(f"{self.model}/")
         names = ", ".join(dict.fromkeys(filter(None, [self.model, job, self.selection])))
-        return f"{names} (simulated)" if self.simulated else names
+        return marked(names, self.simulated)
 
     @property
     def own_reward(self) -> bool:
@@ -266,6 +266,10 @@ def per_run(function: Callable[Concatenate[Run, P], T]) -> Callable[Concatenate[
 @per_run
 def _iterations(run: Run) -> pd.DataFrame:
     return summarise_iterations(run.episodes, run.metrics, run.settings.first_checkpoint)
+
+
+def as_runs(runs: Run | Iterable[Run]) -> list[Run]:
+    return [runs] if isinstance(runs, Run) else list(runs)
 
 
 def driving(steps: pd.DataFrame) -> np.ndarray:

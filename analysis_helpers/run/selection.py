@@ -175,8 +175,7 @@ def episodes_on_map(run: Run, chosen: pd.DataFrame) -> pd.DataFrame:
     """Those episodes that belong on a map of `run.track`, whichever way they drove round it."""
     if run.track is None:
         return chosen
-    same = [n for n, track in enumerate(run.placement.tracks) if track.direction_on(run.track)]
-    kept = chosen[np.isin(run.placement.track_of[chosen.index], same)]
+    kept = chosen[run.placement.on_road(run.track)[chosen.index]]
     if kept.empty:
         raise NoDataError(f"These episodes were not driven on {run.track.name}.")
     return kept
@@ -202,9 +201,9 @@ def thinned(chosen: pd.DataFrame, most: int) -> pd.DataFrame:
     return chosen.iloc[np.sort(np.random.default_rng(0).choice(len(chosen), most, replace=False))]
 
 
-def sampled(chosen: pd.DataFrame) -> pd.DataFrame:
-    """The episodes thinned to about SAMPLE_STEPS steps, for measures that are slow to derive."""
-    return thinned(chosen, int(SAMPLE_STEPS / chosen["steps"].mean()) + 1)
+def sampled(chosen: pd.DataFrame, steps: int = SAMPLE_STEPS) -> pd.DataFrame:
+    """The episodes thinned to about so many steps, for measures that are slow to derive."""
+    return thinned(chosen, int(steps / chosen["steps"].mean()) + 1)
 
 
 def batches(chosen: pd.DataFrame, steps: int = 2**18) -> Iterator[pd.DataFrame]:

@@ -38,6 +38,9 @@ class Settings:
     # The buckets, accounts and racers that the model's files mention, for a report to hide.
     private_names: frozenset[str] = field(default=frozenset(), repr=False)
 
+    def parameters_of(self, worker: int) -> dict[str, Any]:
+        return self.worker_parameters.get(worker, self.parameters)
+
     @property
     def on_aws(self) -> bool:
         """It ran on the console or DeepRacer on AWS, which treat checkpoints alike."""

@@ -93,11 +93,11 @@ def exits_words(exits: float, crashes: float) -> str:
     return " and ".join(parts) or "had no exit"
 
 
-def percent_words(share: float, prefix: str = "") -> str:
+def percent_words(share: float) -> str:
     """A simulated chance, which is never called certain or impossible."""
     if share < 0.01:
         return "under 1%"
-    return "over 99%" if share > 0.99 else f"{prefix}{share:.0%}"
+    return "over 99%" if share > 0.99 else f"{share:.0%}"
 
 
 def place(section: Any) -> str:

@@ -90,15 +90,15 @@ def jackknife_ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[float, float]:
     return float(top.sum() / bottom.sum()), error
 
 
-def welch_interval(first: Estimate, second: Estimate, level: float = 0.95) -> Interval:
-    """Welch's t interval for first minus second, with Satterthwaite's degrees of freedom.
+def welch_interval(first: Estimate, second: Estimate) -> Interval:
+    """Welch's 95% t interval for first minus second, with Satterthwaite's degrees of freedom.
 
     Assumes independent, roughly normal estimates. Their variances may differ.
     """
     variances = np.array([first.error, second.error]) ** 2 + 1e-18  # Both errors can be zero.
     freedoms = np.array([first.groups, second.groups]) - 1
     freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
-    return t_interval(first.value - second.value, np.sqrt(variances.sum()), freedom, level)
+    return t_interval(first.value - second.value, np.sqrt(variances.sum()), freedom)
 
 
 def wilson_interval(

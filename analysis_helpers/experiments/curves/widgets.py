@@ -80,7 +80,7 @@ class TrialChoice:
         self._values = {name: Control() for name in self.controls}  # The same, with no widget.
         for name, control in self._values.items():
             traitlets.dlink((self.controls[name], "value"), (control, "value"))
-        self.source.on_load(self._offer)
+        self.source.follow(self._offer)
 
     @property
     def experiments(self) -> Experiments:
@@ -212,7 +212,7 @@ class TrialChoice:
                 raise NoDataError(f"Episode {episode[1]} has no values of {signal}.")
             return plot_episode_signal(table, signal)
 
-        self.source.on_load(offer_trials)
+        self.source.follow(offer_trials)
         trial.observe(offer_episodes, "value")
         return self.source.show(draw, trial=trial, episode=episode, signal=signal)
 

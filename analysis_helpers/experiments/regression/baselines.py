@@ -8,11 +8,7 @@ from analysis_helpers.common.errors import PitwallError, UnreadableError
 from analysis_helpers.common.wording import counted
 from analysis_helpers.common.writing import RefusedError
 from analysis_helpers.experiments.formats.cells import csv_bytes
-from analysis_helpers.experiments.regression.compare import (
-    Tolerance,
-    TraceCheck,
-    compare_traces,
-)
+from analysis_helpers.experiments.regression.compare import Tolerance, TraceCheck, compare_traces
 from analysis_helpers.experiments.regression.pairing import Pair
 from analysis_helpers.experiments.regression.store import Baselines
 from analysis_helpers.experiments.regression.traces import Trace, read_trace

@@ -47,6 +47,6 @@ def pick_divergence(results: list[TraceCheck] | Loaded) -> Picker:
         where = f"At {result.unit} {result.first_episode}"
         return [figure, markup.table(result.first_values, where)]
 
-    source.on_load(offer_traces)
+    source.follow(offer_traces)
     trace.observe(offer_columns, "value")
     return source.show(draw, trace=trace, column=column)

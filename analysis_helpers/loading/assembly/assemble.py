@@ -133,13 +133,12 @@ def _number_iterations(metrics: pd.DataFrame, episodes: pd.DataFrame) -> None:
 
 def _file_problems(job: Job, jobs: list[Job], parsed: ParsedFiles) -> list[Problem]:
     """A model's problems, less those of files that plainly belong to another of its jobs."""
-    found = parsed.problems()
-    own = {record.path for record in job.records()} if found else set()
-    others = {record.path for other in jobs for record in other.records()} - own if found else set()
+    own = {record.path for record in job.records()}
+    others = {record.path for other in jobs for record in other.records()} - own
     ids = {other.id for other in jobs if other is not job} - {job.id, None}
     return parsed.listing.problems + [
         problem
-        for problem in found
+        for problem in parsed.problems()
         if problem.file not in others and layout.clues(problem.file).job not in ids
     ]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import Problem
+from analysis_helpers.common.wording import some_of
 from analysis_helpers.loading.assembly.merge import Merged
 from analysis_helpers.loading.assembly.metrics import official_times
 from analysis_helpers.loading.assembly.speed import is_held, measure_speed
@@ -94,11 +95,12 @@ def make_tables(merged: Merged, metrics: pd.DataFrame, kind: str, file: str) -> 
         "lack steps in the middle": gapped,
         "disagree with the metrics, so their times come from the trace": (official < 0) & ended,
     }
-    problems = merged.problems + [
-        Problem(file, f"Episodes that {doubt}: {_some(episodes['episode'][which])}.")
-        for doubt, which in doubts.items()
-        if which.any()
-    ]
+    problems = list(merged.problems)
+    for doubt, which in doubts.items():
+        if numbers := list(map(str, episodes["episode"][which])):
+            problems.append(
+                Problem(file, f"Episodes that {doubt}: {some_of(numbers, most=_NAMED)}.")
+            )
     for name in ("episode", "iteration", "worker"):
         rows[name] = np.repeat(episodes[name].astype("i2" if name == "worker" else "i4"), count)
     return Tables({name: rows[name] for name in STEP_COLUMNS}, episodes, problems)
@@ -153,11 +155,6 @@ def _outcomes(rows: Columns, first: np.ndarray, last: np.ndarray, leapt: np.ndar
         "off_tracks": _count(driven_on & (status == CODE["off_track"]), first),
         "crashes": _count(driven_on & (status == CODE["crashed"]), first),
     }
-
-
-def _some(numbers: np.ndarray) -> str:
-    more = f" and {len(numbers) - _NAMED:,} more" if len(numbers) > _NAMED else ""
-    return ", ".join(map(str, numbers[:_NAMED])) + more
 
 
 def steps_frame(columns: Columns) -> pd.DataFrame:

@@ -5,10 +5,7 @@ import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.run import selection
-from analysis_helpers.run.actions_taken import (
-    action_list,
-    action_rows,
-)
+from analysis_helpers.run.actions_taken import action_list, action_rows
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.sections import sections, step_sections
 from analysis_helpers.topics.maps.tables import Grid, grid_for

@@ -10,7 +10,7 @@ from typing import Any
 
 from analysis_helpers.common.errors import PitwallError, UnreadableError
 from analysis_helpers.common.text import to_utf8
-from analysis_helpers.common.wording import action_label, counted, some_of
+from analysis_helpers.common.wording import action_label, counted, marked, some_of
 from analysis_helpers.demo.camera import model_folder
 from analysis_helpers.loading.formats.documents import read_json
 from analysis_helpers.loading.records import Facts, first_stated
@@ -49,11 +49,7 @@ class CameraModel:
     def label(self) -> str:
         """What charts call it."""
         checkpoint = "" if self.checkpoint is None else f", checkpoint {self.checkpoint}"
-        return self.marked(self.name + checkpoint)
-
-    def marked(self, name: str) -> str:
-        """The name, with a note if the model is simulated."""
-        return f"{name} (simulated)" if self.simulated else name
+        return marked(self.name + checkpoint, self.simulated)
 
     def at(self, checkpoint: int | str | None) -> "CameraModel":
         """The same model at another checkpoint."""

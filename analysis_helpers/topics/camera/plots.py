@@ -11,7 +11,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from analysis_helpers.common.wording import listed
+from analysis_helpers.common.wording import listed, marked
 from analysis_helpers.display import style
 from analysis_helpers.topics.camera import choices
 from analysis_helpers.topics.camera.choices import ModelLike
@@ -94,7 +94,7 @@ def plot_checkpoint_attention(
     _heat_bar(heat, list(axes[0]), "Attention")
     what = f"action {model.actions[action]}" if discrete else f"its {action}"
     figure.suptitle(f"What favours {what}, by checkpoint", x=0.01, ha="left", weight="bold")
-    _name(figure, model, model.marked(model.name), frame)
+    _name(figure, model, marked(model.name, model.simulated), frame)
     return figure
 
 

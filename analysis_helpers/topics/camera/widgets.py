@@ -60,15 +60,11 @@ class CameraChoice:
     @property
     def model(self) -> CameraModel:
         """The model at the chosen checkpoint. Raises NoDataError if none is loaded."""
-        if self._model.value is None:
-            raise NoDataError(self._absent)
-        return self._model.value
+        return self._model.require(self._absent)
 
     @property
     def frames(self) -> Frames:
-        if self._frames.value is None:
-            raise NoDataError(NO_FRAMES)
-        return self._frames.value
+        return self._frames.require(NO_FRAMES)
 
     def show(self, draw: Callable[..., Any], /, **controls: Any) -> Picker:
         """A picker of `draw(model, frames, **controls)`."""

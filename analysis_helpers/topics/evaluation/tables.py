@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.run.laps import job_name
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, as_runs
 
 NO_LAP = "No lap is logged for these jobs."
 
@@ -20,7 +20,7 @@ def lap_table(runs: Run | Sequence[Run]) -> pd.DataFrame:
     columns = ["model", "job", "lap", "episode", "outcome", "complete", "progress", "time"]
     columns += ["resets", "off_tracks", "crashes", "speed"]
     tables = []
-    for run in [runs] if isinstance(runs, Run) else runs:
+    for run in as_runs(runs):
         if len(run.episodes):
             laps = run.episodes.assign(lap=run.episodes["episode"] + 1)
         else:
@@ -36,8 +36,7 @@ def lap_table(runs: Run | Sequence[Run]) -> pd.DataFrame:
 
 def job_table(runs: Run | Sequence[Run]) -> pd.DataFrame:
     """A row per job: its track, laps begun and finished, resets, and best, mean and total time."""
-    runs = [runs] if isinstance(runs, Run) else runs
-    rows = [_job_row(run) for run in runs if len(run.episodes) or len(run.metrics)]
+    rows = [_job_row(run) for run in as_runs(runs) if len(run.episodes) or len(run.metrics)]
     if not rows:
         raise NoDataError(NO_LAP)
     return pd.DataFrame(rows)

@@ -157,11 +157,11 @@ def _other_model(choice: Choice, model: str, lap: Lap) -> list[LapLike]:
 
 def _same_way(lap: Lap, run: Run) -> pd.DataFrame:
     """The run's episodes, best first: those that drove the lap's track its way round, if any."""
-    ranked, track = select_episodes(run, "best"), lap.track
-    same = [
-        n for n, other in enumerate(run.placement.tracks) if track and track.direction_on(other) > 0
-    ]
-    return ranked[np.isin(run.placement.track_of[ranked.index], same)] if same else ranked
+    ranked = select_episodes(run, "best")
+    if lap.track is None:
+        return ranked
+    same = run.placement.on_road(lap.track, same_way=True)
+    return ranked[same[ranked.index]] if same.any() else ranked
 
 
 def _alongside(lap: Lap, run: Run) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Charts of a run's launch, step timing, start points and use of time."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -74,9 +76,7 @@ def plot_step_timing(run: Run, *, ax: Axes | None = None) -> Axes:
         own = intervals[(workers == worker) & (intervals >= 0)]
         bins = ((own * 1000).clip(max=longest_ms) / _BAR_MS + _ROUNDING).astype(int)
         counts = np.bincount(bins, minlength=len(edges) - 1)
-        colour = style.PALETTE[at % len(style.PALETTE)]
-        name = f"Worker {worker}" if at < len(style.PALETTE) else None
-        ax.stairs(counts, edges, color=colour, label=name)
+        ax.stairs(counts, edges, **_worker_look(at, worker))
     ax.axvline(1000 * STEP_SECONDS, color=style.INK, linestyle=":", label="On time")
     ax.axvspan(stall_ms, edges[-1], color=style.PALE, zorder=0, label="Stall")
     ax.set(yscale="log", xlim=(0, edges[-1]), ylim=(0.7, None))
@@ -118,12 +118,17 @@ def plot_start_coverage(run: Run, *, ax: Axes | None = None) -> Axes:
     for at, worker in enumerate(workers):
         own = starts["start_waypoint"][starts["worker"] == worker].clip(0)
         counts = np.bincount(own, minlength=last + 1)
-        used, colour = np.flatnonzero(counts), style.PALETTE[at % len(style.PALETTE)]
-        name = f"Worker {worker}" if at < len(style.PALETTE) else None
-        ax.bar(used, counts[used], 1, below[used], color=colour, label=name)
+        used = np.flatnonzero(counts)
+        ax.bar(used, counts[used], 1, below[used], **_worker_look(at, worker))
         below += counts
     ax.set(xlim=(-1.5, last + 1.5), ylim=(0, below.max() * 1.05))
     style.label(ax, "Where episodes start", "Waypoint", "Episodes")
     style.whole_numbers(ax)
     style.legend(ax)
     return ax
+
+
+def _worker_look(at: int, worker: int) -> dict[str, Any]:
+    """Once the colours repeat, a name in the legend would not tell a worker apart."""
+    turn, slot = divmod(at, len(style.PALETTE))
+    return {"color": style.PALETTE[slot], "label": None if turn else f"Worker {worker}"}

@@ -16,7 +16,7 @@ from analysis_helpers.common.statistics.intervals import (
 from analysis_helpers.common.wording import counted
 from analysis_helpers.run.obstacles import traffic
 from analysis_helpers.run.run import Run, per_run
-from analysis_helpers.run.selection import thinned
+from analysis_helpers.run.selection import sampled
 from analysis_helpers.topics.corners.stints import recent_stints, stints_of
 from analysis_helpers.topics.finding import MIN_GROUPS, groups_of, recent, when
 from analysis_helpers.topics.steering.passes import (
@@ -164,7 +164,7 @@ def periods_of(run: Run) -> list[pd.DataFrame]:
     iterations = np.unique(episodes["iteration"])
     if run.kind != "training" or len(iterations) < PERIODS:
         return []
-    episodes = thinned(episodes, int(TREND_STEPS / episodes["steps"].mean()) + 1)
+    episodes = sampled(episodes, TREND_STEPS)
     try:
         steps = straight_steps(run, stints_of(run, episodes), straights(run))
     except NoDataError:  # The car hardly drove, though its evaluations may have.

@@ -97,10 +97,8 @@ class Line:
         self._x, self._y, self._angle, self._width = (lap.unknowns + i * count for i in range(4))
         self.known = self.passes(DRIVEN_REACH) > 0
         edge = np.r_[lap.along.min(), lap.along.max()]
-        self.known[[0, -1]] |= (np.abs(edge - lap.to_waypoint[[0, -1]]) < END_REACH) & [
-            True,
-            lap.whole,
-        ]
+        reached = np.abs(edge - lap.to_waypoint[[0, -1]]) < END_REACH
+        self.known[[0, -1]] |= reached & [True, lap.whole]
         self._fitted = self.passes(WHEEL_REACH) > 0
         path = self._mean_path()
         self.angles = np.unwrap(np.angle(np.diff(path)))
@@ -121,10 +119,8 @@ class Line:
         along, follows = self.lap.along, self.logged.follows
         pairs = np.sort([along[:-1][follows], along[1:][follows]], axis=0)
         low, high = np.sort(pairs[:, pairs[1] - pairs[0] < LONGEST_ADVANCE])
-        to_waypoint = self.lap.to_waypoint
-        return np.searchsorted(low - margin, to_waypoint) - np.searchsorted(
-            high + margin, to_waypoint
-        )
+        begun = np.searchsorted(low - margin, self.lap.to_waypoint)
+        return begun - np.searchsorted(high + margin, self.lap.to_waypoint)
 
     def misfit(self) -> np.ndarray:
         """For each waypoint: how badly the steps around it are explained, in metres."""
@@ -132,10 +128,8 @@ class Line:
         j = self._nearest(logged.point, self._segment(along))
         reach = self._local(logged.point, j).real.clip(0, np.diff(to_waypoint)[j])
         wheel_points = wheels(logged.point, logged.facing)
-        beyond = (
-            np.abs(self._local(wheel_points, self._under(wheel_points, along)).imag).max(0)
-            - self.half_width
-        )
+        across = self._local(wheel_points, self._under(wheel_points, along)).imag
+        beyond = np.abs(across).max(0) - self.half_width
         wrong_side = np.where(logged.on_track, beyond, -beyond) > WRONG_SIDE
         cost = np.abs(to_waypoint[j] + reach - along).clip(max=MISFIT_CAP)
         cost += WRONG_SIDE_MISFIT * wrong_side

@@ -107,9 +107,8 @@ def _trusted(steps: pd.DataFrame, length: float) -> LoggedSteps | None:
 def _room_needed(line: Polyline, logged: LoggedSteps) -> np.ndarray:
     """For each step: the narrowest track that has all four wheels on it."""
     wheel_points = wheels(logged.point, logged.facing).ravel()
-    return 2 * np.abs(line.project(wheel_points.real, wheel_points.imag).offset).reshape(4, -1).max(
-        axis=0
-    )
+    offsets = line.project(wheel_points.real, wheel_points.imag).offset
+    return 2 * np.abs(offsets).reshape(4, -1).max(axis=0)
 
 
 def _measured_width(needed: np.ndarray, logged: LoggedSteps, on_known_road: np.ndarray) -> float:

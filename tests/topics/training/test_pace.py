@@ -90,8 +90,8 @@ def test_recent_episodes_are_the_later_half_grouped_by_iteration(demo):
 
 
 def test_a_chance_is_never_called_certain():
-    words = [percent_words(share, "about ") for share in (0.001, 0.3, 0.999)]
-    assert words == ["under 1%", "about 30%", "over 99%"]
+    words = [percent_words(share) for share in (0.001, 0.3, 0.999)]
+    assert words == ["under 1%", "30%", "over 99%"]
 
 
 def test_noise_is_the_spread_within_iterations_shrunk_to_the_usual():

@@ -14,7 +14,7 @@ from analysis_helpers.common.wording import counted
 from analysis_helpers.display import base_map, style
 from analysis_helpers.run import laps, measures
 from analysis_helpers.run.options import with_options
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, as_runs
 from analysis_helpers.topics.episode.plots import mark_lap, waypoint_ticks
 from analysis_helpers.topics.episode.steps import lap_steps
 from analysis_helpers.topics.evaluation.compare import SPACING, compare_laps, lap_names
@@ -88,7 +88,7 @@ def plot_laps(
     discount: float | None = None,
 ) -> Figure:
     """A small map for each lap, all on one colour scale. Page 1 has the last 18, and so on back."""
-    runs = [runs] if isinstance(runs, Run) else runs
+    runs = as_runs(runs)
     every = [laps.Lap(run, int(episode)) for run in runs for episode in run.episodes["episode"]]
     if not every:
         raise NoDataError("These jobs have no trace, so their laps cannot be drawn.")

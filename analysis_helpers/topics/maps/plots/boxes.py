@@ -1,6 +1,5 @@
 """The boxes of an object-avoidance run, on a map."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
@@ -25,8 +24,7 @@ def draw_boxes(
     if track is None:
         return
     episodes = run.episodes if episodes is None else episodes
-    same_road = [n for n, other in enumerate(run.placement.tracks) if other.direction_on(track)]
-    boxes = boxes_of(run, episodes[np.isin(run.placement.track_of[episodes.index], same_road)])
+    boxes = boxes_of(run, episodes[run.placement.on_road(track)[episodes.index]])
     if boxes.empty:
         return
     draw_outlines(ax, boxes)
