@@ -33,9 +33,11 @@ class Layout(NamedTuple):
 
 def boxes_of(run: Run, episodes: pd.DataFrame | None = None) -> pd.DataFrame:
     """Each box that these episodes met, by default those on `run.track`, and its `name`."""
+    if (every := _named(run)).empty:
+        return every
     rows = np.flatnonzero(run.placement.track_of == 0) if episodes is None else episodes.index
     met = [one.boxes for one in layouts(run) if np.isin(one.episodes, rows).any()]
-    return _named(run).merge(pd.concat([NO_BOXES, *met]).drop_duplicates())
+    return every.merge(pd.concat([NO_BOXES, *met]).drop_duplicates())
 
 
 @per_run

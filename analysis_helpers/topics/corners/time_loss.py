@@ -127,16 +127,18 @@ def _causes(passes: pd.DataFrame, loss: float) -> dict[str, float]:
     It takes the passes as independent. Time is path over speed, so the share of the time saved
     that a shorter path explains is the path's relative change over the time's.
     """
-    ranked = passes[["time", "path", "entry_offset", "entry_speed"]].sort_values("time")
+    measures = ["time", "path", "entry_offset", "entry_speed"]
+    ranked = passes[measures].to_numpy(float)[passes["time"].to_numpy().argsort()]
     fifth = len(ranked) // 5
-    fast, usual = ranked.iloc[:fifth], ranked.iloc[int(1.5 * fifth) : -fifth]
-    gap = fast.mean() - usual.mean()
-    clear_gap = gap.where(gap.abs() > HABIT_ERRORS * np.hypot(fast.sem(), usual.sem()))
-    saved = -gap / usual.mean()
-    path_share = np.clip(saved["path"] / saved["time"], 0, 1) if saved["time"] > 0 else 0.0
+    fast, usual = ranked[:fifth], ranked[int(1.5 * fifth) : -fifth]
+    gap = fast.mean(axis=0) - usual.mean(axis=0)
+    error = np.sqrt(sum(each.var(axis=0, ddof=1) / len(each) for each in (fast, usual)))
+    offset, speed = np.where(np.abs(gap) > HABIT_ERRORS * error, gap, np.nan)[2:]
+    time_saved, path_saved = -gap[:2] / usual[:, :2].mean(axis=0)
+    path_share = np.clip(path_saved / time_saved, 0, 1) if time_saved > 0 else 0.0
     return {
         "from_path": loss * path_share,
         "from_speed": loss * (1 - path_share),
-        "entry_offset": clear_gap["entry_offset"],
-        "entry_speed": clear_gap["entry_speed"],
+        "entry_offset": offset,
+        "entry_speed": speed,
     }

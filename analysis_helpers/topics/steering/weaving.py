@@ -111,9 +111,9 @@ def _sample(jobs: list[Run], source: str) -> SteeringSample:
 
 def variance_of(passes: pd.DataFrame, exploring: bool) -> Estimate:
     """Of the steering. While exploring only the regular part counts, at its strongest lag."""
-    totals = passes["swing"]
+    totals = passes["swing"].to_numpy()
     if exploring:
-        totals = passes[passes[REGULAR].sum().abs().idxmax()]
+        totals = max((passes[lag].to_numpy() for lag in REGULAR), key=lambda each: abs(each.sum()))
         totals = totals * np.sign(totals.sum())
     groups = groups_of(passes)
     if groups.max() + 1 < MIN_GROUPS:

@@ -151,16 +151,19 @@ def blocks_of(performance: pd.DataFrame, most: int = MAX_BLOCKS) -> pd.DataFrame
     last_whole = rows - 1 - ends_short(performance["episodes"])
     block = -(np.maximum(last_whole - np.arange(rows), 0) // size)
 
+    starts = np.flatnonzero(np.diff(block, prepend=-np.inf))
     weight = (1 / performance["variance"]).where(performance["lap_time"].notna(), 0)
-    weighted = performance.assign(weight=weight, log_lap=weight * np.log(performance["lap_time"]))
-    groups = weighted.groupby(block)
-    table = groups[["episodes", "exits", "driven", "finished"]].sum()
-    table["first"], table["last"] = groups["iteration"].min(), groups["iteration"].max()
-    total_weight = groups["weight"].sum().replace(0, np.nan)
-    table["lap_time"] = np.exp(groups["log_lap"].sum() / total_weight)
-    table["variance"] = 1 / total_weight
-    table["iteration"] = (table["first"] + table["last"]) / 2
-    return table.reset_index(drop=True)
+
+    def sums(values: pd.Series) -> np.ndarray:
+        return np.add.reduceat(values.fillna(0).to_numpy(), starts)
+
+    counts = {name: sums(performance[name]) for name in ("episodes", "exits", "driven", "finished")}
+    iterations = performance["iteration"].to_numpy()
+    first, last = iterations[starts], np.maximum.reduceat(iterations, starts)
+    variance = 1 / np.where(sums(weight) > 0, sums(weight), np.nan)
+    lap_time = np.exp(sums(weight * np.log(performance["lap_time"])) * variance)
+    rest = {"first": first, "last": last, "lap_time": lap_time, "variance": variance}
+    return pd.DataFrame(counts | rest | {"iteration": (first + last) / 2})
 
 
 def pace_estimate(run: Run) -> pd.Series:
