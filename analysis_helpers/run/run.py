@@ -12,10 +12,11 @@ import pandas as pd
 from analysis_helpers.common.errors import Problem
 from analysis_helpers.common.wording import listed, marked
 from analysis_helpers.run import edits
-from analysis_helpers.run.driven_track import DrivenTracks, place
+from analysis_helpers.run.driven_track import DrivenTracks
 from analysis_helpers.run.iterations import summarise_iterations
 from analysis_helpers.run.settings import Settings
 from analysis_helpers.run.steps import HELD
+from analysis_helpers.run.track_search import find_tracks
 from analysis_helpers.track.corners import Sectors
 from analysis_helpers.track.geometry import Track
 
@@ -145,8 +146,9 @@ class Run:
         """Worked out on first use, since finding a track can mean a download or a rebuild."""
         steps, episodes = self.steps, self.episodes
         if self._placement is None:
-            found = place(steps, episodes, self.settings, self.given_track, self.track_files)
-            self._placement = found
+            self._placement = find_tracks(
+                steps, episodes, self.settings, self.given_track, self.track_files
+            )
         return self._placement
 
     @placement.setter

@@ -9,9 +9,9 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Interval
 from analysis_helpers.common.wording import counted, listed, numbered
-from analysis_helpers.run.driven_track import REBUILT
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.steps import is_unix_time
+from analysis_helpers.run.track_search import REBUILT
 from analysis_helpers.topics.finding import NO_NUMBER, Finding
 from analysis_helpers.topics.health import timing as health
 from analysis_helpers.topics.health.launch import launch_check
