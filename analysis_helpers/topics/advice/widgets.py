@@ -32,13 +32,11 @@ def summary(
     penalty: float | None = None,
     sectors: Sectors | None = None,
     discount: float | None = None,
-    decision: bool = True,
 ) -> markup.Html:
     """What to do next, then the findings, the most important first. Unclear ones are folded."""
     run = with_options(run, sectors, discount)
     told, unclear = digest(run, laps, penalty)
-    page = decision_card(next_step(run, laps, penalty)).markup if decision else heading(run.label)
-    page += verdict_table(told).markup
+    page = decision_card(next_step(run, laps, penalty)).markup + verdict_table(told).markup
     if len(unclear):  # One cause can silence many topics.
         page += folded(unclear_line(unclear), verdict_table(unclear.drop_duplicates("text")).markup)
     return markup.Html(page)

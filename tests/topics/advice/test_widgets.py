@@ -29,8 +29,6 @@ def test_the_summary_opens_with_the_decision_and_puts_good_news_last(demo):
     page = ah.summary(demo).markup
     order = [demo.label, ah.next_step(demo).text[:20], "rewarded?", "Which checkpoint?", "trust"]
     assert sorted(order, key=page.index) == order
-    alone = ah.summary(demo, decision=False).markup
-    assert demo.label in alone and order[1] not in alone
 
 
 def test_unclear_findings_are_folded_into_one_line():
