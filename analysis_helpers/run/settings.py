@@ -5,6 +5,8 @@ from typing import Any
 
 from analysis_helpers.run.action_space import ActionSpace
 
+OFF_TRACK_PENALTY, COLLISION_PENALTY = 2.0, 5.0  # The simulator's defaults, in seconds.
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -40,6 +42,15 @@ class Settings:
 
     def parameters_of(self, worker: int) -> dict[str, Any]:
         return self.worker_parameters.get(worker, self.parameters)
+
+    @property
+    def penalties(self) -> tuple[float, float]:
+        """Seconds for going off and for a crash: the source's own, or else the simulator's."""
+        off_track, crash = self.off_track_penalty, self.collision_penalty
+        return (
+            OFF_TRACK_PENALTY if off_track is None else off_track,
+            COLLISION_PENALTY if crash is None else crash,
+        )
 
     @property
     def on_aws(self) -> bool:

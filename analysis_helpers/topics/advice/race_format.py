@@ -9,7 +9,6 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.topics.finding import can_crash
 
 LAPS = 3
-OFF_TRACK_PENALTY, COLLISION_PENALTY = 2.0, 5.0  # The simulator's defaults, in seconds.
 MAX_LAPS = MAX_PENALTY = 1000  # Far beyond any race, so more is a slip of the hand.
 
 
@@ -27,16 +26,8 @@ class Race(NamedTuple):
 def race_format(run: Run, laps: int = LAPS, penalty: float | None = None) -> Race:
     """A `penalty` is for every exit. With none, each is the source's, or else the simulator's."""
     check_format(laps, penalty)
-
-    def first(*seconds: float | None) -> float:
-        return next(float(each) for each in seconds if each is not None)
-
-    return Race(
-        int(laps),
-        first(penalty, run.settings.off_track_penalty, OFF_TRACK_PENALTY),
-        first(penalty, run.settings.collision_penalty, COLLISION_PENALTY),
-        can_crash(run),
-    )
+    off_track, crash = run.settings.penalties if penalty is None else (penalty, penalty)
+    return Race(int(laps), float(off_track), float(crash), can_crash(run))
 
 
 def check_format(laps: int, penalty: float | None) -> None:
