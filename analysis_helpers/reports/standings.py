@@ -1,6 +1,5 @@
 """A league's ranking, from a few figures a model that workers gather before any page is made."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from analysis_helpers.common.errors import NoDataError
@@ -12,9 +11,10 @@ from analysis_helpers.reports.workers import Submit
 from analysis_helpers.run.prefixes import original_name
 from analysis_helpers.run.run import Run
 from analysis_helpers.sources.cache import code_version, make_key
+from analysis_helpers.topics.advice.race_format import Race
 from analysis_helpers.topics.health.launch import launch_check
 from analysis_helpers.topics.models.lineage import main_runs
-from analysis_helpers.topics.models.ranking import Entrant, entrant, rank_entrants
+from analysis_helpers.topics.models.ranking import Entrant, entered_in, entrant, rank_entrants
 from analysis_helpers.topics.models.results import results
 
 _LAYOUT_FILES = sorted([*PACKAGE.rglob("*.j2"), *FOLDER.glob("*.ipynb")])
@@ -34,10 +34,10 @@ class Standing(NamedTuple):
     simulated: bool
 
 
-def standing(request: Request, model: str) -> Standing:
+def standing(request: Request, model: str, race: Race | None) -> Standing:
     """This is what a worker runs. Of several training jobs, the best one stands for the model."""
     files = fingerprint(request.source, model=model, **request.access)  # First, as they may grow.
-    runs = request.load(model)
+    runs = [entered_in(race, run) if race else run for run in request.load(model)]
     scored = {entrant(model, run, request.laps, request.penalty): run for run in main_runs(runs)}
     best = min(scored, key=lambda each: each.order)
     tracks = [f"{name}{t.center.tolist()}" for run in runs for name, t in run.tracks.items()]
@@ -67,11 +67,11 @@ def _figures(run: Run) -> dict[str, Any]:
 
 
 def standings_of(
-    request: Request, models: list[str], submit: Submit
+    request: Request, models: list[str], submit: Submit, race: Race | None = None
 ) -> tuple[dict[str, Standing], list[LeftOut]]:
-    """Those that can be read, and why the others cannot."""
+    """Those that can be read, and why the others cannot. Without `race`, each has its own."""
     standings, broken = {}, []
-    for model, future in {model: submit(standing, request, model) for model in models}.items():
+    for model, future in {m: submit(standing, request, m, race) for m in models}.items():
         try:
             standings[model] = future.result()
         except Exception as error:  # Whatever broke this model, the others still count.
@@ -84,9 +84,9 @@ def rank_all(
 ) -> dict[str, dict[str, Any]]:
     """Each model's row, in the order of `rank_models`. Those that never drove come last."""
 
-    def again(field: list[Entrant], penalty: float) -> list[Entrant]:
+    def again(field: list[Entrant], race: Race) -> list[Entrant]:
         names = [each.name for each in field]
-        scored, _ = standings_of(replace(request, penalty=penalty), names, submit)
+        scored, _ = standings_of(request, names, submit, race)
         return [scored[each.name].entrant if each.name in scored else each for each in field]
 
     driven = [each.entrant for each in standings.values() if "progress" in each.figures]

@@ -28,7 +28,7 @@ from analysis_helpers.topics.advice.race_format import LAPS, check_format, race_
 from analysis_helpers.topics.finding import Finding, ask, percent_words
 from analysis_helpers.topics.models.courses import check_comparable
 from analysis_helpers.topics.models.lineage import model_names
-from analysis_helpers.topics.models.ranking import shared_penalty
+from analysis_helpers.topics.models.ranking import common_race, entered_in
 from analysis_helpers.topics.training.performance import (
     BLOCK_EPISODES,
     blocks_of,
@@ -151,8 +151,10 @@ def _exits(a: Run, b: Run) -> Finding:
 
 def _race(a: Run, b: Run, laps: int, penalty: float | None) -> Finding:
     check_comparable(a, b)
-    penalty = shared_penalty([a, b], penalty)
-    races_a, races_b = (race_forecast(run, laps=laps, penalty=penalty) for run in (a, b))
+    race = common_race([race_format(run, laps, penalty) for run in (a, b)])
+    races_a, races_b = (
+        race_forecast(entered_in(race, run), laps=laps, penalty=penalty) for run in (a, b)
+    )
     chances = np.array(
         [chance_lower(*pair) for pair in product(_strata(races_a), _strata(races_b))]
     )
@@ -160,8 +162,7 @@ def _race(a: Run, b: Run, laps: int, penalty: float | None) -> Finding:
     name_a, name_b = model_names([a, b])
     text = (
         f"With the advised checkpoints, {name_a} beats {name_b} in {percent_words(wins.estimate)} "
-        f"of races ({100 * wins.low:.0f}-{100 * wins.high:.0f}) "
-        f"over {race_format(a, laps, penalty)}. "
+        f"of races ({100 * wins.low:.0f}-{100 * wins.high:.0f}) over {race}. "
     )
     # A verdict needs a model that is surely quicker on average, and that also wins more often.
     a_is_quicker = chance_lower(races_a["expected"].to_numpy(), races_b["expected"].to_numpy())

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from statistics import mode
 from typing import Any
 
@@ -57,8 +58,8 @@ def rank_runs(names: dict[Run, str], laps: int, penalty: float | None) -> pd.Dat
     check_format(laps, penalty)
     run_of = {name: run for run, name in names.items()}
 
-    def again(field: list[Entrant], penalty: float) -> list[Entrant]:
-        return [entrant(each.name, run_of[each.name], laps, penalty) for each in field]
+    def again(field: list[Entrant], race: Race) -> list[Entrant]:
+        return [entrant(e.name, entered_in(race, run_of[e.name]), laps, penalty) for e in field]
 
     return rank_entrants([entrant(name, run, laps, penalty) for run, name in names.items()], again)
 
@@ -73,32 +74,43 @@ def entrant(name: str, run: Run, laps: int, penalty: float | None) -> Entrant:
 
 
 def rank_entrants(
-    entrants: list[Entrant], again: Callable[[list[Entrant], float], list[Entrant]]
+    entrants: list[Entrant], again: Callable[[list[Entrant], Race], list[Entrant]]
 ) -> pd.DataFrame:
-    """`again` scores a track's entrants with one penalty, where their own differ."""
+    """`again` scores the entrants whose own penalties are not those of their track's race."""
     on_track: dict[str, list[Entrant]] = {}
     for each, track in name_courses({each: each.course for each in entrants}).items():
         on_track.setdefault(track, []).append(each)
     rows = []
     for track in sorted(on_track, key=lambda track: (-len(on_track[track]), track)):
-        field = on_track[track]
-        if (penalty := _common_penalty([each.race for each in field])) is not None:
-            field = again(field, penalty)
-        rows += [row | {"track": track, "race": str(field[0].race)} for row in _ranked(field)]
+        race = common_race([each.race for each in on_track[track]])
+        field = [each for each in on_track[track] if _charge_alike(each.race, race)]
+        field += again([each for each in on_track[track] if each not in field], race)
+        rows += [row | {"track": track, "race": str(race)} for row in _ranked(field)]
     return pd.DataFrame(rows, columns=COLUMNS).astype({"rank": "Int64", "checkpoint": "Int64"})
 
 
-def shared_penalty(runs: list[Run], penalty: float | None) -> float | None:
-    """Models are compared in one race. Where their own penalties differ, the commonest holds."""
-    common = _common_penalty([race_format(run, LAPS, penalty) for run in runs])
-    return penalty if common is None else common
+def common_race(races: list[Race]) -> Race:
+    """Models are compared in one race, with the commonest penalty for each kind of exit."""
+    crashing = [race for race in races if race.has_crashes] or races
+    return crashing[0]._replace(
+        off_track=mode(sorted(race.off_track for race in races)),
+        crash=mode(sorted(race.crash for race in crashing)),
+    )
 
 
-def _common_penalty(races: list[Race]) -> float | None:
-    """None if they agree already."""
-    if len({(race.off_track, race.crash if race.has_crashes else 0) for race in races}) < 2:
-        return None
-    return mode(sorted(race.off_track for race in races))
+def entered_in(race: Race, run: Run) -> Run:
+    """The run as if the race's penalties were its own."""
+    if _charge_alike(race_format(run), race):
+        return run
+    twin = copy(run)
+    twin.settings = replace(
+        run.settings, off_track_penalty=race.off_track, collision_penalty=race.crash
+    )
+    return twin
+
+
+def _charge_alike(own: Race, race: Race) -> bool:
+    return own.off_track == race.off_track and (own.crash == race.crash or not own.has_crashes)
 
 
 def _ranked(field: list[Entrant]) -> list[dict[str, Any]]:

@@ -112,6 +112,22 @@ def test_models_are_ranked_under_one_penalty(scored):
     assert "may be as good" in family_tree(runs).markup
 
 
+def test_exits_and_crashes_keep_penalties_of_their_own(scored):
+    run = scored(1.0)
+    run.metrics = run.metrics.assign(crashes=run.metrics["resets"])  # Every exit is a crash.
+    run = altered(run, race_type="OBJECT_AVOIDANCE")
+    runs = [
+        altered(run, name, off_track_penalty=off, collision_penalty=crash)
+        for name, off, crash in [("a", 1, 8), ("b", 2, 8), ("c", 2, 3)]
+    ]
+    table = rank_models(runs)
+    race = "3 laps with 2 s for going off and 8 s for a crash"
+    assert set(table["race"]) == {race}
+    assert set(table["race_time"]) == set(rank_models(run, penalty=8)["race_time"])
+    won = ah.compare_models(*runs[:2]).set_index("topic").loc["race"]
+    assert won["estimate"] == pytest.approx(0.5) and "1 s for going off and 8 s" in won["text"]
+
+
 def test_the_notebook_loads_all_models_and_sets_the_best_two_against_each_other(tmp_path):
     for name, pace in zip("abcdefg", (1, 1, 1, 1, 1.1, 0.8, 1.2), strict=True):
         write_model(
