@@ -11,8 +11,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.display import style
 from analysis_helpers.run.run import Run
-from analysis_helpers.topics.corners.exits import exit_rates
-from analysis_helpers.topics.corners.exits_finding import exits_finding
+from analysis_helpers.topics.corners.exits_finding import exits_finding, weak_spot
 from analysis_helpers.topics.finding import on_main_track, recent
 from analysis_helpers.topics.maps.plots.charts import plot_exit_points
 from analysis_helpers.topics.training.performance import blocks_of, performance_of
@@ -35,7 +34,7 @@ def hiding(private: Collection[str]) -> Iterator[None]:
 
 @style.named
 def plot_trouble(run: Run) -> Axes:
-    """The track with its recent exits, and the section where they are most frequent."""
+    """The track with its recent exits, and the worst place if the finding names one."""
     run = on_main_track(run)
     if run.episodes.empty:
         raise NoDataError("No steps are logged.")
@@ -43,11 +42,8 @@ def plot_trouble(run: Run) -> Axes:
     plot_exit_points(run, episodes=recent(run)["episode"], ax=ax)
     title = "No recent exits" if "No exits" in ax.get_title("left") else "Recent exits"
     with suppress(NoDataError):
-        # The one that the finding names, so that the two cannot disagree.
-        rates, rate = exit_rates(run), exits_finding(run).number.estimate
-        named = rates[(rates["rate"] == rate) & (rates["exits"] > 0)]
-        if run.track is not None and len(named):
-            worst = named.sort_values("low", kind="stable").iloc[-1]
+        if run.track is not None and exits_finding(run).verdict == "found":
+            worst = weak_spot(run).section
             band = run.track.point_at(worst["start"] + np.linspace(0, worst["length"], 30))
             ax.plot(*band.T, color=style.SKY, linewidth=12, solid_capstyle="butt", zorder=1)
             title += f", worst at {worst['section']} (blue)"
