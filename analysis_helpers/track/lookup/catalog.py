@@ -1,6 +1,7 @@
 """The track files within reach: beside the logs, in PITWALL_TRACKS, or published."""
 
 import csv
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,7 +13,7 @@ from urllib.parse import quote
 import numpy as np
 
 from analysis_helpers.common.errors import PitwallError, Problem
-from analysis_helpers.track.geometry import Track, parse_track, read_track
+from analysis_helpers.track.geometry import MAX_BYTES, Track, parse_track
 from analysis_helpers.track.lookup.download import download
 
 INDEX = Path(__file__).with_name("index.csv")
@@ -42,9 +43,9 @@ def has_length(length: np.ndarray | float, logged: float) -> np.ndarray:
 
 
 class TrackLibrary:
-    """Track files by name, each read at most once. What goes wrong is kept in `problems`."""
+    """Track files by name, each parsed at most once. What goes wrong is kept in `problems`."""
 
-    def __init__(self, files: Mapping[str, Callable[[], Track | None]]) -> None:
+    def __init__(self, files: Mapping[str, Callable[[], bytes | None]]) -> None:
         self.files = files
         self.problems: list[Problem] = []
         self._read: dict[str, Track | PitwallError | None] = {}
@@ -57,8 +58,10 @@ class TrackLibrary:
 
     def of_length(self, length: float, waypoints: int) -> list[Track]:
         """The tracks of this length that have at least so many waypoints."""
-        # Other .npy files, such as racing lines, may lie among the tracks.
-        tracks = self.get(sorted(self.files), quietly=True)
+        # Parsing a folder of all the published tracks would take longer than loading most runs.
+        others = {e.checksum for e in index().values() if not has_length(e.length, length)}
+        names = (name for name in sorted(self.files) if self._checksum(name) not in others)
+        tracks = self.get(names, quietly=True)  # Racing lines and the like may lie among them.
         return [t for t in tracks if has_length(t.length, length) and len(t.center) >= waypoints]
 
     def get(self, names: Iterable[str], quietly: bool = False) -> list[Track]:
@@ -67,7 +70,8 @@ class TrackLibrary:
         for name in names:
             if name not in self._read:
                 try:
-                    self._read[name] = self.files[name]()
+                    data = self.files[name]()
+                    self._read[name] = None if data is None else parse_track(data, name)
                 except PitwallError as error:
                     self._read[name] = error
             found = self._read[name]
@@ -76,6 +80,12 @@ class TrackLibrary:
             elif found and not quietly and all(str(found) != p.reason for p in self.problems):
                 self.problems.append(Problem(f"{name}.npy", str(found)))
         return tracks
+
+    def _checksum(self, name: str) -> str:
+        try:
+            return hashlib.sha256(self.files[name]() or b"").hexdigest()
+        except PitwallError:
+            return ""
 
 
 class Server(TrackLibrary):
@@ -98,11 +108,11 @@ class Server(TrackLibrary):
             if abs(entry.length - length) <= SAME_LENGTH and entry.waypoints >= waypoints
         )
 
-    def _fetch(self, name: str) -> Track | None:
+    def _fetch(self, name: str) -> bytes | None:
         checksum = index()[name].checksum if name in index() else None
         for url in self._urls(name):
             if (data := download(url, checksum)) is not None:
-                return parse_track(data, name)
+                return data
         return None
 
     def _urls(self, name: str) -> list[str]:
@@ -117,11 +127,7 @@ class Server(TrackLibrary):
 
 def files_in_source(files: Mapping[str, Callable[[], bytes]]) -> TrackLibrary:
     """The .npy files of a source, by name."""
-
-    def read(name: str) -> Track:
-        return parse_track(files[name](), name)
-
-    return TrackLibrary({name: partial(read, name) for name in files})
+    return TrackLibrary(files)
 
 
 def default_library() -> TrackLibrary:
@@ -138,4 +144,12 @@ def default_library() -> TrackLibrary:
         reason = f"PITWALL_TRACKS is not a readable folder or an http(s) address: {error.strerror}."
         library.problems.append(Problem("", reason))
         return library
-    return TrackLibrary({path.stem: partial(read_track, path) for path in paths})
+    return TrackLibrary({path.stem: partial(_read_file, path) for path in paths})
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PitwallError(f"Cannot read the track file {path}: {error.strerror}.") from error
