@@ -56,11 +56,11 @@ def report(
     if not league and (jobs or scheduler):
         raise click.UsageError("--jobs and --scheduler need --all.")
 
-    from analysis_helpers.reports.workers import warm_up
+    from analysis_helpers.reports.workers import FOR_PAGES, FOR_RANKING, warm_up
 
     folder = local_path(folder)
-    if not scheduler:
-        warm_up()  # The workers import their libraries while this process loads the source.
+    if not scheduler:  # The workers import their libraries while this process loads the source.
+        warm_up(FOR_RANKING if league else FOR_PAGES)
 
     from analysis_helpers.reports.league import write_league
     from analysis_helpers.reports.request import Request

@@ -5,7 +5,6 @@ A kernel of its own would cost each notebook two seconds, to start and to import
 
 import atexit
 import base64
-import gc
 import io
 import traceback
 from collections.abc import Collection, Iterator, Mapping
@@ -115,6 +114,7 @@ def _new_shell() -> Iterator[Any]:
     """Each notebook starts with no variables, and leaves none of its data behind."""
     shell = _Shell.instance(
         config=Config(HistoryManager={"enabled": False}),
+        cache_size=0,  # No history of results, which takes a whole garbage collection to clear.
         display_pub_class=_Publisher,
         displayhook_class=_LastValue,
     )
@@ -130,7 +130,6 @@ def _new_shell() -> Iterator[Any]:
         shell.cleanup()
         _Shell.clear_instance()
         atexit.unregister(shell.atexit_operations)
-        gc.collect()  # Figures hold cycles, and a Dask worker goes on to many more notebooks.
 
 
 def _outputs_of(source: str, shell: Any) -> list[nbformat.NotebookNode]:

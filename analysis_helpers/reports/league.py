@@ -11,10 +11,11 @@ import pandas as pd
 
 from analysis_helpers.common.wording import counted
 from analysis_helpers.experiments.formats.cells import escaped
-from analysis_helpers.load import find_runs
+from analysis_helpers.load import find_runs, fingerprint
 from analysis_helpers.reports.entries import LeftOut, failed, left_out, to_share
 from analysis_helpers.reports.live import Live
 from analysis_helpers.reports.model_report import report_model
+from analysis_helpers.reports.notebooks import FOLDER, PACKAGE
 from analysis_helpers.reports.pages import Link, render
 from analysis_helpers.reports.publishing import INDEX, ReportFolder
 from analysis_helpers.reports.request import Request
@@ -22,7 +23,7 @@ from analysis_helpers.reports.site import Tell, folder_name
 from analysis_helpers.reports.standings import Standing, kin, rank_all, standings_of
 from analysis_helpers.reports.workers import Submit, workers
 from analysis_helpers.sources import s3
-from analysis_helpers.sources.cache import make_key
+from analysis_helpers.sources.cache import code_version, make_key
 from analysis_helpers.topics.models.tree import family_tree
 
 RECORD, FAMILY, CSV = ".league.json", "family.html", "league.csv"
@@ -31,12 +32,15 @@ _FIGURES = [
 ]
 _WORDS = ["judged_on", "error", "folder", "race", "note"]
 COLUMNS = ["track", "rank", "model", *_FIGURES, "episodes", *_WORDS]
+_LAYOUT_FILES = sorted([*PACKAGE.rglob("*.j2"), *FOLDER.glob("*.ipynb")])
+CODE = make_key(code_version("."), *(file.read_text("utf-8") for file in _LAYOUT_FILES))
+INDEX_UPDATES = 20  # At most. One for each model would take the square of their number.
 
 
 class _Record(NamedTuple):
     """What RECORD holds in a model's folder, so that unchanged pages are not made again."""
 
-    stamp: str
+    stamp: str  # Changes with anything that the pages depend on.
     files: list[str]
 
 
@@ -57,16 +61,16 @@ def write_league(
     league = _League(request, ReportFolder(folder, [INDEX, CSV], live))
     with workers(jobs, scheduler) as submit:
         league.rank(models, submit)
-        changed = [model for model in league.standings if not league.is_current(model)]
-        league.output.add(league.index_files(len(changed)))
+        count, links = len(league.standings), league.links("../")
+        league.output.add(league.index_files(count))
         tell(f"The ranking is in {league.output.path / INDEX}.")
-        tell(f"{len(changed)} of {len(models)} models are new or changed.")
-        pending = {submit(report_model, request, m, league.links("../")): m for m in changed}
         related = league.kin and submit(_family_page, request, league.kin, league.links(""))
-        for future in as_completed(pending):
+        pending = {submit(_pages, request, m, links, league.stamp(m)): m for m in league.standings}
+        for done, future in enumerate(as_completed(pending), 1):
             news = league.collect(model := pending.pop(future), future)
-            league.output.add(league.index_files(len(pending)))
-            tell(f"{len(changed) - len(pending)} of {len(changed)}: {model!r} {news}")
+            if pending and done % (count // INDEX_UPDATES + 1) == 0:
+                league.output.add(league.index_files(len(pending)))
+            tell(f"{done} of {count}: {model!r} {news}")
         family = {FAMILY: league.family_from(related)} if related else {}
     # A model that failed this time keeps its earlier pages too.
     keep = [name for model in models for name in league.files_of(model)]
@@ -96,9 +100,10 @@ class _League:
     def links(self, up: str) -> list[Link]:
         return [Link(up + INDEX, "League"), *[Link(up + FAMILY, "Family")] * bool(self.kin)]
 
-    def is_current(self, model: str) -> bool:
+    def stamp(self, model: str) -> str:
+        """That of its earlier pages, if they are all there."""
         is_whole = all((self.output.path / name).is_file() for name in self.files_of(model))
-        return is_whole and self._record(model).stamp == self._stamp(model)
+        return self._record(model).stamp if is_whole else ""
 
     def files_of(self, model: str) -> list[str]:
         return [f"{self._folders[model]}/{name}" for name in [RECORD, *self._record(model).files]]
@@ -106,10 +111,8 @@ class _League:
     def collect(self, model: str, future: Future[Any]) -> str:
         """Write a finished model's pages, and say how that went."""
         try:
-            files = future.result().files
-            record = json.dumps(_Record(self._stamp(model), list(files))._asdict())
-            # The record appears last, so a model counts as done only once all its pages are there.
-            files = {RECORD: record, **files}
+            if not (files := future.result()):
+                return "is unchanged"
             self.output.add({f"{self._folders[model]}/{name}": files[name] for name in files})
         except Exception as error:  # Whatever broke this model, the others still count.
             self._failures[model] = to_share([failed(model, error)], self.request)[0]
@@ -173,15 +176,25 @@ class _League:
             else self._asked.cleaner().text(model)
         )
 
-    def _stamp(self, model: str) -> str:
-        return make_key(self.standings[model].stamp, repr(self.links("")))
-
     def _record(self, model: str) -> _Record:
         try:
             saved = json.loads((self.output.path / self._folders[model] / RECORD).read_bytes())
             return _Record(saved["stamp"], saved["files"])
         except (OSError, ValueError, TypeError, KeyError):
             return _Record("", [])
+
+
+def _pages(request: Request, model: str, links: list[Link], earlier: str) -> dict[str, str]:
+    """A model's files, or none if they would get the `earlier` stamp again."""
+    version = fingerprint(request.source, model=model, **request.access)  # First: files may grow.
+    runs = request.load(model)
+    tracks = [f"{name}{t.center.tolist()}" for run in runs for name, t in run.tracks.items()]
+    stamp = make_key(version, CODE, repr((request.track, request.race, links)), *tracks)
+    if stamp == earlier:
+        return {}
+    files = report_model(request, model, links, runs=runs).files
+    # The first file appears last, so a model counts as done only once all its pages are there.
+    return {RECORD: json.dumps(_Record(stamp, list(files))._asdict()), **files}
 
 
 def _family_page(request: Request, models: list[str], links: list[Link]) -> str:

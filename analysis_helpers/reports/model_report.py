@@ -53,13 +53,14 @@ def report_model(
     pool: Callable[[int], AbstractContextManager[Submit]] = in_place,
     extra: Sequence[Page] = (),
     left_out: Sequence[LeftOut] = (),
+    runs: list[Run] | None = None,
 ) -> ModelReport:
     """Run the notebooks that apply to one model, in `pool`, and make its front page.
 
     Every page leads to those `above` it. `extra` and `left_out` are the rest of a source that has
-    only this model. Nothing is written.
+    only this model. `runs` are its jobs, if they are loaded already. Nothing is written.
     """
-    runs = request.load(model)  # This gives plain errors, and leaves the notebooks a warm cache.
+    runs = runs or request.load(model)  # This gives plain errors, and warms the notebooks' cache.
     request = request.hiding_those_in(runs)
     main, cleaner = max(reversed(runs), key=interest), request.cleaner()  # Of equals, the latest.
     name, pages = cleaner.text(model), [*_pages_for(request, model, runs), *extra]

@@ -39,8 +39,8 @@ class Request:
         """Where the files lie."""
         return demo_folder() if self.source == "demo" else self.source
 
-    def load(self, model: str) -> list[Run]:
-        return load_runs(self.source, model=model, track=self.track, **self.access)
+    def load(self, model: str, kind: str | None = None) -> list[Run]:
+        return load_runs(self.source, kind, model=model, track=self.track, **self.access)
 
     @property
     def parameters(self) -> dict[str, Any]:

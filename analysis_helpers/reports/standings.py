@@ -3,22 +3,16 @@
 from typing import Any, NamedTuple
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.load import fingerprint
 from analysis_helpers.reports.entries import LeftOut, failed
-from analysis_helpers.reports.notebooks import FOLDER, PACKAGE
 from analysis_helpers.reports.request import Request
 from analysis_helpers.reports.workers import Submit
 from analysis_helpers.run.prefixes import original_name
 from analysis_helpers.run.run import Run
-from analysis_helpers.sources.cache import code_version, make_key
 from analysis_helpers.topics.advice.race_format import Race
 from analysis_helpers.topics.health.launch import launch_check
 from analysis_helpers.topics.models.lineage import main_runs
 from analysis_helpers.topics.models.ranking import Entrant, entered_in, entrant, rank_entrants
 from analysis_helpers.topics.models.results import results
-
-_LAYOUT_FILES = sorted([*PACKAGE.rglob("*.j2"), *FOLDER.glob("*.ipynb")])
-CODE = make_key(code_version("."), *(file.read_text("utf-8") for file in _LAYOUT_FILES))
 
 
 class Standing(NamedTuple):
@@ -27,7 +21,6 @@ class Standing(NamedTuple):
     shown: str  # Its name, with nothing private in it.
     entrant: Entrant
     figures: dict[str, Any]  # Its `results`, or a `note` on why it has none.
-    stamp: str  # Changes with anything that its pages depend on.
     private: set[str]
     parents: set[str]  # The names that it was cloned from.
     aliases: set[str]  # Those by which a clone may know it.
@@ -36,18 +29,16 @@ class Standing(NamedTuple):
 
 def standing(request: Request, model: str, race: Race | None) -> Standing:
     """This is what a worker runs. Of several training jobs, the best one stands for the model."""
-    files = fingerprint(request.source, model=model, **request.access)  # First, as they may grow.
-    runs = [entered_in(race, run) if race else run for run in request.load(model)]
+    runs = request.load(model, "training") or request.load(model)
+    runs = [entered_in(race, run) if race else run for run in runs]
     scored = {entrant(model, run, request.laps, request.penalty): run for run in main_runs(runs)}
     best = min(scored, key=lambda each: each.order)
-    tracks = [f"{name}{t.center.tolist()}" for run in runs for name, t in run.tracks.items()]
     private = {name for run in runs for name in run.settings.private_names}
     parents = {run.settings.parent for run in runs if run.settings.parent}
     return Standing(
         shown=request.hiding(private).cleaner().text(model),
         entrant=best,
         figures=_figures(scored[best]),
-        stamp=make_key(files, CODE, repr((request.track, request.race)), *tracks),
         private=private,
         parents=parents | set(map(original_name, parents)),
         aliases={model.rpartition("/")[2], *(run.settings.model_id or model for run in runs)},

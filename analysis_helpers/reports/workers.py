@@ -1,14 +1,16 @@
 """Where notebooks run: in local processes, or on a Dask cluster."""
 
+import gc
 import multiprocessing
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, partial
+from functools import partial
+from importlib import import_module
 from multiprocessing.context import BaseContext
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,16 @@ from analysis_helpers.reports.notebooks import PACKAGE
 Submit = Callable[..., Future[Any]]
 MAX_JOBS = 8  # Unless more are asked for. Each holds a model in memory.
 
+_SETTINGS = "analysis_helpers.reports.preload"
+FOR_RANKING = ["analysis_helpers.reports.league", "scipy.special"]
+FOR_PAGES = [
+    *FOR_RANKING,
+    *(f"analysis_helpers.reports.{name}" for name in ("engine", "front")),
+    *(f"analysis_helpers.topics.{name}.widgets" for name in ("advice", "episode", "evaluation")),
+    *("IPython.core.completerlib", "IPython.core.magics", "matplotlib_inline.backend_inline"),
+    *("nbconvert.filters.markdown", "pandas.io.formats.style"),
+]
+
 
 @contextmanager
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Submit]:
@@ -28,10 +40,25 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[S
             yield client.get_executor(pure=False).submit
         return
     threads, context = ThreadPoolExecutor(jobs or min(cores(), MAX_JOBS)), warm_up()
+    # A process to each thread. In a shared pool, one model that ran out of memory would take all
+    # the others with it.
+    processes: dict[int, ProcessPoolExecutor] = {}
+
+    def run(*task: Any) -> Any:
+        if (own := threading.get_ident()) not in processes:
+            processes[own] = ProcessPoolExecutor(1, context, _join_parent, (dict(os.environ),))
+        try:
+            return processes[own].submit(_afresh, *task).result()
+        except BrokenProcessPool:
+            del processes[own]
+            raise PitwallError("A worker was killed, most likely for lack of memory.") from None
+
     try:
-        yield lambda *task: threads.submit(_in_own_process, context, *task)
+        yield partial(threads.submit, run)
     finally:
         threads.shutdown(cancel_futures=True)
+        for process in processes.values():
+            process.shutdown()
 
 
 class _Deferred(Future[Any]):
@@ -54,14 +81,13 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-@cache
-def warm_up() -> BaseContext:
-    """Start the process that imports everything once, and of which each worker is a fresh fork."""
+def warm_up(modules: Sequence[str] = FOR_PAGES) -> BaseContext:
+    """Start the process of which each worker is a fork, unless it runs. It imports `modules`."""
     if sys.platform != "linux":  # macOS's own libraries do not survive a fork.
         return multiprocessing.get_context("spawn")
     from multiprocessing import forkserver
 
-    forkserver.set_forkserver_preload(["analysis_helpers.reports.preload"])
+    forkserver.set_forkserver_preload([_SETTINGS, *modules])
     here = Path.cwd()
     os.chdir(PACKAGE.parent)  # It imports from its working folder, which must not be a source.
     try:
@@ -84,13 +110,9 @@ def _connect(scheduler: str) -> Any:
         raise PitwallError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
 
 
-def _in_own_process(context: BaseContext, task: Callable[..., Any], *arguments: Any) -> Any:
-    # In a shared pool, one model that ran out of memory would take all the others with it.
-    with ProcessPoolExecutor(1, context, _join_parent, (dict(os.environ),)) as process:
-        try:
-            return process.submit(task, *arguments).result()
-        except BrokenProcessPool:
-            raise PitwallError("A worker was killed, most likely for lack of memory.") from None
+def _afresh(task: Callable[..., Any], *arguments: Any) -> Any:
+    gc.collect()  # The last task's figures and notebooks hold its runs in cycles.
+    return task(*arguments)
 
 
 def _join_parent(environment: dict[str, str]) -> None:
@@ -100,6 +122,8 @@ def _join_parent(environment: dict[str, str]) -> None:
         parent.join()
         os._exit(1)
 
+    import_module(_SETTINGS)
+    gc.freeze()  # To search the libraries' objects for cycles, a fork must copy their memory.
     os.environ.clear()
     os.environ.update(environment)
     threading.Thread(target=wait, args=[multiprocessing.parent_process()], daemon=True).start()

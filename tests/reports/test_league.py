@@ -18,7 +18,7 @@ import analysis_helpers as ah
 from analysis_helpers.cli import main
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
-from analysis_helpers.reports import league, standings
+from analysis_helpers.reports import league
 from analysis_helpers.reports.request import Request
 from analysis_helpers.reports.workers import workers
 from tests.topics.health.test_health import OPENING
@@ -116,7 +116,7 @@ def test_pages_are_made_again_for_other_code_or_a_new_track_file(tmp_path, asked
     assert (remade(), remade()) == (["a", "b"], [])
     shutil.move(tmp_path / "aside", tracks / f"{ah.load_run(source, 'a').settings.world_name}.npy")
     assert (remade(), remade()) == (["a"], [])
-    monkeypatch.setattr(standings, "CODE", "another")
+    monkeypatch.setattr(league, "CODE", "another")
     assert remade() == ["a", "b"]
 
 
@@ -159,7 +159,7 @@ def test_the_command_resumes_after_being_killed(tmp_path):
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
     result = CliRunner().invoke(main, arguments)
     assert result.exit_code == 0
-    assert "1 of 2 models are new" in result.output
+    assert "'a' is unchanged" in result.output and "'b' is done" in result.output
     assert len(list(tmp_path.glob("out/*/run_health.html"))) == 2
 
 
