@@ -34,13 +34,26 @@ def export_job(
     step: NextStep | None = None,
     saved: Source | None = None,
 ) -> list[Path]:
-    """Write README.md, run.env and custom_files/ for `step`, by default `next_step`'s decision.
+    """Write README.md, run.env and custom_files/ for the decision of `next_step`.
 
-    Returns their paths, the page first. `saved` is a folder that holds the step's checkpoint.
-    The reward is copied and never run. If a file of the user's is in the way, nothing is written.
+    Returns their paths, the page first. The reward is copied and never run. If a file of the
+    user's is in the way, nothing is written.
     """
-    place = local_path(folder)
-    step, race = step or next_step(run, laps, penalty), race_format(run, laps, penalty)
+    step = step or next_step(run, laps, penalty)
+    return write_job(run, folder, step, laps=laps, penalty=penalty, saved=saved)
+
+
+def write_job(
+    run: Run,
+    folder: Source,
+    step: NextStep,
+    *,
+    laps: int = LAPS,
+    penalty: float | None = None,
+    saved: Source | None = None,
+) -> list[Path]:
+    """`export_job` for a decision made already. `saved` is a folder that holds its checkpoint."""
+    place, race = local_path(folder), race_format(run, laps, penalty)
     run = _without_foreign_actions(run)
 
     def files_of(step: NextStep, inside: str, later_clone: bool = False) -> dict[str, bytes]:

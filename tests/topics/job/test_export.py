@@ -14,7 +14,7 @@ import analysis_helpers as ah
 from analysis_helpers.cli import main
 from analysis_helpers.run.prefixes import next_name, plain_name
 from analysis_helpers.topics.advice.step import Change, NextStep
-from analysis_helpers.topics.job.export import export_job
+from analysis_helpers.topics.job.export import export_job, write_job
 from analysis_helpers.topics.job.run_env import run_env
 from analysis_helpers.topics.job.widgets import export_button
 
@@ -70,7 +70,7 @@ def follow_the_page(job, cloud):
 
 
 def test_a_clone_changes_what_was_advised_and_nothing_else(demo, tmp_path):
-    export_job(demo, tmp_path, step=step("clone", 27, "best", SLOWER, GENTLER))
+    write_job(demo, tmp_path, step=step("clone", 27, "best", SLOWER, GENTLER))
     expected = json.loads(json.dumps(demo.settings.model_metadata))
     expected["action_space"][2]["speed"] = 2.4
     assert document(tmp_path, "model_metadata.json") == expected
@@ -88,7 +88,7 @@ def test_a_clone_changes_what_was_advised_and_nothing_else(demo, tmp_path):
 def test_a_continuous_space_keeps_its_other_ends(tmp_path):
     slower = replace(SLOWER, values={"speed": {"high": 2.2}})
     run = ah.load_run("demo", "simulated-speed-seeker")
-    export_job(run, tmp_path, step=step("restart", None, None, slower))
+    write_job(run, tmp_path, step=step("restart", None, None, slower))
     assert document(tmp_path, "model_metadata.json")["action_space"] == {
         "steering_angle": {"low": -30, "high": 30},
         "speed": {"low": 0.8, "high": 2.2},
@@ -123,7 +123,7 @@ def test_each_action_starts_from_the_right_model(demo, tmp_path, decision, prefi
 @needs_bash
 def test_the_commands_start_the_clone_and_lose_nothing(demo, tmp_path):
     job, cloud = tmp_path / "job", tmp_path / "my cloud"
-    export_job(demo, job, step=step("clone", 27, None, STARTS))
+    write_job(demo, job, step=step("clone", 27, None, STARTS))
     follow_the_page(job, cloud)
     copy, training = variables(cloud / "copy"), variables(cloud / "training")
     assert (copy["DR_FLAGS"], copy["DR_LOCAL_S3_MODEL_PREFIX"]) == ("-c 27 -L", MODEL)
@@ -139,7 +139,7 @@ def test_the_commands_start_the_clone_and_lose_nothing(demo, tmp_path):
 @needs_bash
 def test_a_race_is_an_evaluation_and_its_changes_wait_in_a_clone(demo, tmp_path):
     job, cloud = tmp_path / "job", tmp_path / "cloud"
-    export_job(demo, job, laps=5, penalty=1, step=step("race", 27, "best", SLOWER))
+    write_job(demo, job, laps=5, penalty=1, step=step("race", 27, "best", SLOWER))
     follow_the_page(job, cloud)
     found = variables(cloud / "evaluation")
     names = "CHECKPOINT", "NUMBER_OF_TRIALS", "OFF_TRACK_PENALTY"
@@ -191,7 +191,7 @@ def test_what_the_source_does_not_tell_is_said_and_not_invented(demo, tmp_path):
     export_job(demo, tmp_path)  # Its files must not be left for the other model.
     unknown = dict.fromkeys(["reward_code", "action_space", "prefix"])
     run = altered(demo, hyperparameters={}, **unknown)
-    export_job(run, tmp_path, step=step("clone", 3, "best", GENTLER))
+    write_job(run, tmp_path, step=step("clone", 3, "best", GENTLER))
     page = (tmp_path / "README.md").read_text("utf-8")
     assert not (tmp_path / "custom_files").exists()
     assert page.count("The source does not give `") == 3 and "Make this change yourself" in page
@@ -258,6 +258,6 @@ def test_the_button_writes_only_when_pressed(tmp_path):
     ],
 )
 def test_a_real_job_keeps_its_direction(samples, tmp_path, source, world, backwards):
-    export_job(ah.load_run(samples / source), tmp_path, step=step("continue"))
+    write_job(ah.load_run(samples / source), tmp_path, step=step("continue"))
     found = variables(tmp_path / "run.env")
     assert (found["DR_WORLD_NAME"], found["DR_TRAIN_REVERSE_DIRECTION"]) == (world, backwards)
