@@ -109,7 +109,7 @@ def test_a_continuous_space_keeps_its_other_ends(tmp_path):
     ],
 )
 def test_each_action_starts_from_the_right_model(demo, tmp_path, decision, prefix, pretrained):
-    export_job(demo, tmp_path, step=decision)
+    write_job(demo, tmp_path, step=decision)
     found = variables(tmp_path / "run.env")
     assert found["DR_LOCAL_S3_MODEL_PREFIX"] == prefix
     assert [value for name, value in found.items() if "PRETRAINED" in name] == pretrained
@@ -159,7 +159,7 @@ def test_names_from_logs_are_never_run(demo, tmp_path, name):
     )  # fmt: skip
     run.placement = demo.placement
     job, cloud = tmp_path / "job", tmp_path / "cloud"
-    export_job(run, job, step=replace(step("clone", 27), label=name))
+    write_job(run, job, step=replace(step("clone", 27), label=name))
     follow_the_page(job, cloud)
     assert not list(tmp_path.rglob("CANARY"))
     assert variables(cloud / "copy")["DR_LOCAL_S3_MODEL_PREFIX"] == "YOUR-MODEL-PREFIX"
@@ -204,7 +204,7 @@ def test_what_the_source_does_not_tell_is_said_and_not_invented(demo, tmp_path):
 
 def test_actions_that_the_car_did_not_drive_by_are_not_exported(demo, tmp_path):
     stray = replace(demo.settings, action_space=demo.settings.action_space[::-1])
-    export_job(replace(demo, settings=stray), tmp_path, step=ah.next_step(demo))
+    write_job(replace(demo, settings=stray), tmp_path, step=ah.next_step(demo))
     assert not (tmp_path / "custom_files/model_metadata.json").exists()
     assert "does not give `model_metadata.json`" in (tmp_path / "README.md").read_text()
 
@@ -215,7 +215,7 @@ def test_the_reward_is_untouched_and_the_rest_is_cleaned(demo, tmp_path):
         demo, reward_code=code, prefix="my-bucket-7/a", private_names=frozenset(["my-bucket-7"]),
         hyperparameters={"num_epochs": 2, "note": "my-bucket-7"},
     )  # fmt: skip
-    *others, reward = export_job(run, tmp_path, step=replace(step("continue"), label="my-bucket-7"))
+    *others, reward = write_job(run, tmp_path, step=replace(step("continue"), label="my-bucket-7"))
     assert reward.read_bytes() == code.encode() and not (tmp_path / "ran").exists()
     assert not any(b"my-bucket" in path.read_bytes() for path in others)
     page = others[0].read_text("utf-8")
