@@ -36,8 +36,8 @@ SEVERAL_TRACKS = (
 class _Table:
     """A field that holds one of the run's frames. Reading it first catches up with any edit.
 
-    Users may sort `steps` and `episodes`, and get them back as they left them. Pitwall's own code
-    takes neighbouring rows for neighbouring steps, so it is handed them in driving order.
+    Users may sort a table, and get it back as they left it. Pitwall's own code takes the next row
+    for what happened next, so it is handed every table in driving order.
     """
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -207,7 +207,8 @@ class Run:
         if seen is not None and seen.matches(own, trusting=self._busy):
             return
         own |= edits.reconciled(own, seen.values if seen else None)
-        ordered = {name: edits.in_driving_order(own[name]) for name in ("steps", "episodes")}
+        tables = {name: value for name, value in own.items() if isinstance(value, pd.DataFrame)}
+        ordered = {name: edits.in_driving_order(table) for name, table in tables.items()}
         self._resorted = {name: table for name, table in ordered.items() if table is not own[name]}
         if self._placement is not None and seen is not None:
             before = pd.Index(edits.in_driving_order(seen.values["episodes"])["episode"])

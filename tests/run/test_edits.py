@@ -1,4 +1,5 @@
 import copy
+import json
 import pickle
 from dataclasses import replace
 
@@ -121,6 +122,18 @@ def test_a_sorted_table_can_be_edited_and_filtered(shuffled, loaded):
     assert laps["reward"].equals(laps["episode"] * laps["steps"] * 1.0)
     assert shuffled.steps.loc[laps["first_row"], "episode"].tolist() == [1, 3, 5]
     assert ah.motion(shuffled).equals(ah.motion(loaded.select(episodes="complete")))
+
+
+def test_sorted_metrics_keep_their_lap_numbers(tmp_path):
+    entries = [
+        {"trial": lap, "elapsed_time_in_milliseconds": time, "completion_percentage": 100}
+        for lap, time in enumerate([12_000, 11_000, 10_000], 1)
+    ]
+    (tmp_path / "EvaluationMetrics.json").write_text(json.dumps({"metrics": entries}))
+    (run,) = ah.load_runs(tmp_path)
+    run.metrics = run.metrics.sort_values("time")
+    assert ah.lap_table(run).set_index("lap")["time"].to_dict() == {1: 12, 2: 11, 3: 10}
+    assert run.metrics["time"].tolist() == [10, 11, 12]
 
 
 def test_a_column_that_was_made_the_index_is_put_back(run, loaded):
