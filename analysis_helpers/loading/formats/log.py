@@ -20,6 +20,7 @@ from analysis_helpers.sources.threads import in_threads
 
 MARKER = b"SIM_TRACE_LOG:"
 _EPISODE = re.compile(MARKER + rb"(\d{1,9}),")
+_BARE_ROWS = re.compile(rb"\n[%s\n]*\n" % events.ROW)  # Most of a log, and they state no fact.
 _CHUNK = 4 * 2**20  # Bytes for one thread at a time.
 _SAMPLE_ROWS = 9  # They vote on a chunk's layout.
 _TURN_ROWS = 6  # Among so many rows of a merged log, a worker that is still driving has one.
@@ -59,17 +60,16 @@ def read_wrapped_log(data: bytes) -> Iterator[Found]:
 def _read(log: ContainerLog) -> Iterator[Found]:
     """A record per launch, of which a simulator that was restarted into the log has several."""
     lines_before = 0
-    for start, end in _launches(log.text):
-        rows, rest, bad, line_ends = _split(log.text, start, end)
+    for span, (rows, rest, bad, line_ends) in _split_launches(log.text):
         if _is_digest(rows):
             raise UnreadableError("It quotes single steps from a log, and is not a log itself.")
-        count, facts = len(rows["step"]), log_facts.read_facts(rest)
+        count, facts = len(rows["step"]), log_facts.read_facts(_BARE_ROWS.sub(b"\n", rest))
         record = Record(
             "log",
             facts,
             container=log.container,
             began=log_facts.first_stamp(rest),
-            span=(start, end),
+            span=span,
             events=events.read_events(rest, facts.private_names or [], rows["time"][:1]),
             trainer_lines=log_facts.trainer_lines(rest, has_rows=count > 0),
         )
@@ -90,6 +90,18 @@ def _is_digest(rows: Columns) -> bool:
     if not _FIRST_STEPS < len(step) < _LONGEST_DIGEST:
         return False
     return step.min() > _FIRST_STEPS and len(set(rows["episode"])) > len(step) / 2
+
+
+def _split_launches(text: bytes) -> Iterator[tuple[tuple[int, int], _Split]]:
+    """Few logs hold a second launch, and the rows rule it out sooner than a search of the text."""
+    whole = _split(text, 0, len(text))
+    begins = (whole.rows["episode"] == 0) & (whole.rows["step"] == 1)
+    spans = list(_launches(text)) if begins[1:].any() or len(whole.bad_lines) else []
+    if len(spans) < 2:
+        yield (0, len(text)), whole
+    else:
+        del whole
+        yield from ((span, _split(text, *span)) for span in spans)
 
 
 def _launches(text: bytes) -> Iterator[tuple[int, int]]:
