@@ -14,9 +14,13 @@ from analysis_helpers.experiments.archive.earlier import EarlierArchives
 from analysis_helpers.experiments.archive.verifying import install
 from analysis_helpers.experiments.discovery import find_trials, list_experiments, nothing_found
 from analysis_helpers.experiments.folders import tidy_name
-from analysis_helpers.experiments.formats.format import Found
+from analysis_helpers.experiments.formats.format import Fetched, Found
 from analysis_helpers.experiments.loading import fetch_each
 from analysis_helpers.sources.files import File, Listing, Source
+from analysis_helpers.sources.threads import in_threads
+
+# One compresses a trial while the other parses the next. More would wait for the interpreter.
+PACKING_THREADS = 2
 
 
 @dataclass
@@ -53,10 +57,19 @@ def archive_trials(
     earlier = EarlierArchives(folder, _being_read(listing, trials))
     below = _files_below(trials, listing.files)
     digits = max(2, len(str(len(trials) - 1)))
-    for number, (one, fetched) in enumerate(fetch_each(trials)):
+
+    def packed(trial: tuple[Found, Fetched]) -> Contents | PitwallError:
         try:
             with np.errstate(all="ignore"):  # Diverged runs log infinities.
-                contents = gather(one, fetched, below[one.folder], dropped, limit)
+                return gather(*trial, below[trial[0].folder], dropped, limit)
+        except PitwallError as error:
+            return error
+
+    everything = in_threads(packed, fetch_each(trials), PACKING_THREADS)
+    for number, (one, contents) in enumerate(zip(trials, everything, strict=True)):
+        try:
+            if isinstance(contents, PitwallError):
+                raise contents
             summary, notes = _summary(contents), _what_was_hidden(contents)
             own = earlier.claim(contents)
             target = own or _free_folder(folder, number, digits, contents.manifest["source"])
