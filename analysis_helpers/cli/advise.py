@@ -110,10 +110,10 @@ def _noting(faults: list[str]) -> Iterator[None]:
 def _export(run: "Run", folder: Path, is_alone: bool, **options: Any) -> None:
     """Of several models, each gets a folder of its own."""
     from analysis_helpers.run.prefixes import distinct_name
-    from analysis_helpers.topics.job.export import export_job
+    from analysis_helpers.topics.job.export import write_job
 
     place = folder if is_alone else folder / distinct_name(run.model)
-    _tell(f"Wrote the next job. Read {export_job(run, place, **options)[0]}")
+    _tell(f"Wrote the next job. Read {write_job(run, place, **options)[0]}")
 
 
 def _tell(news: str) -> None:

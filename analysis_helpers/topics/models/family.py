@@ -8,11 +8,10 @@ import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.wording import counted, listed
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, as_runs
 from analysis_helpers.topics.models.courses import courses
 from analysis_helpers.topics.models.lineage import (
     ancestry,
-    as_list,
     cloned_checkpoint,
     main_runs,
     parents_of,
@@ -40,7 +39,7 @@ def family(runs: Run | list[Run]) -> pd.DataFrame:
     `lap_time` (flying, in seconds) and `exits_per_lap` are from the end of its training, and those
     `_before` are from the parent at `from_checkpoint`. No reward function is run.
     """
-    runs = as_list(runs)
+    runs = as_runs(runs)
     names = main_runs(runs)
     parents, tracks = parents_of(list(names)), courses(list(names))
     lines = {run: [names[each] for each in reversed(ancestry(run, parents))] for run in names}

@@ -1,13 +1,7 @@
 """Which model was cloned from which, and at what checkpoint."""
 
-from collections.abc import Iterable
-
 from analysis_helpers.run.prefixes import original_name
 from analysis_helpers.run.run import Run
-
-
-def as_list(runs: Run | Iterable[Run]) -> list[Run]:
-    return [runs] if isinstance(runs, Run) else list(runs)
 
 
 def model_names(runs: list[Run]) -> list[str]:

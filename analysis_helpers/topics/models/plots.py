@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 from analysis_helpers.common.errors import NoDataError, PitwallError
 from analysis_helpers.common.wording import counted
 from analysis_helpers.display import style
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, as_runs
 from analysis_helpers.topics.advice.race_format import LAPS
 from analysis_helpers.topics.corners.plots import SECTION_AXIS, SECTIONS, section_axis, whiskers
-from analysis_helpers.topics.models.lineage import as_list, model_names
+from analysis_helpers.topics.models.lineage import model_names
 from analysis_helpers.topics.models.ranking import rank_runs
 from analysis_helpers.topics.models.sections import section_gaps
 from analysis_helpers.topics.models.timeline import learning_timeline
@@ -34,7 +34,7 @@ def _colour(number: int) -> str:
 @style.named
 def plot_timeline(runs: Run | list[Run], by: str = "steps") -> Figure:
     """Learning curves against "steps" or "hours". A clone carries on from its parent."""
-    runs = as_list(runs)
+    runs = as_runs(runs)
     if by not in AXES:
         raise PitwallError(f"by must be 'steps' or 'hours', not {by!r}.")
     table, names = learning_timeline(runs), model_names(runs)
@@ -96,7 +96,7 @@ def plot_race_times(
     runs: Run | list[Run], *, laps: int = LAPS, penalty: float | None = None, ax: Axes | None = None
 ) -> Axes:
     """Each model's forecast in `rank_models`: the median, and 8 races of 10."""
-    runs = as_list(runs)
+    runs = as_runs(runs)
     order = model_names(runs)
     table = rank_runs(dict(zip(runs, order, strict=True)), laps, penalty).dropna(subset="race_time")
     if table.empty:

@@ -6,10 +6,9 @@ from typing import Any
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, as_runs
 from analysis_helpers.topics.evaluation.tables import lap_table
 from analysis_helpers.topics.models.courses import courses
-from analysis_helpers.topics.models.lineage import as_list
 
 COLUMNS = [
     *("model", "track", "checkpoint", "evaluations", "races", "laps", "finished", "resets"),
@@ -24,7 +23,7 @@ def race_table(runs: Run | list[Run]) -> pd.DataFrame:
     order of `mean_lap`. `best_total` is the job that finished every lap at the best average, over
     its `total_laps`. `checkpoint` is missing where the source does not say which one drove.
     """
-    runs = as_list(runs)
+    runs = as_runs(runs)
     jobs = [run for run in runs if run.kind != "training"]
     tracks = courses(jobs)
     groups: dict[tuple[str, str, int | None], list[Run]] = {}

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, as_runs
 from analysis_helpers.topics.advice.checkpoints import advised_row, checkpoint_table
 from analysis_helpers.topics.advice.forecast import forecast_finding, race_forecast
 from analysis_helpers.topics.advice.race_format import LAPS, Race, check_format, race_format
 from analysis_helpers.topics.models.courses import Course, course_of, name_courses
-from analysis_helpers.topics.models.lineage import as_list, main_runs
+from analysis_helpers.topics.models.lineage import main_runs
 from analysis_helpers.topics.models.results import results
 
 COLUMNS = [
@@ -49,7 +49,7 @@ def rank_models(
     lie from `low` to `high`. `chance_best`, from 0 to 1, is that it is the quickest on average.
     Models with no forecast follow, by `progress` in percent of a lap, over their last 100 episodes.
     """
-    runs = as_list(runs)
+    runs = as_runs(runs)
     return rank_runs(main_runs(runs), laps, penalty)
 
 

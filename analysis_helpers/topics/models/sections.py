@@ -9,7 +9,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.statistics.intervals import Estimate, jackknife_ratio, welch_interval
 from analysis_helpers.run.options import with_options
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import sections, track_of
+from analysis_helpers.run.sections import require_track, sections
 from analysis_helpers.topics.corners.passes import passes_of
 from analysis_helpers.topics.corners.stints import recent_stints
 from analysis_helpers.topics.finding import groups_of
@@ -31,7 +31,7 @@ def section_gaps(a: Run, b: Run, *, sectors: Any = None) -> pd.DataFrame:
     a = with_options(a, sectors)
     table, rows = sections(a), []
     # Two files of one track can put the start line in different places.
-    starts = track_of(a).point_at(table["start"].to_numpy())
+    starts = require_track(a).point_at(table["start"].to_numpy())
     passes_a, passes_b = (_passes_from(run, starts, table["length"]) for run in (a, b))
     for number in range(len(table)):
         time_a = _mean_time(passes_a[passes_a["stretch"] == number])
@@ -45,7 +45,7 @@ def section_gaps(a: Run, b: Run, *, sectors: Any = None) -> pd.DataFrame:
 
 def _passes_from(run: Run, starts: np.ndarray, lengths: pd.Series) -> pd.DataFrame:
     """The run's recent clean passes of the stretches that begin at these x and y."""
-    found = track_of(run).project(starts[:, 0], starts[:, 1])
+    found = require_track(run).project(starts[:, 0], starts[:, 1])
     passes = clean_passes(passes_of(recent_stints(run), np.nan_to_num(found.distance), lengths))
     on_road = np.abs(found.offset) < MAX_OFFSET
     return passes[on_road[passes["stretch"]]]

@@ -7,15 +7,15 @@ import pandas as pd
 
 from analysis_helpers.common.wording import action_label
 from analysis_helpers.run.action_space import ActionSpace
-from analysis_helpers.run.run import Run
-from analysis_helpers.topics.models.lineage import as_list, model_names
+from analysis_helpers.run.run import Run, as_runs
+from analysis_helpers.topics.models.lineage import model_names
 
 SHOWN_BY_NAME = ("WORLD_NAME", "RACE_TYPE", "NUM_WORKERS")  # Parameters with a row of their own.
 
 
 def settings_differences(runs: Run | list[Run]) -> pd.DataFrame:
     """A row per setting that differs, and a column per model. Blank means the source is silent."""
-    runs = as_list(runs)
+    runs = as_runs(runs)
     own = [_settings(run) | _space_settings(run.settings.space) for run in runs]
     columns = dict(zip(model_names(runs), own, strict=True))
     table = pd.DataFrame(columns, dtype=object)

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.common.errors import NoDataError
-from analysis_helpers.run.run import Run, per_run
+from analysis_helpers.run.run import Run, as_runs, per_run
 from analysis_helpers.topics.models.lineage import (
     ancestry,
-    as_list,
     cloned_checkpoint,
     model_names,
     parents_of,
@@ -26,7 +25,7 @@ def learning_timeline(runs: Run | list[Run]) -> pd.DataFrame:
     that a clone began with, if that is among `runs`. `chain` names the first model of the line.
     The rest is `completion` (percent of episodes), `exits_per_lap` and the flying `lap_time`.
     """
-    runs = as_list(runs)
+    runs = as_runs(runs)
     names = dict(zip(runs, model_names(runs), strict=True))
     driven = [run for run in runs if len(run.episodes)]
     if not driven:

@@ -9,13 +9,12 @@ import pandas as pd
 from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.wording import listed
 from analysis_helpers.display import markup
-from analysis_helpers.run.run import Run
+from analysis_helpers.run.run import Run, as_runs
 from analysis_helpers.topics.advice.checkpoints import CLEAR_CHANCE
 from analysis_helpers.topics.advice.race_format import LAPS
 from analysis_helpers.topics.finding import percent_words
 from analysis_helpers.topics.models.compare import SURE
 from analysis_helpers.topics.models.family import family
-from analysis_helpers.topics.models.lineage import as_list
 from analysis_helpers.topics.models.races import race_table
 from analysis_helpers.topics.models.ranking import rank_models
 
@@ -24,7 +23,7 @@ def family_tree(
     runs: Run | list[Run], *, laps: int = LAPS, penalty: float | None = None
 ) -> markup.Html:
     """`family`, `rank_models` and `race_table` together, as HTML that needs no script."""
-    runs = as_list(runs)
+    runs = as_runs(runs)
     if not runs:
         raise NoDataError("No model is loaded.")
     ranking = rank_models(runs, laps=laps, penalty=penalty)
