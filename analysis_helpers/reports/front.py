@@ -65,7 +65,7 @@ def front_of(main: Run, runs: list[Run], request: Request, cleaner: Cleaner) -> 
         how = decision_card(replace(step, label="", text="")).markup
     with suppress(NoDataError):
         table = job_table([run for run in runs if run.kind != "training"])
-        races = markup.table(table, "Times are in seconds").markup
+        races = markup.table(table).markup
     return Front(
         decision=cleaner.html(brief),
         figures=_figures(main, request),

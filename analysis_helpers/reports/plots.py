@@ -12,7 +12,7 @@ from analysis_helpers.common.privacy import Cleaner
 from analysis_helpers.display import style
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.corners.exits_finding import exits_finding, weak_spot
-from analysis_helpers.topics.finding import on_main_track, recent
+from analysis_helpers.topics.finding import on_main_track, recent, when
 from analysis_helpers.topics.maps.plots.charts import plot_exit_points
 from analysis_helpers.topics.training.performance import blocks_of, performance_of
 
@@ -40,13 +40,14 @@ def plot_trouble(run: Run) -> Axes:
         raise NoDataError("No steps are logged.")
     ax = style.new_axes(size=SIZE, margins=(0.55, 0.1, 0.62, 0.5))
     plot_exit_points(run, episodes=recent(run)["episode"], ax=ax)
-    title = "No recent exits" if "No exits" in ax.get_title("left") else "Recent exits"
+    exits = "No exits" if "No exits" in ax.get_title("left") else "Exits"
+    title = f"{exits} in {when(run, recent(run))}"
     with suppress(NoDataError):
         if run.track is not None and exits_finding(run).verdict == "found":
             worst = weak_spot(run).section
             band = run.track.point_at(worst["start"] + np.linspace(0, worst["length"], 30))
             ax.plot(*band.T, color=style.SKY, linewidth=12, solid_capstyle="butt", zorder=1)
-            title += f", worst at {worst['section']} (blue)"
+            title += f", worst at {worst['section']}"
     style.heading(ax, title)
     return ax
 

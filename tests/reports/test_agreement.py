@@ -14,13 +14,14 @@ STEADY = {"iterations": 8, "learns": False}
 
 
 @pytest.mark.parametrize(
-    ("corner", "verdict", "title"),
-    [(None, "spread", "Recent exits"), ("T2", "found", "Recent exits, worst at T2 (blue)")],
+    ("corner", "verdict", "ending"),
+    [(None, "spread", ""), ("T2", "found", ", worst at T2")],
 )
-def test_the_map_marks_a_place_only_if_it_stands_out(tmp_path, corner, verdict, title):
+def test_the_map_marks_a_place_only_if_it_stands_out(tmp_path, corner, verdict, ending):
     run = ah.load_run(write_model(Scenario(dangerous_corner=corner, **STEADY), tmp_path))
-    assert ah.findings(run).set_index("topic")["verdict"]["exits"] == verdict
-    assert plots.plot_trouble(run).get_title("left") == title
+    finding = ah.findings(run).set_index("topic").loc["exits"]
+    assert finding["verdict"] == verdict and "iterations 3-7" in finding["text"]
+    assert plots.plot_trouble(run).get_title("left") == f"Exits in iterations 3-7{ending}"
 
 
 def test_one_job_in_two_folders_and_an_archive_takes_one_rank(tmp_path, asked):
