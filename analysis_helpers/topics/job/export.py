@@ -26,21 +26,14 @@ LOG_ROUNDING = (0.5, 0.01)  # Of an action: degrees, which 2019 logged as radian
 
 
 def export_job(
-    run: Run,
-    folder: Source,
-    *,
-    laps: int = LAPS,
-    penalty: float | None = None,
-    step: NextStep | None = None,
-    saved: Source | None = None,
+    run: Run, folder: Source, *, laps: int = LAPS, penalty: float | None = None
 ) -> list[Path]:
     """Write README.md, run.env and custom_files/ for the decision of `next_step`.
 
     Returns their paths, the page first. The reward is copied and never run. If a file of the
     user's is in the way, nothing is written.
     """
-    step = step or next_step(run, laps, penalty)
-    return write_job(run, folder, step, laps=laps, penalty=penalty, saved=saved)
+    return write_job(run, folder, next_step(run, laps, penalty), laps=laps, penalty=penalty)
 
 
 def write_job(
