@@ -44,6 +44,8 @@ def server(tmp_path, monkeypatch):
     )
     other = entry._replace(length=50, checksum="0", github_path="npy/long.npy")
     monkeypatch.setattr(catalog, "index", lambda: {"bean": entry, "wood": entry, "long": other})
+    monkeypatch.setattr(download, "PATIENCE", 60)  # A stalled machine must not miss the deadline.
+    monkeypatch.setattr(download, "_silent_since", {})
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.asked, server.mood = {"/npy/bean.npy": data}, [], "well"
         server.done = threading.Event()
@@ -180,3 +182,13 @@ def test_the_index_describes_the_real_files(samples):
     actual = {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
     assert {name: entry.checksum for name, entry in catalog.index().items()} == actual
     assert catalog.index()["reinvent_base"][:2] == (17.7092, 119)
+
+
+def test_a_published_file_of_another_length_is_not_parsed(tmp_path, monkeypatch):
+    data, parsed, parse = BEAN.save(tmp_path / "bean.npy").read_bytes(), [], catalog.parse_track
+    entry = catalog.Entry(BEAN.length, len(BEAN.center), hashlib.sha256(data).hexdigest(), "")
+    monkeypatch.setattr(catalog, "index", lambda: {"bean": entry})
+    monkeypatch.setattr(catalog, "parse_track", lambda d, n: parsed.append(n) or parse(d, n))
+    library = catalog.TrackLibrary({"renamed": lambda: data, "own": lambda: data + b" "})
+    assert (library.of_length(BEAN.length + 1, 0), parsed) == ([], ["own"])
+    assert [track.name for track in library.of_length(BEAN.length, 0)] == ["own", "renamed"]
