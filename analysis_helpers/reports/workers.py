@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -22,13 +23,13 @@ Submit = Callable[..., Future[Any]]
 MAX_JOBS = 8  # Unless more are asked for. Each holds a model in memory.
 
 _SETTINGS = "analysis_helpers.reports.preload"
-FOR_RANKING = ["analysis_helpers.reports.league", "scipy.special"]
+# What workers are forked with. They import anything else when they first need it.
+FOR_RANKING = ["analysis_helpers.reports.league", "analysis_helpers.track.rebuild.from_steps"]
 FOR_PAGES = [
-    *FOR_RANKING,
-    *(f"analysis_helpers.reports.{name}" for name in ("engine", "front")),
+    *(f"analysis_helpers.reports.{name}" for name in ("engine", "front", "model_report")),
     *(f"analysis_helpers.topics.{name}.widgets" for name in ("advice", "episode", "evaluation")),
     *("IPython.core.completerlib", "IPython.core.magics", "matplotlib_inline.backend_inline"),
-    *("nbconvert.filters.markdown", "pandas.io.formats.style"),
+    *("nbconvert.filters.markdown", "pandas.io.formats.style", "scipy.special"),
 ]
 
 
@@ -124,6 +125,8 @@ def _join_parent(environment: dict[str, str]) -> None:
 
     import_module(_SETTINGS)
     gc.freeze()  # To search the libraries' objects for cycles, a fork must copy their memory.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl+C ends it with no traceback.
     os.environ.clear()
     os.environ.update(environment)
     threading.Thread(target=wait, args=[multiprocessing.parent_process()], daemon=True).start()
