@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 import analysis_helpers as ah
-from analysis_helpers.demo.weaving import Driver, write_driver
 from analysis_helpers.topics.advice.changes import for_pace
 from analysis_helpers.topics.finding import ask
 from analysis_helpers.topics.steering.finding import steering_finding
 from analysis_helpers.topics.steering.passes import REGULAR, straight_passes
 from analysis_helpers.topics.steering.plots import plot_steering
 from analysis_helpers.topics.steering.weaving import steering_table
+from benchmarks.steering import Driver, write_driver
 from tests.boxes import with_settings
 from tests.planted import Plan, between, planted_run
 
