@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import analysis_helpers as ah
-from analysis_helpers.demo.circuit import track_of
+from analysis_helpers.demo.circuit import layout_track
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.demo.writing import write_model
 from analysis_helpers.topics.tracks.weakest import tracks_finding
@@ -32,7 +32,7 @@ def named_track(scenario: Scenario) -> str | None:
         run = ah.load_run(write_model(scenario, Path(folder)), cache=False)
         finding = tracks_finding(run)
     for layout in scenario.layouts:
-        track = track_of(layout)
+        track = layout_track(layout)
         if finding.text.startswith(
             f"Its weakest track is {track.name}{' reversed' * track.is_reversed}."
         ):

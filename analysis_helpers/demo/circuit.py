@@ -34,7 +34,7 @@ def circuit() -> Track:
 
 
 @cache
-def track_of(layout: str) -> Track:
+def layout_track(layout: str) -> Track:
     """The "circuit", the same "reversed", or the shorter "loop" of five left corners."""
     if layout == "loop":
         return _rounded("Simulated_Loop", LOOP_VERTICES)

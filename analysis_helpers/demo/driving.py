@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.demo.circuit import WIDTH, track_of
+from analysis_helpers.demo.circuit import WIDTH, layout_track
 from analysis_helpers.demo.scenario import ANGLES, SPEEDS, Scenario
 from analysis_helpers.run.steps import STEP_SECONDS
 from analysis_helpers.track.corners import find_sections, section_at
@@ -45,7 +45,7 @@ def _blur(values: np.ndarray, cells: float) -> np.ndarray:
 
 @cache
 def course(layout: str = "circuit") -> Course:
-    track = track_of(layout)
+    track = layout_track(layout)
     along = np.arange(CELLS) * track.length / CELLS
     center = track.point_at(along) @ [1, 1j]
     ahead = np.roll(center, -1) - np.roll(center, 1)
@@ -139,7 +139,7 @@ def drive(
 
     They are driven on the scenario's first layout.
     """
-    track = track_of(scenario.layout_of(0))
+    track = layout_track(scenario.layout_of(0))
     first_cell = np.round((start + NOSE / track.length) * CELLS).astype(int)
     cell = (first_cell[:, None] + np.arange(int(laps * CELLS) + 12)) % CELLS
     point, clock, speed, last = _paths(scenario, rng, cell, pace, exits)

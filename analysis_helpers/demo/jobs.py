@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.demo import rewards
-from analysis_helpers.demo.circuit import circuit, track_of
+from analysis_helpers.demo.circuit import circuit, layout_track
 from analysis_helpers.demo.driving import drive, share_of_width
 from analysis_helpers.demo.scenario import GREEDY_EXITS, GREEDY_PACE, Scenario
 from analysis_helpers.run.steps import STEP_SECONDS
@@ -72,7 +72,7 @@ def _drive_each_layout(
     parts = []
     for layout, own in episodes.groupby(episodes["worker"].map(scenario.layout_of)):
         # Every layout is as risky, metre for metre, unless it is the weak one.
-        risk = track_of(layout).length / circuit().length
+        risk = layout_track(layout).length / circuit().length
         risk *= scenario.weak_by if layout == scenario.weak_layout else 1
         start, pace, exits = own[["start", "pace", "exits"]].to_numpy().T
         steps = drive(replace(scenario, layouts=(layout,)), rng, start, pace, exits * risk)

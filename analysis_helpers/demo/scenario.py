@@ -21,7 +21,7 @@ class Scenario:
     iterations: int = 30
     episodes_per_iteration: int = 20
     workers: int = 1
-    layouts: tuple[str, ...] = ("circuit",)  # Of `track_of`. The workers take them in turn.
+    layouts: tuple[str, ...] = ("circuit",)  # Of `layout_track`. The workers take them in turn.
     weak_layout: str | None = None  # On it the car leaves the track
     weak_by: float = 2.0  # this many times as often, for the distance.
     continuous: bool = False

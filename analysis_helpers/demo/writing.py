@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from analysis_helpers.demo import formats, jobs, rewards
-from analysis_helpers.demo.circuit import WORLD_NAME, track_of
+from analysis_helpers.demo.circuit import WORLD_NAME, layout_track
 from analysis_helpers.demo.scenario import Scenario
 
 
@@ -53,7 +53,7 @@ def _write_worlds(root: Path, scenario: Scenario) -> None:
     for worker in range(scenario.workers if len(scenario.layouts) > 1 else 1):
         suffix = f"_{worker + 1}" if len(scenario.layouts) > 1 else ""
         _write(root / f"training_params{suffix}.yaml", _yaml(_parameters(scenario, worker)))
-        track = track_of(scenario.layout_of(worker))
+        track = layout_track(scenario.layout_of(worker))
         (track.reversed() if track.is_reversed else track).save(root / f"{track.name}.npy")
 
 
@@ -120,7 +120,7 @@ def _yaml(parameters: dict[str, str]) -> str:
 
 
 def _parameters(scenario: Scenario, worker: int = 0) -> dict[str, str]:
-    track = track_of(scenario.layout_of(worker))
+    track = layout_track(scenario.layout_of(worker))
     return {
         "ALTERNATE_DRIVING_DIRECTION": "False",
         "BEST_MODEL_METRIC": "progress",

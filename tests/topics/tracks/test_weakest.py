@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import analysis_helpers as ah
-from analysis_helpers.demo.circuit import circuit, track_of
+from analysis_helpers.demo.circuit import circuit, layout_track
 from analysis_helpers.display import style
 from analysis_helpers.topics.tracks.weakest import track_table, tracks_finding
 from benchmarks.several_tracks import SETUPS, named_track
@@ -21,7 +21,7 @@ def run(simulated):
 
 @pytest.mark.parametrize(("name", "worker"), NAMES.items())
 def test_each_track_is_a_run_of_its_own(run, name, worker):
-    part, track = run.select(track=name), track_of(LAYOUTS[worker])
+    part, track = run.select(track=name), layout_track(LAYOUTS[worker])
     assert set(part.episodes["worker"]) == set(part.metrics["worker"]) == {worker}
     assert part.track.center == pytest.approx(track.center)
     assert (part.settings.world_name, list(part.tracks)) == (track.name, [name])
@@ -49,7 +49,7 @@ def test_a_map_moves_to_the_track_that_its_episodes_drove(run, plot):
     with style.offscreen():
         ax = plot(run, episodes="worker 2")
     assert ax.get_xlabel().endswith("Simulated_Loop")
-    assert ax.lines[0].get_xydata() == pytest.approx(track_of("loop").inner)
+    assert ax.lines[0].get_xydata() == pytest.approx(layout_track("loop").inner)
 
 
 def test_a_chart_of_corners_says_which_track_it_means(run):
@@ -60,7 +60,10 @@ def test_a_chart_of_corners_says_which_track_it_means(run):
 def test_the_table_counts_what_each_worker_did(run):
     loop = track_table(run).set_index("track").loc["Simulated_Loop"]
     own = run.episodes.query("worker == 2 and iteration >= 5")
-    exits, metres = (~own["complete"]).sum(), own["progress"].sum() / 100 * track_of("loop").length
+    exits, metres = (
+        (~own["complete"]).sum(),
+        own["progress"].sum() / 100 * layout_track("loop").length,
+    )
     assert (loop["workers"], loop["episodes"], loop["exits"]) == ("2", 50, exits)
     assert loop["exits_per_100m"] == pytest.approx(100 * exits / metres, rel=0.01)
 
