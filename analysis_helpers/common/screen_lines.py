@@ -17,3 +17,8 @@ def screen_lines(text: str) -> Iterator[tuple[str, dict[str, str]]]:
         values = (COLOUR.sub("", value).strip() for value in parts[1::2])
         if parts:
             yield prefix, dict(zip(parts[::2], values, strict=True))
+
+
+def printable(text: str) -> str:
+    """Text without the characters that steer a terminal or break XML."""
+    return "".join(c if c.isprintable() or c == "\t" else "?" for c in COLOUR.sub("", text))

@@ -6,6 +6,7 @@ import re
 # DeepRacer on AWS takes 63 letters, digits and hyphens. This leaves room for an ending.
 _LONGEST_STEM = 40
 _COPY_ENDING = re.compile(r"-checkpoint-\d+$")
+_RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")  # No folder can be called so.
 
 
 def plain_name(name: str) -> str:
@@ -17,7 +18,7 @@ def plain_name(name: str) -> str:
 def distinct_name(name: str, identity: bytes = b"") -> str:
     """A plain name that no other name or `identity` gives, even where case is ignored."""
     plain = plain_name(name)
-    if plain.lower() == name and not identity:
+    if plain.lower() == name and not identity and not _RESERVED_ON_WINDOWS.fullmatch(name):
         return plain
     return f"{plain}-{hashlib.sha256(identity or name.encode(errors='replace')).hexdigest()[:6]}"
 

@@ -1,13 +1,12 @@
 """The outcomes of `pitwall check`, for traces and for a suite's commands."""
 
-import re
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.screen_lines import COLOUR
+from analysis_helpers.common.screen_lines import printable as printable
 from analysis_helpers.experiments.regression.baselines import compare_pairs, update_baseline
 from analysis_helpers.experiments.regression.compare import Tolerance, TraceCheck
 from analysis_helpers.experiments.regression.pairing import Pair, pair_traces
@@ -108,10 +107,3 @@ def _tail(path: Path) -> list[str]:
         stream.seek(max(0, path.stat().st_size - TAIL_BYTES))
         lines = stream.read().decode(errors="replace").splitlines()[-SHOWN_LINES:]
     return [f"End of {path}:", *(f"| {line}" for line in lines)] if lines else []
-
-
-def printable(text: str) -> str:
-    """Text without the control characters that steer a terminal or break XML."""
-    return re.sub(
-        r"[\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", COLOUR.sub("", text)
-    )

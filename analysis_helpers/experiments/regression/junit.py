@@ -3,8 +3,9 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+from analysis_helpers.common.screen_lines import printable
 from analysis_helpers.common.writing import Output
-from analysis_helpers.experiments.regression.checking import Outcome, printable
+from analysis_helpers.experiments.regression.checking import Outcome
 
 _SUITE = "pitwall check"
 _HEAD_BYTES = 200  # The suite's name is the first attribute.
