@@ -125,7 +125,7 @@ choice.show(by_worker)
 
 # %%
 def wait_by_iteration(run):
-    steps = run.steps.query("status == 'in_progress'")
+    steps = run.steps[["episode", "iteration", "time", "status"]].query("status == 'in_progress'")
     wait = steps.groupby("episode")["time"].diff() * 1000
     by_iteration = wait.groupby(steps["iteration"]).mean()  # Try .max().
     plt.bar(by_iteration.index, by_iteration)

@@ -151,10 +151,11 @@ choice.show(reward_by_lap_time)
 
 # %%
 def early_and_late(run, column):
-    moving = run.steps.query("step > 25")  # By then it has pulled away from its start.
+    steps = run.steps[["step", "waypoint", column]]
+    moving = steps.query("step > 25")  # By then it has pulled away from its start.
     count = len(moving) // 5  # Try 10, for the first and last tenth.
-    for name, steps in [("early", moving.head(count)), ("late", moving.tail(count))]:
-        plt.plot(steps.groupby("waypoint")[column].mean(), label=name)
+    for name, part in [("early", moving.head(count)), ("late", moving.tail(count))]:
+        plt.plot(part.groupby("waypoint")[column].mean(), label=name)
     unit = {"speed": "m/s", "steering": "degrees", "reward": "per step"}.get(column, "")
     plt.gca().set(title=f"Mean {column} along the lap", xlabel="Waypoint", ylabel=unit)
     plt.legend()

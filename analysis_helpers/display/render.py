@@ -26,6 +26,7 @@ EMPTY = "There is nothing to show here for this choice."
 PYPLOT_LOOK: dict[Any, Any] = {
     "figure.figsize": (style.WIDTH, 3.6),
     "axes.prop_cycle": rcsetup.cycler(color=style.PALETTE),
+    "text.hinting": "no_hinting",  # Hinting letters takes a sixth of the time to draw a chart.
 }
 # JupyterLab runs callbacks in a thread of their own, and pyplot and stdout are shared.
 _one_at_a_time = threading.RLock()
