@@ -21,7 +21,7 @@ def overview(run: Run) -> str:
             f"{counted(len(run.episodes), 'episode')}"
             f" in {counted(len(run.iterations), 'iteration')}"
             f" on {counted(run.episodes['worker'].nunique(), 'worker')},"
-            f" with {counted(laps, 'full lap')}"
+            f" with {counted(laps, 'full lap') if laps else 'no full lap'}"
         )
     else:
         size = f"{laps} of {counted(len(run.episodes), 'lap')} finished"

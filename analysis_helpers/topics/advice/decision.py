@@ -24,6 +24,7 @@ from analysis_helpers.topics.advice.findings import findings
 from analysis_helpers.topics.advice.posterior import racing_draws
 from analysis_helpers.topics.advice.race_format import LAPS, Race, race_format
 from analysis_helpers.topics.advice.simulator_choice import alias_of, evaluated_checkpoint
+from analysis_helpers.topics.advice.steering_range import steering_both_ways
 from analysis_helpers.topics.advice.step import Change, Decision, NextStep
 from analysis_helpers.topics.finding import exits_words
 from analysis_helpers.topics.health.trust import failure
@@ -45,6 +46,8 @@ STATES = {
     "slower": "is getting slower",
     "plateau": "has stopped improving",
 }
+# What it may give up meanwhile: the finding that would show it, and its name.
+TRADE_OFFS = {"safer": ("pace_trend", "pace"), "faster": ("completion_trend", "safety")}
 
 
 class Advice(NamedTuple):
@@ -161,12 +164,13 @@ def _for_evaluation(run: Run) -> Advice:
 
 def _for_training(now: Situation) -> Advice:
     run, stage = now.run, stage_of(now.run)
+    if cure := steering_both_ways(run):  # No amount of training gets it round.
+        return _restart(run, cure.evidence, (cure,))
     why = _why(now, stage)
     if stage == "stuck":
         cures = changes.for_a_new_model(run)
         if not (run.settings.first_checkpoint and now.raceable):  # A clone may inherit real skill.
-            first = "Fix what made this job fail, then" if failure(run) else "Stop, and"
-            return Advice("restart", f"{first} start a new model{_with(cures)}.", why, cures)
+            return _restart(run, why, cures)
     elif stage in ("plateau", "slower") and _is_reliable(now):
         cures = changes.for_pace(run, reliable=True)
         return Advice("race", f"Stop training, and race {now.checkpoint}.", why, cures)
@@ -179,6 +183,11 @@ def _for_training(now: Situation) -> Advice:
     else:
         cures = changes.for_safety(run)
     return Advice("clone", f"Stop this job, and clone {now.checkpoint}{_with(cures)}.", why, cures)
+
+
+def _restart(run: Run, why: str, cures: tuple[Change, ...]) -> Advice:
+    first = "Fix what made this job fail, then" if failure(run) else "Stop, and"
+    return Advice("restart", f"{first} start a new model{_with(cures)}.", why, cures)
 
 
 def _with(cures: tuple[Change, ...]) -> str:
@@ -215,6 +224,8 @@ def _why(now: Situation, stage: Stage) -> str:
     if stage == "stuck":
         return f"After {episodes} it is not learning to finish, and gets {reach} on average."
     state = STATES[stage]
+    if stage in TRADE_OFFS and now.found["verdict"][TRADE_OFFS[stage][0]] == "worsening":
+        state += f", at some cost in {TRADE_OFFS[stage][1]}"
     if stage == "plateau" and not (now.raceable and gets_round(run)):
         state, figures = "has stopped getting further", f"it is on a plateau, {reach} on average"
         if (first := early_gain(run)) is not None:

@@ -90,7 +90,10 @@ def forecast_finding(run: Run, laps: int, penalty: float | None) -> Finding:
         table = checkpoint_table(run, laps=laps, penalty=penalty)
         who, streak = f"Checkpoint {advised_row(table)['checkpoint']}", _clean_streak(table)
         if streak >= CLEAN_STREAK and races["exits"].median() > 0:
-            doubt = f" Yet {streak} evaluation laps in a row were clean, so it may be quicker."
+            doubt = (
+                f" Yet {streak} evaluation laps in a row were clean between iterations, so it may "
+                "be quicker."
+            )
     elif laps_driven < ENOUGH_LAPS and performance["exits"].sum() < ENOUGH_EXITS:
         doubt = " So few laps say little about exits."
     text = (

@@ -19,7 +19,7 @@ ALL_KEPT = 4  # Checkpoints. Of so few, none is early.
 ON_CLOUD, ON_AWS = "DeepRacer-for-Cloud", "DeepRacer on AWS"
 # Where each kind of change goes in DeepRacer on AWS's form. It has no field for the others.
 IN_THE_FORM = {
-    "actions": "the speeds under Action space",
+    "actions": "the values under Action space",
     "hyperparameters": "the settings under Hyperparameters",
     "reward": "the reward in the code editor",
 }

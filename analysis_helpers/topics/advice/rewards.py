@@ -84,7 +84,7 @@ def for_keeping_clear(run: Run) -> Change | None:
 
 def for_staying_on(run: Run) -> Change:
     late = late_tally(run)
-    laps = counted(late["finished"], "clean lap")
+    laps = counted(late["finished"], "clean lap") if late["finished"] else "no clean lap"
     evidence = f"It drove {laps} in its last {late['episodes']:,.0f} episodes."
     return _change("a reward for staying on the track", snippets.centre_line(), evidence)
 

@@ -19,16 +19,16 @@ def scaled(run: Run, factor: float, evidence: str, *, only_top: bool = False) ->
     """The speeds times `factor`, or None if they can go no further that way."""
     bounds, actions = run.settings.space.speed, _actions(run)
     old = np.array(bounds or [action.speed for action in actions.values()], float)
-    way, percent = ("Raise" if factor > 1 else "Lower"), f"{abs(factor - 1):.0%}"
     name = "a higher top speed" if only_top else f"{'higher' if factor > 1 else 'lower'} speeds"
-    text = f"{way} {'the top speed' if only_top else 'every speed'} by {percent}"
+    text = f"{'Raise' if factor > 1 else 'Lower'} {'the top speed' if only_top else 'every speed'}"
+    percent = f"{abs(factor - 1):.0%}"
     if not len(old) or np.isnan(old).any():
-        return Change("actions", name, f"{text}, and keep the actions in their order.", evidence)
-
+        text += f" by {percent}, and keep the actions in their order."
+        return Change("actions", name, text, evidence)
+    wanted = np.where(only_top & (old < old.max()), old, (old * factor).round(2))
     # A speed that is already beyond a limit stays where it is.
-    new = np.clip((old * factor).round(2), np.minimum(old, SLOWEST), np.maximum(old, FASTEST))
-    if only_top:
-        new = np.where(old == old.max(), new, old)
+    new = np.clip(wanted, np.minimum(old, SLOWEST), np.maximum(old, FASTEST))
+    text += f" by {percent}" if (new == wanted).all() else f" by up to {percent}"
     if new.max() == old.max() or (factor < 1 and old.max() <= SLOW_ENOUGH):
         return None
     text += (

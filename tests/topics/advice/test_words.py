@@ -77,7 +77,8 @@ def check_decision(run, found, step):
     assert step.checkpoint not in set(deleted)
 
     assert (step.action in ("repair", "restart")) or verdict["health"] != "failed"
-    assert step.action != "restart" or "not learning" in found["text"]["completion_trend"]
+    hopeless = "not learning" in found["text"]["completion_trend"] or "both ways" in step.text
+    assert step.action != "restart" or hopeless
     assert step.action != "continue" or "has not recovered" not in found["text"]["completion_trend"]
     assert "stopped improving" not in step.text or not {"improving", "worsening"} & set(trends)
     assert "still learning" not in step.text or trends[0] == "improving"
