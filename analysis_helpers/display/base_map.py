@@ -92,11 +92,14 @@ def label_corners(
         middle = section.start + section.length / 2 if straight else section.apex
         along = middle + em * np.array([0, 1.5, -1.5])
         spots = np.vstack([track.point_at(along, outside), track.point_at(along, -outside)])
-        room = np.minimum(_nearest(spots, road) / reach, _nearest(spots, placed) / (2.4 * em))
+        to_name = _nearest(spots, placed)
+        room = np.minimum(_nearest(spots, road) / reach, to_name / (2.4 * em))
         (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
         inside = ((spots > [left + em, bottom + em / 2]) & (spots < [right - em, top])).all(axis=1)
         if np.isfinite(spots).any():
-            x, y = spot = spots[np.nan_to_num(np.minimum(room, 0.9) + inside, nan=-1).argmax()]
+            # Clear of other names counts most, then inside the map, then the room around it.
+            score = 2 * (to_name > 1.5 * em) + inside + np.minimum(room, 0.9)
+            x, y = spot = spots[np.nan_to_num(score, nan=-1).argmax()]
             look: dict[str, Any] = {"color": style.GREY} if straight else {"weight": "bold"}
             ax.text(x, y, name, size=8.5, ha="center", va="center", zorder=6, bbox=PLATE, **look)
             placed = np.vstack([placed, spot])
