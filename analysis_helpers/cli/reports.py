@@ -56,6 +56,7 @@ def report(
     if not league and (jobs or scheduler):
         raise click.UsageError("--jobs and --scheduler need --all.")
 
+    from analysis_helpers.reports import tuning  # noqa: F401
     from analysis_helpers.reports.workers import FOR_PAGES, FOR_RANKING, warm_up
 
     folder = local_path(folder)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, NamedTuple
 
 from analysis_helpers.display.lending import lending
@@ -11,7 +11,7 @@ from analysis_helpers.reports.entries import LeftOut
 from analysis_helpers.reports.pages import Link, notebook_page, render
 from analysis_helpers.reports.publishing import INDEX
 from analysis_helpers.reports.request import Request
-from analysis_helpers.reports.workers import Submit, cores, in_place
+from analysis_helpers.reports.workers import Submit, cores
 from analysis_helpers.run.laps import job_name
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.advice.findings import findings
@@ -28,7 +28,7 @@ ABOUT = {
     "experiments": ("Experiments", "Which trial learnt best, and with what settings?"),
 }
 MAX_AT_ONCE = 4  # Notebooks.
-STEPS_AT_ONCE = 4_000_000  # Each worker holds the run, so a large one's notebooks take turns.
+STEPS_AT_ONCE = 4_000_000  # Each process holds the run, so a large one's notebooks take turns.
 
 
 class Page(NamedTuple):
@@ -50,12 +50,12 @@ def report_model(
     request: Request,
     model: str,
     above: Sequence[Link] = (),
-    pool: Callable[[int], AbstractContextManager[Submit]] = in_place,
+    pool: Callable[[int], AbstractContextManager[Submit]] | None = None,
     extra: Sequence[Page] = (),
     left_out: Sequence[LeftOut] = (),
     runs: list[Run] | None = None,
 ) -> ModelReport:
-    """Run the notebooks that apply to one model, in `pool`, and make its front page.
+    """Make one model's front page, and run the notebooks that apply to it, with help from `pool`.
 
     Every page leads to those `above` it. `extra` and `left_out` are the rest of a source that has
     only this model. `runs` are its jobs, if they are loaded already. Nothing is written.
@@ -66,17 +66,23 @@ def report_model(
     name, pages = cleaner.text(model), [*_pages_for(request, model, runs), *extra]
     links = [*above, Link(INDEX, "Summary"), *(page.link for page in pages)]
     fit = STEPS_AT_ONCE // (sum(len(run.steps) for run in runs) + 1)
-    at_once = min(MAX_AT_ONCE, cores(), fit)
-    with pool(at_once) if at_once > 1 else in_place() as submit:
-        # The first page takes longest, so it has a core to itself while the front page is made.
-        pending = [submit(make_page, request, pages[0], name, links)]
+    helpers, offered = min(MAX_AT_ONCE, cores(), fit) - 1, {}
+    with ExitStack() as stack:
+        if pool and helpers > 0:
+            submit = stack.enter_context(pool(helpers))
+            offered = {p.link: submit(make_page, request, p, name, links) for p in pages}
         from analysis_helpers.reports.front import Findings, front_of  # It imports matplotlib.
 
         front, found = front_of(main, runs, request, cleaner), Findings(main, request)
-        rows = _finding_rows(request, model, runs)
-        pending += [submit(make_page, request, page, name, links) for page in pages[1:]]
-        with lending(request.source, model, runs):  # For pages that are made in this process.
-            files = {p.link.href: each.result() for p, each in zip(pages, pending, strict=True)}
+        rows, files = _finding_rows(request, model, runs), {}
+        # Workers begin with the first page, which takes longest. This process takes back the others
+        # from the end, as it has the runs and their findings already.
+        with lending(request.source, model, runs):
+            for page in reversed(pages):
+                if (task := offered.get(page.link)) and not task.cancel():
+                    files[page.link.href] = task.result()
+                else:
+                    files[page.link.href] = make_page(request, page, name, links)
     # The findings lead to their own job's pages, or else to those of the whole model.
     own = [p.link.href for job in (main.name, model) for p in pages if _is_about(p, job)]
     index = render(

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from multiprocessing.context import BaseContext
@@ -22,7 +22,7 @@ from analysis_helpers.reports.notebooks import PACKAGE
 Submit = Callable[..., Future[Any]]
 MAX_JOBS = 8  # Unless more are asked for. Each holds a model in memory.
 
-_SETTINGS = "analysis_helpers.reports.preload"
+_TUNING = "analysis_helpers.reports.tuning"
 # What workers are forked with. They import anything else when they first need it.
 FOR_RANKING = ["analysis_helpers.reports.league", "analysis_helpers.track.rebuild.from_steps"]
 FOR_PAGES = [
@@ -62,22 +62,6 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[S
             process.shutdown()
 
 
-class _Deferred(Future[Any]):
-    """A task that runs when its result is asked for."""
-
-    def __init__(self, task: Callable[..., Any], *arguments: Any) -> None:
-        super().__init__()
-        self._work = partial(task, *arguments)
-
-    def result(self, timeout: float | None = None) -> Any:
-        return self._work()
-
-
-def in_place(jobs: int | None = None) -> AbstractContextManager[Submit]:
-    """As `workers`, for code that is already in one: each task runs in this process."""
-    return nullcontext(_Deferred)
-
-
 def cores() -> int:
     return os.cpu_count() or 1
 
@@ -88,7 +72,7 @@ def warm_up(modules: Sequence[str] = FOR_PAGES) -> BaseContext:
         return multiprocessing.get_context("spawn")
     from multiprocessing import forkserver
 
-    forkserver.set_forkserver_preload([_SETTINGS, *modules])
+    forkserver.set_forkserver_preload([_TUNING, *modules])
     here = Path.cwd()
     os.chdir(PACKAGE.parent)  # It imports from its working folder, which must not be a source.
     try:
@@ -123,7 +107,7 @@ def _join_parent(environment: dict[str, str]) -> None:
         parent.join()
         os._exit(1)
 
-    import_module(_SETTINGS)
+    import_module(_TUNING)
     gc.freeze()  # To search the libraries' objects for cycles, a fork must copy their memory.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl+C ends it with no traceback.

@@ -1,4 +1,4 @@
-"""Settings for a worker's process. It imports this before any library."""
+"""Settings for a process that makes reports. It imports this before any library."""
 
 import gc
 import sys
