@@ -21,6 +21,7 @@ from analysis_helpers.cli.app import (
     track_option,
 )
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.screen_lines import printable
 
 if TYPE_CHECKING:
     from analysis_helpers.run.run import Run
@@ -87,7 +88,7 @@ def advise(
         if text != shown:
             click.echo(shown := text)
         if faults:
-            raise PitwallError(_printable(" ".join(faults)))
+            raise PitwallError(printable(" ".join(faults)))
 
     if watch:
         from analysis_helpers.reports.request import Request
@@ -117,12 +118,7 @@ def _export(run: "Run", folder: Path, is_alone: bool, **options: Any) -> None:
 
 
 def _tell(news: str) -> None:
-    click.echo("\n".join(map(_printable, news.split("\n"))), err=True)
-
-
-def _printable(line: str) -> str:
-    """Names from logs must not reach the terminal as control codes."""
-    return "".join(c if c.isprintable() else "?" for c in line)
+    click.echo("\n".join(map(printable, news.split("\n"))), err=True)
 
 
 def _main_jobs(
@@ -157,7 +153,7 @@ def _as_text(run: "Run", step: "NextStep", laps: int, penalty: float | None) -> 
     lines = [*str(step).split("\n"), "", "Findings:"]
     lines += [f"- {line}" for line in (*found, unclear_line(unclear)) if line]
     width = min(shutil.get_terminal_size().columns, WIDEST)
-    wrapped = [_wrap(_printable(line), width) for line in lines]
+    wrapped = [_wrap(printable(line), width) for line in lines]
     wrapped[2] = click.style(wrapped[2], bold=True)
     return "\n".join(wrapped)
 

@@ -11,6 +11,7 @@ import click
 
 from analysis_helpers.cli.app import main, s3_options
 from analysis_helpers.common.errors import PitwallError
+from analysis_helpers.common.screen_lines import printable
 
 if TYPE_CHECKING:  # The rest is imported by each command, so that --help is quick.
     from analysis_helpers.experiments.regression.compare import Tolerance
@@ -147,8 +148,6 @@ def _interruptible() -> Iterator[None]:
 
 
 def _say(word: str, title: str, lines: Iterable[str]) -> None:
-    from analysis_helpers.experiments.regression.checking import printable
-
     colour = "blue" if word in ("PASS", "DONE") else "red"
     click.echo(f"{click.style(word, fg=colour, bold=True)} {printable(title)}")
     for line in lines:

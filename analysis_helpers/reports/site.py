@@ -1,8 +1,6 @@
 """A whole report: its models, their comparison and any experiments, written all or not at all."""
 
-import hashlib
 import json
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -18,13 +16,13 @@ from analysis_helpers.reports.pages import Link, render
 from analysis_helpers.reports.publishing import INDEX, ReportFolder
 from analysis_helpers.reports.request import Request
 from analysis_helpers.reports.workers import workers
+from analysis_helpers.run.prefixes import distinct_name
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.models.lineage import main_runs
 from analysis_helpers.topics.models.ranking import rank_runs
 from analysis_helpers.topics.models.tree import family_tree
 
 MAX_MODELS = 4  # That get pages of their own, unless more are named.
-_RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 Tell = Callable[[str], None]
 
@@ -154,8 +152,5 @@ def _contents(request: Request) -> tuple[list[str], bool]:
 
 
 def folder_name(shown: str, model: str) -> str:
-    """A folder for a model that is valid everywhere, and its own even where case is ignored."""
-    plain = re.sub(r"[^a-z0-9]+", "-", shown.lower()).strip("-")[:60]
-    if plain == model and not _RESERVED_ON_WINDOWS.fullmatch(plain):
-        return plain
-    return f"{plain or 'model'}_{hashlib.sha256(model.encode(errors='replace')).hexdigest()[:8]}"
+    """`shown` is the model's name with nothing private in it, which two models may share."""
+    return distinct_name(shown, b"" if shown == model else model.encode(errors="replace"))

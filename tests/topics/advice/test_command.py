@@ -60,4 +60,4 @@ def test_a_local_source_needs_no_chart_widget_or_s3_and_its_name_stays_text(tmp_
     )
     done = subprocess.run([sys.executable, "-c", script, folder], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.startswith("red?[31m")
+    assert done.stdout.startswith("red, training")
