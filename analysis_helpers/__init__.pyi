@@ -117,10 +117,8 @@ from .topics.models.widgets import head_to_head as head_to_head
 from .topics.reward.alignment import reward_alignment as reward_alignment
 from .topics.reward.checks import check_reward as check_reward
 from .topics.reward.params import reward_params as reward_params
-from .topics.reward.plots import plot_ranking as plot_ranking
 from .topics.reward.plots import plot_reward_alignment as plot_reward_alignment
 from .topics.reward.preview.preview import preview_reward as preview_reward
-from .topics.reward.ranking import rank_rewards as rank_rewards
 from .topics.reward.replay import replay_reward as replay_reward
 from .topics.reward.widgets.lab import RewardLab as RewardLab
 from .topics.steering.plots import plot_steering as plot_steering
