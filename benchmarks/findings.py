@@ -19,10 +19,10 @@ import numpy as np
 import pandas as pd
 
 import analysis_helpers as ah
-from analysis_helpers.demo.driving import STEP
 from analysis_helpers.demo.jobs import race
 from analysis_helpers.demo.scenario import GREEDY_EXITS, GREEDY_PACE, Scenario
 from analysis_helpers.demo.writing import write_model
+from analysis_helpers.run.steps import STEP_SECONDS
 from analysis_helpers.topics.advice.step import NextStep
 from analysis_helpers.topics.models.courses import check_comparable
 from analysis_helpers.topics.training import trend_findings
@@ -147,7 +147,7 @@ def faster(seeds: range) -> list[Line]:
 
 def _race_time(scenario: Scenario, iteration: int, rng: np.random.Generator) -> float:
     time = race(scenario, iteration, rng, LAPS, PENALTY)["time"]
-    return time.iloc[-1] - time.iloc[0] + STEP
+    return time.iloc[-1] - time.iloc[0] + STEP_SECONDS
 
 
 def _true_costs(races: int) -> tuple[float, float]:

@@ -19,7 +19,6 @@ from analysis_helpers.track.geometry import NOSE
 from analysis_helpers.track.polyline import Polyline
 
 CELLS = 200  # Per lap.
-STEP = STEP_SECONDS
 STATUSES = ["prepare", "in_progress", "lap_complete", "off_track", "pause"]
 ACCELERATION = 2.2
 WHEELBASE = 0.24

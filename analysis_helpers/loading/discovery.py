@@ -152,16 +152,16 @@ def _own_paths(mains: list[Folder], folders: list[Folder]) -> dict[str, list[str
     """For each main folder, the folders or archives on disk that hold nothing of another."""
     holding = defaultdict(set)
     for folder in folders:
-        for path in (path for root in folder.roots for path in _steps_to(root)):
+        for path in (path for root in folder.roots for path in steps_to(root)):
             holding[path].add(folder.label)
     own = {}
     for folder in mains:
-        on_disk = {next(filter(SUFFIX.search, _steps_to(root)), root) for root in folder.roots}
+        on_disk = {next(filter(SUFFIX.search, steps_to(root)), root) for root in folder.roots}
         own[folder.label] = sorted(path for path in on_disk if path and len(holding[path]) == 1)
     return own
 
 
-def _steps_to(path: str) -> list[str]:
+def steps_to(path: str) -> list[str]:
     """For a/b/c: a, a/b and a/b/c."""
     return list(accumulate(path.split("/"), "{}/{}".format))
 

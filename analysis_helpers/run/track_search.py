@@ -12,7 +12,7 @@ from analysis_helpers.run.driven_track import DrivenTracks
 from analysis_helpers.run.settings import Settings
 from analysis_helpers.run.steps import is_unix_time
 from analysis_helpers.track.geometry import Track
-from analysis_helpers.track.lookup.catalog import default_library, files_in_source, has_length
+from analysis_helpers.track.lookup.catalog import TrackLibrary, default_library, has_length
 from analysis_helpers.track.lookup.fit import (
     MIN_EPISODE_STEPS,
     Fit,
@@ -73,7 +73,7 @@ class _Search:
         columns = "worker", "first_row", "steps", "track_length", "progress"
         self.episodes = pd.DataFrame({name: episodes[name].to_numpy() for name in columns})
         self.worker, self.size = episodes["worker"].to_numpy(), episodes["steps"].to_numpy()
-        self.in_source = files_in_source(beside)
+        self.in_source = TrackLibrary(beside)
         self.libraries = [self.in_source, default_library()]
         self.tracks: list[Track] = []
         self.track_of = np.full(len(episodes), -1)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from analysis_helpers.common.errors import PitwallError
-from analysis_helpers.common.screen_lines import printable as printable
 from analysis_helpers.experiments.regression.baselines import compare_pairs, update_baseline
 from analysis_helpers.experiments.regression.compare import Tolerance, TraceCheck
 from analysis_helpers.experiments.regression.pairing import Pair, pair_traces
