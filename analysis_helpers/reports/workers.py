@@ -110,7 +110,7 @@ def _join_parent(environment: dict[str, str]) -> None:
     import_module(_TUNING)
     gc.freeze()  # To search the libraries' objects for cycles, a fork must copy their memory.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl+C ends it with no traceback.
+        signal.signal(signal.SIGINT, lambda *_: sys.exit(1))  # With no traceback.
     os.environ.clear()
     os.environ.update(environment)
     threading.Thread(target=wait, args=[multiprocessing.parent_process()], daemon=True).start()
