@@ -1,11 +1,10 @@
 """What a source holds besides its models, so that nothing in it vanishes without a word."""
 
 from collections import defaultdict
-from itertools import accumulate
 from typing import NamedTuple
 
 from analysis_helpers.common.errors import PitwallError, Problem
-from analysis_helpers.loading.discovery import find_models
+from analysis_helpers.loading.discovery import find_models, steps_to
 from analysis_helpers.loading.grouping.folders import split_folders
 from analysis_helpers.loading.parsed import ParsedFiles
 from analysis_helpers.reports.publishing import INDEX
@@ -30,16 +29,14 @@ def left_out(request: Request) -> list[LeftOut]:
         request.place, request.profile, request.endpoint_url, True, None
     )
     used = {path for model in models for path in model.folder.files}
-    holding = {step for path in used for step in _steps_to(path)}
+    holding = {step for path in used for step in steps_to(path)}
     roots = tuple(f"{root}/" for model in models for root in model.folder.roots)
-    if (
-        "/" in roots and len(models) == 1
-    ):  # The source is itself a model, whose own pages list its problems.
+    if "/" in roots and len(models) == 1:  # The source is a model, whose pages list its problems.
         return []
 
     def entry_of(path: str) -> str:
         """The outermost folder or archive that holds it, and nothing of a model."""
-        outside = (step for step in _steps_to(path) if step not in holding)
+        outside = (step for step in steps_to(path) if step not in holding)
         entry = "" if path.startswith(roots) else next(outside, "")
         return entry if entry != path or SUFFIX.search(path) else ""
 
@@ -79,10 +76,6 @@ def _explained(name: str, files: list[File], faults: list[Problem]) -> LeftOut:
         file, reason, _ = faults[0]
         return LeftOut(name, reason if file == name else f"{file}: {reason}")
     return LeftOut(name, "It holds no DeepRacer trace, simulator log or metrics.", False)
-
-
-def _steps_to(path: str) -> list[str]:
-    return list(accumulate(path.split("/"), "{}/{}".format))
 
 
 def failed(model: str, error: Exception) -> LeftOut:

@@ -125,11 +125,6 @@ class Server(TrackLibrary):
         return [f"{self.base_url.rstrip('/')}/{quote(each, safe='')}.npy" for each in names]
 
 
-def files_in_source(files: Mapping[str, Callable[[], bytes]]) -> TrackLibrary:
-    """The .npy files of a source, by name."""
-    return TrackLibrary(files)
-
-
 def default_library() -> TrackLibrary:
     """PITWALL_TRACKS, a folder or a base URL, or else the published files."""
     place = os.environ.get("PITWALL_TRACKS", "").strip()
