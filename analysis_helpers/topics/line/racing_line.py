@@ -12,7 +12,7 @@ from analysis_helpers.run.actions_taken import action_list, continuous_range, is
 from analysis_helpers.run.motion import position
 from analysis_helpers.run.obstacles import boxes_of
 from analysis_helpers.run.run import Run, driving
-from analysis_helpers.run.sections import track_of
+from analysis_helpers.run.sections import require_track
 from analysis_helpers.run.selection import clean_laps
 from analysis_helpers.run.settings import Settings
 from analysis_helpers.topics.car.fit import car_for
@@ -90,7 +90,7 @@ def racing_line(
     given = {"grip": grip, "acceleration": acceleration, "braking": braking}
     given |= {"top_speed": top_speed, "turn_radius": turn_radius}
     chosen = {name: value for name, value in given.items() if value is not None}
-    track, source = (run, None) if isinstance(run, Track) else (track_of(run), run)
+    track, source = (run, None) if isinstance(run, Track) else (require_track(run), run)
     limits = replace(limits_of(source), **chosen)
 
     line = solve_line(track, limits, margin, boxes_of(source) if source else NO_BOXES)

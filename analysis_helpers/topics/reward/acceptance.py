@@ -17,7 +17,7 @@ from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import listed
 from analysis_helpers.run.platform_limits import REWARD_CHARACTERS
 from analysis_helpers.topics.reward.function import LIMIT, Function, Prints, RewardError, describe
-from analysis_helpers.topics.reward.preview.watchdog import guarded
+from analysis_helpers.topics.reward.watchdog import guarded
 from analysis_helpers.track.geometry import Track
 
 IMPORTS = ("math", "random", "numpy", "scipy", "shapely")

@@ -17,8 +17,8 @@ from analysis_helpers.topics.reward.function import (
     Prints,
     Reward,
     RewardError,
+    code_of,
     fresh_copies,
-    source_of,
 )
 from analysis_helpers.topics.reward.params import Params
 from analysis_helpers.topics.reward.probes import probe_checks, some_episodes
@@ -70,7 +70,7 @@ def trials(run: Run, function: Reward, *, is_file: bool) -> list[Check]:
     `is_file` says that its file or cell is all of the reward_function.py that will be trained on.
     """
     params, fresh_copy = Params(run), fresh_copies(function)
-    filename, source = source_of(function)
+    filename, source = code_of(function)
     tracer = LineTracer(filename)
 
     @contextmanager
@@ -98,7 +98,7 @@ def trials(run: Run, function: Reward, *, is_file: bool) -> list[Check]:
     return found
 
 
-def summary(checks: list[Check]) -> str:
+def describe_checks(checks: list[Check]) -> str:
     """The checks in a sentence or two, which claim no more than was tested."""
     failed, unclear = (
         listed(f'"{check.check}"' for check in checks if check.result == result)

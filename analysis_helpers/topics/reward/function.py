@@ -93,7 +93,7 @@ def fresh_copies(reward: Reward) -> Callable[[], Function]:
     return partial(_run_file, code, path)
 
 
-def source_of(reward: Reward) -> tuple[str | None, str]:
+def code_of(reward: Reward) -> tuple[str | None, str]:
     """The name and text of the file or cell that holds the function, if Python knows them."""
     if not callable(reward):
         path = Path(reward).expanduser()

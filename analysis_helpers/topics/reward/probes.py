@@ -15,7 +15,7 @@ from analysis_helpers.common.errors import NoDataError
 from analysis_helpers.common.wording import between
 from analysis_helpers.run.platform_limits import DISCRETE_SPEED
 from analysis_helpers.run.run import Run
-from analysis_helpers.run.sections import track_of
+from analysis_helpers.run.sections import require_track
 from analysis_helpers.run.steps import STEP_SECONDS
 from analysis_helpers.topics.reward.function import RewardError
 from analysis_helpers.topics.reward.params import called
@@ -151,7 +151,7 @@ def _compare(run: Run, paid: Paid, probe: Probe, rows: np.ndarray) -> tuple[str,
 
 def _drive_fast(run: Run, paid: Paid) -> tuple[str, str]:
     """Made-up laps beside the centre line, at each of LAP_SPEEDS."""
-    track, rows = track_of(run), some_episodes(run, 1)
+    track, rows = require_track(run), some_episodes(run, 1)
     if track.partial or not len(rows):
         raise NoDataError("This run shows too little of the track to make up a lap.")
     straightest, _ = _range_used(run, "steering")

@@ -21,7 +21,7 @@ from analysis_helpers.topics.reward.function import (
     fresh_copies,
 )
 from analysis_helpers.topics.reward.params import Params, UnknownUsed, called
-from analysis_helpers.topics.reward.preview.watchdog import guarded
+from analysis_helpers.topics.reward.watchdog import guarded
 
 CHUNK = 2**15  # Steps whose params are built at a time, which bounds the memory.
 NOT_RETURNED: Any = object()

@@ -6,8 +6,8 @@ import random
 import pytest
 
 import analysis_helpers as ah
-from analysis_helpers.topics.reward.checks import summary, trials
-from analysis_helpers.topics.reward.preview import watchdog
+from analysis_helpers.topics.reward import watchdog
+from analysis_helpers.topics.reward.checks import describe_checks, trials
 from analysis_helpers.topics.reward.teaching import Check
 from tests.circuit import circuit, drive, write_run
 
@@ -178,9 +178,9 @@ def test_the_reward_exported_for_another_track_fails(demo, tmp_path):
 
 
 def test_the_summary_names_what_was_not_settled_or_not_checked():
-    text = summary([Check("a", "pass", ""), Check("b", "unclear", "")])
+    text = describe_checks([Check("a", "pass", ""), Check("b", "unclear", "")])
     assert text.startswith('No check failed. Not settled: "b".') and "DeepRacer on AWS" in text
-    assert summary([Check("a", "fail", ""), Check("b", "fail", "")]).startswith(
+    assert describe_checks([Check("a", "fail", ""), Check("b", "fail", "")]).startswith(
         'It fails "a" and "b".'
     )
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis_helpers.run.steps import CODE, FIRST_STEP, STEP_SECONDS
 from analysis_helpers.topics.car.model import MAX_STEERING, Car, State, at_rest
-from analysis_helpers.topics.reward.preview.course import SIGHT, SPACING, Course
+from analysis_helpers.topics.reward.preview.raster import SIGHT, SPACING, Raster
 from analysis_helpers.track.boxes import hits
 from analysis_helpers.track.car import wheels
 from analysis_helpers.track.geometry import NOSE
@@ -51,9 +51,9 @@ class Fleet:
     """
 
     def __init__(
-        self, course: Course, car: Car, boxes: pd.DataFrame, size: int, random: np.random.Generator
+        self, raster: Raster, car: Car, boxes: pd.DataFrame, size: int, random: np.random.Generator
     ) -> None:
-        self.course, self.car, self.size, self.random = course, car, size, random
+        self.raster, self.car, self.size, self.random = raster, car, size, random
         self.boxes = boxes.sort_values("distance")
         self.box_distances = self.boxes["distance"].to_numpy()
         self.box_points = self.boxes[["x", "y"]].to_numpy() @ [1, 1j]
@@ -74,13 +74,13 @@ class Fleet:
         seconds = STEP_SECONDS * np.exp(JITTER * self.random.normal(-JITTER / 2, size=self.size))
         self.state = self.car.advance(self.state, steering, throttle.clip(*SPEEDS), seconds)
         point = self.state.point
-        distance, self.offset = self.course.locate(point)
-        gained = self.course.ahead(distance, self.distance)
+        distance, self.offset = self.raster.locate(point)
+        gained = self.raster.ahead(distance, self.distance)
         self.distance, self.covered = distance, self.covered + gained
         self.step, self.time = self.step + 1, self.time + seconds
         self.falling = (self.falling + 1) * (gained < 0)
 
-        on_road = self.course.on_road(wheels(point, np.exp(1j * self.state.heading)))
+        on_road = self.raster.on_road(wheels(point, np.exp(1j * self.state.heading)))
         status = np.full(self.size, CODE["in_progress"])
         status[self.step >= MOST_STEPS] = CODE["time_up"]
         status[self.falling >= BACKWARD_STEPS] = CODE["reversed"]
@@ -90,23 +90,23 @@ class Fleet:
         status[self.progress >= 100] = CODE["lap_complete"]
         row = self._row(steering, throttle, on_road.sum(axis=0) == len(on_road), status)
         if len(ended := np.flatnonzero(row.done)):
-            offset = self.random.uniform(-0.5, 0.5, len(ended)) * self.course.track.width
+            offset = self.random.uniform(-0.5, 0.5, len(ended)) * self.raster.track.width
             self._start(ended, self.random.choice(self.starts, len(ended)), offset)
         return row
 
     @property
     def progress(self) -> np.ndarray:
-        return np.minimum((100 * self.covered / self.course.length).round(9), 100)
+        return np.minimum((100 * self.covered / self.raster.length).round(9), 100)
 
     def view(self) -> np.ndarray:
         """A row per car of what its driver knows, each number of about unit size."""
         state, point = self.state, self.state.point
         to_car = np.exp(-1j * state.heading)
-        ahead = self.course.center(self.distance + LOOK_AHEAD[:, None])
+        ahead = self.raster.center(self.distance + LOOK_AHEAD[:, None])
         bearings = (ahead - point) * to_car * 2 / LOOK_AHEAD[:, None]
-        direction = (ahead[0] - self.course.center(self.distance)) * to_car / LOOK_AHEAD[0]
-        phases = (2 * np.pi / self.course.length * LANDMARKS[:, None] * self.distance).astype("f4")
-        side = self.offset * 4 / self.course.track.width
+        direction = (ahead[0] - self.raster.center(self.distance)) * to_car / LOOK_AHEAD[0]
+        phases = (2 * np.pi / self.raster.length * LANDMARKS[:, None] * self.distance).astype("f4")
+        side = self.offset * 4 / self.raster.track.width
         # Not the steps themselves: they rise with progress, and a critic would confuse the two.
         pace = self.covered / (self.step * STEP_SECONDS)
         rows = [
@@ -121,7 +121,7 @@ class Fleet:
         """The next box, from when it comes into sight until the car's tail has passed it."""
         if not len(self.box_points):
             return []
-        gaps = (self.box_distances[:, None] - self.distance + BOX_ROOM / 2) % self.course.length
+        gaps = (self.box_distances[:, None] - self.distance + BOX_ROOM / 2) % self.raster.length
         nearest = gaps.argmin(axis=0)
         nearness = 2 * np.maximum(1 - gaps.min(axis=0) / SIGHT, 0)
         seen = (self.box_points[nearest] - point) * to_car
@@ -130,21 +130,21 @@ class Fleet:
 
     def _starts(self) -> np.ndarray:
         """The distances at which a car may start. An open track has one."""
-        starts = np.arange(0, self.course.length if self.course.closed else SPACING, SPACING)
-        gaps = self.course.ahead(starts, self.box_distances[:, None])
+        starts = np.arange(0, self.raster.length if self.raster.closed else SPACING, SPACING)
+        gaps = self.raster.ahead(starts, self.box_distances[:, None])
         room = np.abs(gaps).min(axis=0, initial=BOX_ROOM)
         return starts[room == room.max()]
 
     def _start(self, cars: np.ndarray, distance: np.ndarray, offset: np.ndarray | float) -> None:
-        origin = self.course.center(distance)
-        heading = np.angle(self.course.center(distance + NOSE) - origin)
+        origin = self.raster.center(distance)
+        heading = np.angle(self.raster.center(distance + NOSE) - origin)
         point = origin + (NOSE + 1j * offset) * np.exp(1j * heading)
         columns = [np.copy(values) for values in self.state]  # The last row shares some of them.
         for column, fresh in zip(columns, at_rest(point, heading), strict=True):
             column[cars] = fresh
         self.state = State(*columns)
-        self.distance[cars], self.offset[cars] = self.course.locate(point)
-        self.covered[cars] = self.course.ahead(self.distance[cars], distance)
+        self.distance[cars], self.offset[cars] = self.raster.locate(point)
+        self.covered[cars] = self.raster.ahead(self.distance[cars], distance)
         self.step[cars], self.falling[cars] = FIRST_STEP, 0
 
     def _row(

@@ -5,7 +5,7 @@ import pandas as pd
 
 from analysis_helpers.run.motion import launching, position
 from analysis_helpers.run.run import Run, driving
-from analysis_helpers.run.sections import track_of
+from analysis_helpers.run.sections import require_track
 from analysis_helpers.topics.car.model import Car
 from analysis_helpers.topics.reward.preview.fleet import SPEEDS
 from analysis_helpers.track.geometry import Track
@@ -25,7 +25,7 @@ WHEEL_OFF = 0.4  # Or the share with a wheel off, as a fast car cannot hold an e
 
 def find_habits(run: Run, car: Car, commands: np.ndarray) -> dict[str, str]:
     """A sentence with its figures for each habit that shows."""
-    steps, episodes, track = run.steps, run.episodes, track_of(run)
+    steps, episodes, track = run.steps, run.episodes, require_track(run)
     judged = driving(steps) & ~launching(run, steps)
     if judged.mean() < 0.5:  # The attempts are little more than their standing starts.
         judged = driving(steps)

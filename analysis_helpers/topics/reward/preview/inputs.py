@@ -12,7 +12,7 @@ from analysis_helpers.common.writing import local_path
 from analysis_helpers.run.action_space import ActionSpace
 from analysis_helpers.run.actions_taken import action_list, continuous_range, is_binned
 from analysis_helpers.run.run import Run, driving
-from analysis_helpers.run.sections import track_of
+from analysis_helpers.run.sections import require_track
 from analysis_helpers.track.geometry import Track
 from analysis_helpers.track.lookup.catalog import default_library
 from analysis_helpers.track.lookup.identify import given_tracks
@@ -30,7 +30,7 @@ KEYS = "steering_angle", "speed"
 def track_for(run_or_track: Any) -> Track:
     """The whole track of a run, or the one that a Track, a world name or a .npy file means."""
     if isinstance(run_or_track, Run):
-        track = track_of(run_or_track)
+        track = require_track(run_or_track)
     elif isinstance(run_or_track, Track | str | PathLike):
         track = given_tracks(run_or_track, [default_library()])[0]
     else:

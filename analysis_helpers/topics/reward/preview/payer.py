@@ -17,8 +17,8 @@ from analysis_helpers.topics.reward.function import (
 )
 from analysis_helpers.topics.reward.params import Params
 from analysis_helpers.topics.reward.preview.fleet import Row
-from analysis_helpers.topics.reward.preview.watchdog import PATIENCE, POLL, guarded
 from analysis_helpers.topics.reward.replay import Steps, check_limit, pay
+from analysis_helpers.topics.reward.watchdog import PATIENCE, POLL, guarded
 
 # Seconds a call. A preview would then take an hour and a half.
 SLOWEST = 0.01

@@ -22,12 +22,12 @@ from analysis_helpers.topics.car.fit import car_for
 from analysis_helpers.topics.car.model import Car
 from analysis_helpers.topics.reward.function import Reward
 from analysis_helpers.topics.reward.preview import training
-from analysis_helpers.topics.reward.preview.course import course_of
 from analysis_helpers.topics.reward.preview.fleet import Fleet, Row
 from analysis_helpers.topics.reward.preview.habits import find_habits
 from analysis_helpers.topics.reward.preview.inputs import Commands, actions_for, track_for
 from analysis_helpers.topics.reward.preview.obstacles import obstacles_for
 from analysis_helpers.topics.reward.preview.payer import Payer
+from analysis_helpers.topics.reward.preview.raster import raster_of
 from analysis_helpers.topics.reward.preview.record import as_run, blank_run
 
 ATTEMPTS = 40  # Laps in the race, from starts spread evenly round the track.
@@ -130,8 +130,8 @@ def preview_reward(
 
     meter = _Meter(progress)
     payer = Payer(reward, blank, meter.repeat)
-    car, course, boxes = car or car_for(run), course_of(track), boxes_of(blank)
-    learners, racers = (Fleet(course, car, boxes, n, random) for n in (training.CARS, ATTEMPTS))
+    car, raster, boxes = car or car_for(run), raster_of(track), boxes_of(blank)
+    learners, racers = (Fleet(raster, car, boxes, n, random) for n in (training.CARS, ATTEMPTS))
     # On matrices this small, more threads took four times as long and changed the rounding.
     with threadpool_limits(1, "blas"):
         driver = training.train(learners, commands, payer, discount, effort, meter.show)

@@ -16,9 +16,9 @@ from analysis_helpers.display.source import typed_path
 from analysis_helpers.run.measures import discount_for
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.reward import plots
-from analysis_helpers.topics.reward.checks import ACCEPTED, replay_checks, summary, trials
+from analysis_helpers.topics.reward.checks import ACCEPTED, describe_checks, replay_checks, trials
 from analysis_helpers.topics.reward.compare import OldAndNew, logged_reward, reproduction
-from analysis_helpers.topics.reward.function import Reward, RewardError, source_of
+from analysis_helpers.topics.reward.function import Reward, RewardError, code_of
 from analysis_helpers.topics.reward.ranking import NO_FORECAST, Ranking, check_seeds, rankings
 from analysis_helpers.topics.reward.replay import Replay, replay
 from analysis_helpers.topics.reward.teaching import Check, preferred
@@ -118,10 +118,10 @@ class RewardLab:
                 checks = trial.checks(self._discount)
             except RewardError as error:
                 return [markup.sentence(f"{function.name} does not run. {error}", fault=True)]
-            text = f"{function.name}: {summary(checks)}"
+            text = f"{function.name}: {describe_checks(checks)}"
             if run.track is not None and run.track.rebuilt:
                 text += " The track is rebuilt, so its waypoints and widths are estimates."
-            code = source_of(function.usable())[1]
+            code = code_of(function.usable())[1]
             return [
                 markup.sentence(text, fault=any(check.result == "fail" for check in checks)),
                 pd.DataFrame(checks).sort_values("result", key=_worst_first, kind="stable"),

@@ -12,7 +12,7 @@ from analysis_helpers.display import cells
 from analysis_helpers.display.memory import Memory
 from analysis_helpers.display.picker import Control, row, together
 from analysis_helpers.display.source import typed_path
-from analysis_helpers.topics.reward.function import Reward, RewardError, source_of
+from analysis_helpers.topics.reward.function import Reward, RewardError, code_of
 
 PASTED = "reward_function"  # What the simulator calls it, and so what a racer pastes.
 
@@ -35,7 +35,7 @@ class Chosen:
         """Whether its text is a whole reward_function.py, as that of a pasted cell is."""
         if not callable(self.reward):
             return True
-        filename, _ = source_of(self.reward)
+        filename, _ = code_of(self.reward)
         return self.name == PASTED and filename is not None and not Path(filename).is_file()
 
 
@@ -112,4 +112,4 @@ class RewardInput:
 
 
 def _text(chosen: Chosen) -> str | None:
-    return source_of(chosen.reward)[1] if chosen.reward else chosen.fault
+    return code_of(chosen.reward)[1] if chosen.reward else chosen.fault

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-import analysis_helpers as ah
+from analysis_helpers.topics.car.model import Car
 from analysis_helpers.topics.reward.preview.habits import find_habits
 from tests.circuit import circuit, drive, write_run
 
@@ -33,6 +33,6 @@ def test_weaving(lap, steering, swing, words):
         steering=np.resize(steering, len(lap.steps)).astype(float),
         heading=lap.steps["heading"] + swing(lap.steps["step"]),
     )
-    found = find_habits(replace(lap, steps=steps), ah.Car(), COMMANDS)
+    found = find_habits(replace(lap, steps=steps), Car(), COMMANDS)
     assert list(found) == ["weaves"] * bool(words)
     assert not words or words in found["weaves"]

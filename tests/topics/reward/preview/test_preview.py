@@ -11,9 +11,11 @@ import pandas as pd
 import pytest
 
 import analysis_helpers as ah
-from analysis_helpers.topics.reward.preview import payer, watchdog
+from analysis_helpers.topics.car.model import Car
+from analysis_helpers.topics.reward import watchdog
+from analysis_helpers.topics.reward.preview import payer
 from analysis_helpers.topics.reward.preview.inputs import actions_for
-from analysis_helpers.track.car import wheels_on
+from analysis_helpers.track.car import on_road, pose, wheels
 from tests.circuit import circuit, drive, write_run
 
 TRACK = circuit(wobble=0.15)
@@ -82,10 +84,10 @@ def test_the_race_is_a_run_that_replays_to_its_own_rewards(sound):
 def test_episodes_follow_the_simulators_rules():
     run = ah.preview_reward(TRACK, speed_squared, effort=ONE_BATCH).run
     steps = run.steps
-    wheels = wheels_on(TRACK, steps["x"], steps["y"], steps["heading"])
+    on_it = on_road(TRACK, wheels(*pose(steps["x"], steps["y"], steps["heading"]))).sum(axis=0)
     assert (steps["status"] == "off_track").sum() > 20
-    assert ((wheels == 4) == steps["on_track"]).mean() > 0.98
-    assert ((wheels == 0) == (steps["status"] == "off_track")).mean() > 0.99
+    assert ((on_it == 4) == steps["on_track"]).mean() > 0.98
+    assert ((on_it == 0) == (steps["status"] == "off_track")).mean() > 0.99
     distance = pd.Series(TRACK.project(steps["x"], steps["y"]).distance)
     moved = (distance.diff() + 1) % TRACK.length - 1
     gained = steps["progress"].diff() / 100 * TRACK.length
@@ -151,7 +153,7 @@ def test_what_no_log_places_is_drawn_or_left_out(real_run):
 def test_an_open_track_is_driven_to_its_end(tmp_path):
     x = np.linspace(0, 6, 13)
     np.save(tmp_path / "strip.npy", np.column_stack([x, 0 * x, x, 0 * x + 0.4, x, 0 * x - 0.4]))
-    car = ah.Car(speed_ratio=1, acceleration=100, speed_lag=1e-3)
+    car = Car(speed_ratio=1, acceleration=100, speed_lag=1e-3)
     preview = ah.preview_reward(tmp_path / "strip.npy", on, [(0, 2)], car=car, effort=ONE_BATCH)
     assert preview.habits == ()
     # The car's nose starts 0.14 m on, and it stands for two steps.

@@ -18,7 +18,7 @@ SPACING = 0.05  # Metres between the samples of the centre line.
 SIGHT = 4.0  # Metres of centre line that are sampled past the end of the lap.
 
 
-class Course:
+class Raster:
     """Positions are complex numbers, x + iy."""
 
     def __init__(self, track: Track) -> None:
@@ -72,6 +72,6 @@ class Course:
 
 
 @lru_cache(2)
-def course_of(track: Track) -> Course:
+def raster_of(track: Track) -> Raster:
     """Kept, since candidates and seeds are previewed one after another on one track."""
-    return Course(track)
+    return Raster(track)
