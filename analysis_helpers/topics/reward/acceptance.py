@@ -16,7 +16,7 @@ import numpy as np
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import listed
 from analysis_helpers.run.platform_limits import REWARD_CHARACTERS
-from analysis_helpers.topics.reward.function import LIMIT, Function, Prints, RewardError, describe
+from analysis_helpers.topics.reward.function import LIMIT, Function, RewardError, describe
 from analysis_helpers.topics.reward.watchdog import guarded
 from analysis_helpers.track.geometry import Track
 
@@ -107,11 +107,11 @@ def _lint(source: str) -> list[Fault]:
 
 def trial_faults(fresh_copy: Callable[[], Function], track: Track) -> list[str]:
     """The first fault in the validator's trial calls, if there is one."""
-    if len(inspect.signature(fresh_copy()).parameters) != 1:
+    if len(inspect.signature(guarded(fresh_copy)).parameters) != 1:
         return ["reward_function must have exactly one parameter"]
     for place, params in _trials(track).items():
         try:
-            paid = guarded(partial(_quietly, fresh_copy(), params))
+            paid = guarded(partial(guarded(fresh_copy), params))
         except RewardError:
             fault = "hangs"
         except (Exception, SystemExit) as error:
@@ -126,11 +126,6 @@ def trial_faults(fresh_copy: Callable[[], Function], track: Track) -> list[str]:
             f"array and there is no projection_distance), the function {fault}"
         ]
     return []
-
-
-def _quietly(function: Function, params: dict[str, Any]) -> Any:
-    with Prints().captured():
-        return function(params)
 
 
 def _trials(track: Track) -> dict[str, dict[str, Any]]:

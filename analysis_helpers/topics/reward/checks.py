@@ -1,7 +1,8 @@
 """Faults in a reward function that would waste a training job."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ from analysis_helpers.run.run import Run
 from analysis_helpers.topics.reward.acceptance import text_faults, trial_faults
 from analysis_helpers.topics.reward.function import (
     Function,
-    Prints,
     Reward,
     RewardError,
     code_of,
@@ -22,10 +22,11 @@ from analysis_helpers.topics.reward.function import (
 )
 from analysis_helpers.topics.reward.params import Params
 from analysis_helpers.topics.reward.probes import probe_checks, some_episodes
-from analysis_helpers.topics.reward.replay import Steps, check_limit, pay_or_stop, replay
+from analysis_helpers.topics.reward.replay import Steps, check_limit, pay, replay
 from analysis_helpers.topics.reward.teaching import Check, safety_check, speed_check
 from analysis_helpers.topics.reward.track_fit import track_check
 from analysis_helpers.topics.reward.unrun_lines import LineTracer
+from analysis_helpers.topics.reward.watchdog import guarded
 
 ACCEPTED = "accepted by DeepRacer on AWS"
 TRACED_STEPS = 20_000  # Tracing makes a call several times slower.
@@ -73,15 +74,9 @@ def trials(run: Run, function: Reward, *, is_file: bool) -> list[Check]:
     filename, source = code_of(function)
     tracer = LineTracer(filename)
 
-    @contextmanager
-    def traced() -> Iterator[None]:
-        with Prints().captured(), tracer.tracing():
-            yield
-
     def paid(steps: Steps) -> np.ndarray:
-        with traced():
-            copy = fresh_copy()
-        rewards = pay_or_stop(copy, params, steps, traced)
+        copy = guarded(partial(tracer.call, fresh_copy))
+        rewards = pay(partial(tracer.call, copy), params, steps)
         check_limit(params, steps, rewards)
         return rewards
 
@@ -123,8 +118,7 @@ def _every_line(unrun: list[int], source: str) -> Check:
 def _accepted(run: Run, source: str, fresh_copy: Callable[[], Function]) -> Check:
     faults = text_faults(source)
     if run.track is not None:
-        with Prints().captured():
-            faults = trial_faults(fresh_copy, run.track) + faults
+        faults = trial_faults(fresh_copy, run.track) + faults
     if faults:
         lead = "It would refuse this file. DeepRacer-for-Cloud has no such rules."
         return Check(ACCEPTED, "fail", _itemised(lead, faults))

@@ -1,8 +1,8 @@
 """Call a reward function on the logged steps of a run."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,13 +60,12 @@ def replay(run: Run, function: Reward) -> Replay:
     params, prints = Params(run), Prints()
     calls, workers = called(run), run.steps["worker"].to_numpy()
     fresh_copy = fresh_copies(function)
-    with prints.captured():
-        for worker in run.episodes["worker"].unique():
-            rows = np.flatnonzero(calls & (workers == worker))
-            copy = fresh_copy()
-            for start in range(0, len(rows), CHUNK):
-                part = rows[start : start + CHUNK]
-                rewards[part] = pay_or_stop(copy, params, Steps(part), prints.captured)
+    for worker in run.episodes["worker"].unique():
+        rows = np.flatnonzero(calls & (workers == worker))
+        copy = guarded(fresh_copy, prints=prints)
+        for start in range(0, len(rows), CHUNK):
+            part = rows[start : start + CHUNK]
+            rewards[part] = pay(copy, params, Steps(part), prints=prints)
     return Replay(pd.Series(rewards, run.steps.index, name="reward", copy=False), prints.text)
 
 
@@ -100,27 +99,29 @@ def _as_text(params: dict[str, Any]) -> dict[str, str]:
     return shown
 
 
-def pay_or_stop(
-    function: Function, params: Params, steps: Steps, within: Callable[[], AbstractContextManager]
-) -> np.ndarray:
-    """`pay`, on a thread that enters `within` and is stopped if a call hangs."""
-    paid: list[float] = []
-
-    def job() -> np.ndarray:
-        with within():
-            return pay(function, params, steps, paid)
-
-    return guarded(job, paid.__len__)
-
-
 def pay(
-    function: Function, params: Params, steps: Steps, paid: list[float] | None = None
+    function: Function,
+    params: Params,
+    steps: Steps,
+    *,
+    waiting: Callable[[int], None] = lambda calls: None,
+    prints: Prints | None = None,
 ) -> np.ndarray:
-    """What the function returns on each step. Raises RewardError unless all are numbers.
+    """What the function returns on each step. `waiting` is told the calls made, now and then.
 
-    `paid` is an empty list, by which another thread can tell how far it has got.
+    Raises RewardError unless all are numbers, or if a call hangs.
     """
-    paid = [] if paid is None else paid
+    paid: list[float] = []
+    job = partial(_call_each, function, params, steps, paid)
+    guarded(job, paid.__len__, lambda: waiting(len(paid)), prints)
+    rewards = np.array(paid)
+    if len(missing := np.flatnonzero(np.isnan(rewards))):
+        raise fault_at(params, steps, missing[0], "the reward function returned NaN.")
+    return rewards
+
+
+def _call_each(function: Function, params: Params, steps: Steps, paid: list[float]) -> None:
+    """Appends to `paid`, by which another thread can tell how far it has got."""
     for given in params.each(steps.rows, **steps.changes):
         value = NOT_RETURNED
         try:
@@ -138,7 +139,3 @@ def pay(
             if value is not NOT_RETURNED:
                 fault = f"returned {value!r:.80}, which is not a number."
             raise fault_at(params, steps, len(paid), f"the reward function {fault}") from error
-    rewards = np.array(paid)
-    if len(missing := np.flatnonzero(np.isnan(rewards))):
-        raise fault_at(params, steps, missing[0], "the reward function returned NaN.")
-    return rewards

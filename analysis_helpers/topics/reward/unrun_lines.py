@@ -4,8 +4,7 @@ coverage.py does not serve: it wants files on disk, and a notebook's cell is non
 """
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from types import CodeType, FrameType
 from typing import Any
@@ -24,12 +23,11 @@ class LineTracer:
     def unrun(self) -> list[int]:
         return sorted(self.known - self.ran)
 
-    @contextmanager
-    def tracing(self) -> Iterator[None]:
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         before = sys.gettrace()
         sys.settrace(self._enter)
         try:
-            yield
+            return function(*arguments)
         finally:
             sys.settrace(before)
 

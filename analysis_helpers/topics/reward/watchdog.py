@@ -1,4 +1,4 @@
-"""Run a racer's code so that it cannot hang the notebook."""
+"""Run a racer's code so that it can neither hang the notebook nor flood it with prints."""
 
 import ctypes
 import sys
@@ -9,7 +9,7 @@ from concurrent.futures import Future, wait
 from types import TracebackType
 from typing import TypeVar
 
-from analysis_helpers.topics.reward.function import RewardError, describe
+from analysis_helpers.topics.reward.function import Prints, RewardError, describe
 
 T = TypeVar("T")
 
@@ -25,16 +25,20 @@ def guarded(
     job: Callable[[], T],
     calls: Callable[[], int] = lambda: 0,
     waiting: Callable[[], None] = lambda: None,
+    prints: Prints | None = None,
 ) -> T:
     """The result of `job`, which runs on a thread while this one calls `waiting` at each poll.
 
+    What it prints goes to `prints`, or else is dropped.
     Raises RewardError, with the line, if the count of `calls` stands still for PATIENCE seconds.
     """
     result: Future[T] = Future()
 
     def work() -> None:
         try:
-            result.set_result(job())
+            with (prints or Prints()).captured():
+                value = job()
+            result.set_result(value)
         except BaseException as error:
             result.set_exception(error)
 

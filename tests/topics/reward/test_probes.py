@@ -193,3 +193,10 @@ def test_a_function_that_hangs_is_stopped(laps, tmp_path, monkeypatch, condition
     path = write(tmp_path, f"    while {condition}: pass", "    return 1.0")
     detail = ah.check_reward(laps, path).set_index("check")["detail"][check]
     assert "hangs" in detail and "line 2 of mine.py" in detail
+
+
+def test_a_file_that_hangs_as_it_is_imported_is_stopped(laps, tmp_path, monkeypatch):
+    monkeypatch.setattr(watchdog, "PATIENCE", 0.3)
+    (path := tmp_path / "stuck.py").write_text("while True: pass")
+    with pytest.raises(ah.PitwallError, match=r"hangs.*line 1 of stuck\.py"):
+        ah.replay_reward(laps, path)

@@ -2,19 +2,12 @@
 
 from collections.abc import Callable
 from itertools import chain, repeat
-from typing import Any
 
 import numpy as np
 
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.steps import CODE
-from analysis_helpers.topics.reward.function import (
-    Function,
-    Prints,
-    Reward,
-    RewardError,
-    fresh_copies,
-)
+from analysis_helpers.topics.reward.function import Function, Reward, RewardError, fresh_copies
 from analysis_helpers.topics.reward.params import Params
 from analysis_helpers.topics.reward.preview.fleet import Row
 from analysis_helpers.topics.reward.replay import Steps, check_limit, pay
@@ -36,9 +29,8 @@ class Payer:
         made: list[Function] = []
 
         def make() -> None:
-            with Prints().captured():
-                for _ in range(count):
-                    made.append(self.fresh_copy())
+            for _ in range(count):
+                made.append(self.fresh_copy())
 
         guarded(make, made.__len__, self.waiting)
         return made
@@ -56,18 +48,9 @@ class Payer:
         changes = {key: values.ravel() for key, values in changes.items()}
         steps = Steps(np.zeros(count, int), changes, "a step of the preview")
         in_turn = chain.from_iterable(repeat(copy, count // len(copies)) for copy in copies)
-        calls, seconds = 0, 0.0
+        seconds = 0.0
 
-        def call(params: dict[str, Any]) -> Any:
-            nonlocal calls
-            calls += 1
-            return next(in_turn)(params)
-
-        def job() -> np.ndarray:
-            with Prints().captured():
-                return pay(call, self.params, steps)
-
-        def waiting() -> None:
+        def waiting(calls: int) -> None:
             nonlocal seconds
             self.waiting()
             seconds += POLL
@@ -78,6 +61,6 @@ class Payer:
                     "outside the function."
                 )
 
-        paid = guarded(job, lambda: calls, waiting)
+        paid = pay(lambda params: next(in_turn)(params), self.params, steps, waiting=waiting)
         check_limit(self.params, steps, paid)
         return paid.reshape(rows.step.shape)
