@@ -133,14 +133,13 @@ def measure_export(run: Run, effort: float = 1.0) -> dict[str, object]:
 
 
 def exports(sources: list[str]) -> None:
-    """For each model, the job with the most steps among those that finished a lap."""
+    """Every job that finished a lap."""
     rows = []
     for source in sources:
-        runs = sorted(ah.load_runs(source), key=lambda run: len(run.steps))
-        with_laps = [run for run in runs if len(run.steps) and run.episodes["complete"].any()]
-        for run in {run.model: run for run in with_laps}.values():
-            rows.append({"source": Path(source).name, "kind": run.kind} | measure_export(run))
-            print(*rows[-1].values(), file=sys.stderr, flush=True)
+        for run in ah.load_runs(source):
+            if len(run.steps) and run.episodes["complete"].any():
+                rows.append({"source": Path(source).name, "kind": run.kind} | measure_export(run))
+                print(*rows[-1].values(), file=sys.stderr, flush=True)
     print(pd.DataFrame(rows).round(2).to_string(index=False))
 
 

@@ -198,12 +198,12 @@ def test_the_reward_passes_the_checks_and_prefers_the_faster_real_laps(samples, 
     assert set(ah.check_reward(run, reward)["result"]) == {"pass"}
     laps = run.episodes[run.episodes["complete"]].set_index("episode")
     earned = ah.replay_reward(run, reward).groupby(run.steps["episode"]).sum()[laps.index]
-    assert earned.corr(laps["time"], method="spearman") < -0.5  # A wheel off costs a fast lap too.
+    assert earned.corr(laps["time"], method="spearman") < -0.7
 
 
 def test_the_default_export_finishes_its_previewed_laps_and_beats_the_centre_line(samples):
     """A quick part of benchmarks/racing_line.py."""
-    found = measure_export(ah.load_run(samples / "deepracer/2022-drfc-1-worker"), effort=0.25)
+    found = measure_export(ah.load_run(samples / "deepracer/2022-drfc-1-worker"), effort=0.2)
     assert found["export_finished"] >= 0.9
     assert found["ideal_s"] < found["export_s"] < found["centre_s"]
     assert found["accepted"] and not found["failed"]
