@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import product
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import between, listed
+from analysis_helpers.run.measures import discount_for
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.reward.function import Reward, RewardError
 from analysis_helpers.topics.reward.preview.inputs import track_for
@@ -22,7 +21,7 @@ NO_FORECAST = (
     "A preview shows where a reward leads a quick learner on a simulated car. "
     "It is no forecast of the lap time that training will give."
 )
-EXIT_COST = 3.0  # Seconds: the simulator's penalty of 2, and about 1 to get going again.
+RESTART = 1.0  # Seconds that a car loses in getting going again, on top of a penalty.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +58,10 @@ class Ranking:
     @property
     def text(self) -> str:
         """The answer, each habit's evidence and each fault, a line each."""
-        lines = [f"On {self.place}:", self._leader()] if self.previews else []
+        lines = []
+        if self.previews:
+            discount = discount_for(self.typical(self.order[0]).run, None)
+            lines = [f"On {self.place}, at discount {discount:g}:", self._leader()]
         for name in self.order:
             seen = {
                 h: why for preview in self.previews[name] for h, why in preview.evidence.items()
@@ -88,10 +90,14 @@ class Ranking:
 
 
 def _race_time(preview: Preview) -> float:
-    """Seconds a lap, if exits come at random (a Poisson process) and each costs EXIT_COST."""
+    """Seconds a lap, if exits come at random (a Poisson process) and each costs its penalty."""
     if not preview.completion_rate:
         return np.inf
-    return preview.lap_time - EXIT_COST * np.log(preview.completion_rate)
+    off_track, crash = preview.run.settings.penalties
+    exits = preview.run.episodes.query("not complete")["outcome"]
+    crashes = (exits == "crashed").sum() / max(len(exits), 1)
+    cost = RESTART + (1 - crashes) * off_track + crashes * crash
+    return preview.lap_time - cost * np.log(preview.completion_rate)
 
 
 def _row(tries: list[Preview]) -> dict[str, Any]:
@@ -112,23 +118,6 @@ def _row(tries: list[Preview]) -> dict[str, Any]:
     }
 
 
-def check_seeds(seeds: Any) -> int:
-    if not (isinstance(seeds, Integral) and int(seeds) > 0):
-        raise PitwallError(f"The number of seeds must be 1 or more, not {seeds!r}.")
-    return int(seeds)
-
-
-def rank_rewards(
-    run_or_track: Any, rewards: Mapping[str, Reward], *, seeds: int = 2, **options: Any
-) -> Ranking:
-    """Preview each named reward with that many seeds: `.table`, `.text` and `.previews`.
-
-    `options` go to `preview_reward`. A reward that does not run is ranked last, with its fault.
-    """
-    *_, whole = rankings(run_or_track, rewards, seeds=seeds, **options)
-    return whole
-
-
 def rankings(
     run_or_track: Any,
     rewards: Mapping[str, Reward],
@@ -137,13 +126,14 @@ def rankings(
     progress: Callable[[float], None] = lambda share: None,
     **options: Any,
 ) -> Iterator[Ranking]:
-    """The ranking so far, after each preview. Every reward gets a seed before any gets another."""
-    if not (isinstance(rewards, Mapping) and rewards):
-        raise PitwallError('Give the rewards by name, as in {"mine": "reward_function.py"}.')
+    """The ranking so far, after each preview. Every reward gets a seed before any gets another.
+
+    `options` go to `preview_reward`. A reward that does not run is ranked last, with its fault.
+    """
     previews: dict[str, list[Preview]] = {}
     faults: dict[str, str] = {}
     place = _place(run_or_track)
-    tasks = list(product(range(check_seeds(seeds)), rewards))
+    tasks = list(product(range(seeds), rewards))
 
     def report(done: int, share: float) -> None:
         progress((done + share) / len(tasks))

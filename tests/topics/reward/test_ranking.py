@@ -1,6 +1,7 @@
 """The ranking of previews and its button. Planted results stand in for the slow training."""
 
 import threading
+from dataclasses import replace
 from time import sleep
 from types import SimpleNamespace
 
@@ -10,7 +11,6 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.topics.reward import plots, ranking
 from analysis_helpers.topics.reward.function import RewardError
-from analysis_helpers.topics.reward.ranking import rank_rewards
 from tests.circuit import circuit, drive, write_run
 
 # Each seed's lap time, share of laps finished, and habits.
@@ -49,16 +49,18 @@ def planted(monkeypatch, run):
             raise RewardError("It raised NameError.")
         time, finished, habits = PLANTED.get(reward, PLANTED["steady"])[seed]
         evidence = {habit: f"It {habit}." for habit in habits}
+        raced = place if isinstance(place, ah.Run) else run
         return SimpleNamespace(
-            lap_time=time, completion_rate=finished, habits=habits, evidence=evidence, run=run
+            lap_time=time, completion_rate=finished, habits=habits, evidence=evidence, run=raced
         )
 
     monkeypatch.setattr(ranking, "preview_reward", preview)
     return calls
 
 
-def ranked(run, *names, **options):
-    return rank_rewards(run, {name: name for name in names}, **options)
+def ranked(run, *names, seeds=2, **options):
+    *_, whole = ranking.rankings(run, {name: name for name in names}, seeds=seeds, **options)
+    return whole
 
 
 def test_rewards_without_a_habit_lead_and_exits_cost_time(run, planted):
@@ -83,6 +85,12 @@ def test_rewards_without_a_habit_lead_and_exits_cost_time(run, planted):
     assert shares == sorted(shares) and 0.9 < shares[-1] < 1
 
 
+def test_an_exit_costs_the_runs_own_penalty(run, planted):
+    # 9.8 s with a fifth of the laps lost is 10.02 s with no penalty, which beats 10.2 s.
+    free = replace(run, settings=replace(run.settings, off_track_penalty=0.0))
+    assert ranked(free, "steady", "risky", seeds=3).order == ["risky", "steady"]
+
+
 @pytest.mark.parametrize(
     ("names", "seeds", "ending"),
     [
@@ -96,10 +104,10 @@ def test_the_first_line_claims_no_more_than_the_seeds_show(run, planted, names, 
     assert ranked(run, *names, seeds=seeds).text.split("\n")[1].endswith(ending)
 
 
-@pytest.mark.parametrize(("rewards", "seeds"), [({}, 1), (["a.py"], 1), ({"a": "a.py"}, 0)])
-def test_bad_input_is_refused(run, rewards, seeds):
+@pytest.mark.parametrize(("rewards", "seeds"), [(["a.py"], 1), ({"a": "a.py"}, 0)])
+def test_bad_input_is_refused(lab, rewards, seeds):
     with pytest.raises(ah.PitwallError, match=r"by name|1 or more"):
-        rank_rewards(run, rewards, seeds=seeds)
+        lab.previews(rewards, seeds=seeds)
 
 
 def test_the_lines_stand_side_by_side_in_the_order_of_the_table(run, planted):
@@ -109,9 +117,9 @@ def test_the_lines_stand_side_by_side_in_the_order_of_the_table(run, planted):
 
 
 def test_a_real_preview_needs_only_a_track():
-    found = rank_rewards(circuit(), {"flat": lambda params: 1.0}, seeds=1, effort=0.02)
+    [found] = ranking.rankings(circuit(), {"flat": lambda params: 1.0}, seeds=1, effort=0.02)
     assert found.previews["flat"][0].run.simulated
-    assert found.text.startswith("On circuit, with the default car:")
+    assert found.text.startswith("On circuit, with the default car, at discount 0.99:")
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.common.wording import counted, listed
-from analysis_helpers.run.measures import discount_for
+from analysis_helpers.run.measures import discount_for, run_discount
 from analysis_helpers.run.obstacles import boxes_of
 from analysis_helpers.run.run import Run
 from analysis_helpers.run.settings import Settings
@@ -33,6 +33,7 @@ from analysis_helpers.topics.reward.preview.record import as_run, blank_run
 ATTEMPTS = 40  # Laps in the race, from starts spread evenly round the track.
 MOST_EFFORT = 100
 ERA = 2026  # The preview is of a training still to come, so it has today's params.
+DISCOUNT = 0.99  # Where no run gives one: what DeepRacer on AWS offers a new model.
 ENDINGS = {
     "crashed": "crashed into a box",
     "reversed": "turned round",
@@ -77,7 +78,8 @@ class Preview:
         """The result in plain words."""
         episodes = self.run.episodes
         laps, outcomes = episodes["complete"].sum(), episodes["outcome"].value_counts()
-        result = f"The driver finished {laps} of {counted(len(episodes), 'lap')}"
+        result = f"Trained at discount {run_discount(self.run):g}, the driver finished "
+        result += f"{laps} of {counted(len(episodes), 'lap')}"
         result += f", typically in {self.lap_time:.1f} s." if laps else "."
         ends = [f"{words} in {outcomes[key]}" for key, words in ENDINGS.items() if key in outcomes]
         result += f" It {listed(ends)}." if ends else ""
@@ -116,16 +118,20 @@ def preview_reward(
     track, space = track_for(run_or_track), actions_for(run, actions)
     random, commands = np.random.default_rng(seed), Commands(space)
     obstacles = obstacles_for(run, track, random)
+    off_track, crash = (run.settings if run else Settings()).penalties
     settings = Settings(
+        hyperparameters={"discount_factor": (run and run_discount(run)) or DISCOUNT},
         action_space=space,
         continuous=commands.continuous,
         race_type=obstacles.parameters["RACE_TYPE"],
         world_name=track.name,
         parameters=obstacles.parameters,
+        off_track_penalty=off_track,
+        collision_penalty=crash,
         era=ERA,
     )
     blank = blank_run(track, replace(settings, parameters=settings.parameters | obstacles.absent))
-    discount = discount_for(run or blank, discount)
+    discount = discount_for(blank, discount)
     settings = replace(settings, hyperparameters={"discount_factor": discount})
 
     meter = _Meter(progress)

@@ -19,7 +19,7 @@ from analysis_helpers.topics.reward import plots
 from analysis_helpers.topics.reward.checks import ACCEPTED, describe_checks, replay_checks, trials
 from analysis_helpers.topics.reward.compare import OldAndNew, logged_reward, reproduction
 from analysis_helpers.topics.reward.function import Reward, RewardError, code_of
-from analysis_helpers.topics.reward.ranking import NO_FORECAST, Ranking, check_seeds, rankings
+from analysis_helpers.topics.reward.ranking import NO_FORECAST, Ranking, rankings
 from analysis_helpers.topics.reward.replay import Replay, replay
 from analysis_helpers.topics.reward.teaching import Check, preferred
 from analysis_helpers.topics.reward.widgets.background import Background, Progress
@@ -185,12 +185,16 @@ class RewardLab:
 
         The default car drives a given `track`, and needs no run. `start` waits for no press.
         """
+        if not (isinstance(seeds, int) and seeds > 0):
+            raise PitwallError(f"The number of seeds must be 1 or more, not {seeds!r}.")
+        if not isinstance(others, Mapping | None):
+            raise PitwallError('Give the rewards by name, as in {"mine": "reward_function.py"}.')
         self.track = widgets.Text(
             str(track or ""), description="Track", continuous_update=False,
             placeholder="Empty: this run's track, car and actions",
             style={"description_width": "initial"}, layout={"width": "380px"},
         )  # fmt: skip
-        self.seeds = dropdown("Seeds", sorted({*SEEDS, check_seeds(seeds)}))
+        self.seeds = dropdown("Seeds", sorted({*SEEDS, seeds}))
         self.seeds.value = seeds
 
         def work(progress: Progress) -> Iterator[Ranking]:
