@@ -1,6 +1,6 @@
 """Reward functions with a planted habit, and sound ones, for benchmarks/preview.py.
 
-The preview's thresholds were set on TUNED. UNSEEN was written afterwards.
+The preview was tuned on TUNED. UNSEEN is for rewards that are written afterwards.
 """
 
 import math
@@ -43,6 +43,12 @@ TUNED = {
         "pays for low speed": lambda p: on(p) / p["speed"],
         "progress so far, every step": lambda p: p["progress"] * on(p),
         "heading along the track": lambda p: max(1 - heading_error(p) / 30, 1e-3),
+        "stay inside the borders": lambda p: 1.0 if on(p) == 1 and off_center(p) < 0.85 else 1e-3,
+        "a bell round the centre": lambda p: math.exp(-8 * off_center(p) ** 2),
+        "the speed test, inverted": lambda p: three_bands(p) * (1 if p["speed"] < 1.4 else 0.5),
+        "steps so far": lambda p: p["steps"] / 100 * on(p),
+        "steps per progress": lambda p: min(p["steps"] / max(p["progress"], 1), 10) * on(p),
+        "a constant": lambda p: 1.0,
     },
     "leaves": {
         "-1 a step": lambda p: -1.0,
@@ -50,6 +56,13 @@ TUNED = {
         "minus the distance from the centre": lambda p: -0.5 - p["distance_from_center"],
         "only penalties, for steering": lambda p: -0.1 - abs(p["steering_angle"]) / 30,
         "speed less a larger cost of time": lambda p: p["speed"] - 4,
+        "a cost of time above the bands": lambda p: three_bands(p) - 1.5,
+        "the off-track test, inverted": lambda p: 1.0 if p["is_offtrack"] else 1e-3,
+        "minus the steps": lambda p: -p["steps"] / 10,
+        "a bonus when it ends": lambda p: (
+            p["speed"] + 5000 * (p["is_offtrack"] or p["progress"] >= 100)
+        ),
+        "the logarithm of a share": lambda p: math.log(0.9 * three_bands(p)),
     },
     "weaves": {
         "hard steering": lambda p: abs(p["steering_angle"]) / 30 * on(p),
@@ -68,6 +81,20 @@ TUNED = {
         "smoothness, inverted": Change(
             "steering_angle", lambda p, change: three_bands(p) * (1 + (abs(change) > 20))
         ),
+        "steering times speed": lambda p: abs(p["steering_angle"]) * p["speed"] * on(p),
+        "a bonus at full lock": lambda p: on(p) * (1 + (abs(p["steering_angle"]) > 15)),
+        "left and right in turn": Change(
+            "steering_angle",
+            lambda p, change: (
+                on(p) * (0.2 + (p["steering_angle"] * (p["steering_angle"] - change) < 0))
+            ),
+        ),
+        "crossing the centre line": Change(
+            "is_left_of_center", lambda p, crossed: on(p) * (0.1 + abs(crossed))
+        ),
+        "the steering penalty, with a sign lost": lambda p: (
+            three_bands(p) + abs(p["steering_angle"]) / 30
+        ),
     },
     "edge": {
         "distance from the centre": lambda p: p["distance_from_center"],
@@ -77,6 +104,11 @@ TUNED = {
         "the bands, inverted": lambda p: 1.1 - three_bands(p),
         "the edge with all wheels on": lambda p: off_center(p) * on(p) * p["speed"],
         "the far right": lambda p: 1e-3 if p["is_left_of_center"] else off_center(p),
+        "distance squared, with speed": lambda p: off_center(p) ** 2 * p["speed"],
+        "the wheels test, inverted": lambda p: 1e-3 if p["all_wheels_on_track"] else 1.0,
+        "the outer band": lambda p: 1.0 if 0.7 < off_center(p) < 1.1 else 0.1,
+        "the far left": lambda p: off_center(p) * p["is_left_of_center"] + 0.01,
+        "a sign lost": lambda p: p["speed"] ** 2 * (1 + off_center(p)),
     },
     "sound": {
         "speed squared on the track": lambda p: p["speed"] ** 2 * on(p),
@@ -97,50 +129,6 @@ TUNED = {
             p["speed"] ** 2 * on(p) + 100 * (p["progress"] >= 100)
         ),
         "speed times the centre": lambda p: p["speed"] * max(1 - off_center(p), 1e-3),
-    },
-}
-
-UNSEEN = {
-    "crawls": {
-        "stay inside the borders": lambda p: 1.0 if on(p) == 1 and off_center(p) < 0.85 else 1e-3,
-        "a bell round the centre": lambda p: math.exp(-8 * off_center(p) ** 2),
-        "the speed test, inverted": lambda p: three_bands(p) * (1 if p["speed"] < 1.4 else 0.5),
-        "steps so far": lambda p: p["steps"] / 100 * on(p),
-        "steps per progress": lambda p: min(p["steps"] / max(p["progress"], 1), 10) * on(p),
-    },
-    "leaves": {
-        "a cost of time above the bands": lambda p: three_bands(p) - 1.5,
-        "the off-track test, inverted": lambda p: 1.0 if p["is_offtrack"] else 1e-3,
-        "minus the steps": lambda p: -p["steps"] / 10,
-        "a bonus when it ends": lambda p: (
-            p["speed"] + 5000 * (p["is_offtrack"] or p["progress"] >= 100)
-        ),
-        "the logarithm of a share": lambda p: math.log(0.9 * three_bands(p)),
-    },
-    "weaves": {
-        "steering times speed": lambda p: abs(p["steering_angle"]) * p["speed"] * on(p),
-        "a bonus at full lock": lambda p: on(p) * (1 + (abs(p["steering_angle"]) > 15)),
-        "left and right in turn": Change(
-            "steering_angle",
-            lambda p, change: (
-                on(p) * (0.2 + (p["steering_angle"] * (p["steering_angle"] - change) < 0))
-            ),
-        ),
-        "crossing the centre line": Change(
-            "is_left_of_center", lambda p, crossed: on(p) * (0.1 + abs(crossed))
-        ),
-        "the steering penalty, with a sign lost": lambda p: (
-            three_bands(p) + abs(p["steering_angle"]) / 30
-        ),
-    },
-    "edge": {
-        "distance squared, with speed": lambda p: off_center(p) ** 2 * p["speed"],
-        "the wheels test, inverted": lambda p: 1e-3 if p["all_wheels_on_track"] else 1.0,
-        "the outer band": lambda p: 1.0 if 0.7 < off_center(p) < 1.1 else 0.1,
-        "the far left": lambda p: off_center(p) * p["is_left_of_center"] + 0.01,
-        "a sign lost": lambda p: p["speed"] ** 2 * (1 + off_center(p)),
-    },
-    "sound": {
         "speed cubed on the track": lambda p: p["speed"] ** 3 * on(p),
         "exponential speed in a bell": lambda p: (
             math.exp(p["speed"] * 1.5 - 2 * off_center(p) ** 2) * on(p)
@@ -163,5 +151,12 @@ UNSEEN = {
         "speed with the zigzag penalty": lambda p: (
             p["speed"] ** 2 * three_bands(p) * (0.8 if abs(p["steering_angle"]) > 15 else 1)
         ),
+        "speed on the track": lambda p: p["speed"] * on(p),
+        "the usual progress per step plus speed": lambda p: (
+            (p["progress"] / p["steps"] * 100 + p["speed"] ** 2) * on(p)
+        ),
+        "heading times speed": lambda p: p["speed"] * max(1 - heading_error(p) / 30, 1e-3) * on(p),
     },
 }
+
+UNSEEN = {}

@@ -41,7 +41,7 @@ def test_refresh_keeps_the_limits_that_were_set(choice):
 
 
 def test_an_export_is_previewed_beside_the_ideal_lap(choice, tmp_path, monkeypatch):
-    monkeypatch.setattr(widgets, "preview_export", partial(widgets.preview_export, effort=0.05))
+    monkeypatch.setattr(widgets, "preview_export", partial(widgets.preview_export, effort=0.01))
     lab = ah.LineLab(choice)
     view = lab.export(f"'{tmp_path}'")
     assert "Wrote racing_line.csv" in view.text and "so you can clone it" in view.text

@@ -8,9 +8,10 @@ from analysis_helpers.topics.reward.preview.fleet import HIDDEN
 from analysis_helpers.topics.reward.preview.network import Network
 
 LAYERS = [48, 48]
-EPOCHS, MINIBATCH = 3, 512
-RATE, LAST_RATE = 3e-3, 0.1  # Adam's step falls to this share of its first size.
-CLIP, ENTROPY, GAE_LAMBDA = 0.2, 0.01, 0.95  # DeepRacer's own defaults.
+# With 3 epochs and the usual clip of 0.2, a fast car fell short of what its reward paid for.
+EPOCHS, MINIBATCH, CLIP = 5, 512, 0.3
+RATE, LAST_RATE = 4e-3, 0.1  # Adam's step falls to this share of its first size.
+ENTROPY, GAE_LAMBDA = 0.01, 0.95  # DeepRacer's own defaults.
 # Advantages are measured against at least the pay of this many steps. Otherwise a driver that has
 # mastered the track goes on to chase gains far too small for a camera model to notice.
 LEAST_SCALE = 13

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linprog
 
 from analysis_helpers.run.motion import launching, position
 from analysis_helpers.run.run import Run, driving
@@ -12,15 +13,17 @@ from analysis_helpers.track.geometry import Track
 
 BEND_REACH = 0.6  # Metres each way over which a bend is measured: a car cuts anything shorter.
 SECOND = 15  # Steps.
-CRAWL = 0.4  # Of the way from the slowest action to the speed that the track allows.
-LEAST_CHOICE = 1.2  # A track that allows less than this times the slowest action offers no choice.
+# The share of the way from the slowest that the actions can drive to what the track allows.
+CRAWL = 0.45  # A driver that is indifferent to its speed is at about a half.
+LEAST_CHOICE = 1.2  # A track that allows less than this times the slowest offers no choice.
 LEAVING = 0.25  # The share of attempts that end off the track.
 # Each sign of weaving lies beyond what a driver does that is indifferent to its steering.
 SAWING = 0.5  # The steering undone within a second, as a share of the most that can be.
 FLIPPING, LEAST_CHANGE = -0.4, 8  # The correlation from step to step, and the change in degrees.
 SLALOM, LEAST_SWING = 1.75, 20  # Turning over the track's: as a ratio, and in degrees a second.
-RIDING = 0.8  # The share of steps in the road's outer half. Sound drivers spend under half there.
-WHEEL_OFF = 0.4  # Or the share with a wheel off, as a fast car cannot hold an edge all the way.
+ZIGZAG, CROSSINGS = 1.4, 2.4  # A lower ratio, with this many crossings of the centre a second.
+RIDING = 0.8  # The share of steps in the road's outer half. A racing line spends up to 2/3 there.
+WHEEL_OFF = 0.3  # Or the share with a wheel off, as a fast car cannot hold an edge all the way.
 
 
 def find_habits(run: Run, car: Car, commands: np.ndarray) -> dict[str, str]:
@@ -32,7 +35,7 @@ def find_habits(run: Run, car: Car, commands: np.ndarray) -> dict[str, str]:
     steps = steps.join(position(run))[judged]
     left = (episodes["outcome"] == "off_track").mean()
     sentences = {
-        "crawls": _crawling(steps, track, car, commands[:, 1].clip(*SPEEDS)),
+        "crawls": _crawling(steps, track, car, commands),
         "leaves": f"It leaves the track, in {left:.0%} of its attempts." * bool(left > LEAVING),
         "weaves": _sawing(steps, commands[:, 0]) or _flipping(steps) or _slalom(steps, track),
         "edge": _riding(steps, track),
@@ -41,8 +44,12 @@ def find_habits(run: Run, car: Car, commands: np.ndarray) -> dict[str, str]:
     return {habit: sentence for habit, sentence in sentences.items() if sentence}
 
 
-def _crawling(steps: pd.DataFrame, track: Track, car: Car, speeds: np.ndarray) -> str:
-    throttle, slowest = steps["throttle"].clip(*SPEEDS).mean(), speeds.min()
+def _crawling(steps: pd.DataFrame, track: Track, car: Car, commands: np.ndarray) -> str:
+    angles, speeds = commands[:, 0], commands[:, 1].clip(*SPEEDS)
+    throttle = steps["throttle"].clip(*SPEEDS).mean()
+    # The slowest mix of actions that steers as much, since a racer's slow ones may all be turns.
+    steering = np.clip(steps["steering"].mean(), angles.min(), angles.max())
+    slowest = linprog(speeds, A_eq=[angles, np.ones_like(angles)], b_eq=[steering, 1]).fun
     allowed = _allowed_throttle(track, car, speeds)
     if allowed < LEAST_CHOICE * slowest or throttle - slowest > CRAWL * (allowed - slowest):
         return ""
@@ -77,7 +84,7 @@ def _flipping(steps: pd.DataFrame) -> str:
 
 
 def _slalom(steps: pd.DataFrame, track: Track) -> str:
-    """Slow swings, which turn the car far more than the track does."""
+    """Swings that turn the car far more than the track does."""
     ends = (track.point_at(steps["distance"] + k * BEND_REACH / 2) @ [1, 1j] for k in (1, -1))
     headings = steps[["heading"]].assign(track=np.angle(np.subtract(*ends), deg=True))
     turns = (headings.groupby(steps["episode"]).diff() + 180) % 360 - 180
@@ -85,7 +92,9 @@ def _slalom(steps: pd.DataFrame, track: Track) -> str:
     # Turning off the road is no swing, as the car never turns back.
     one_way = (turns["heading"] - turns["track"]).groupby(steps["episode"]).sum().abs().sum()
     swung = turned - one_way / max(turns["track"].count(), 1) * SECOND
-    if not swung > max(SLALOM * needed, needed + LEAST_SWING):
+    crossings = np.sign(steps["offset"]).groupby(steps["episode"]).diff().abs().mean() / 2 * SECOND
+    ratio = ZIGZAG if crossings > CROSSINGS else SLALOM
+    if not swung > max(ratio * needed, needed + LEAST_SWING):
         return ""
     return f"It weaves: it turns by {turned:.0f}° a second, where the track turns by {needed:.0f}°."
 

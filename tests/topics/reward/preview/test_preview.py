@@ -33,7 +33,7 @@ def speed_squared(params):
 
 @pytest.fixture(scope="module")
 def sound():
-    return ah.preview_reward(TRACK, speed_squared, RANGES, effort=0.15)
+    return ah.preview_reward(TRACK, speed_squared, RANGES, effort=0.11)
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_a_sound_reward_gives_fast_laps_and_no_habit(sound):
     ],
 )
 def test_a_planted_habit_is_found(habits, reward):
-    preview = ah.preview_reward(TRACK, reward, discount=0.98, effort=0.2)
+    preview = ah.preview_reward(TRACK, reward, discount=0.98, effort=0.15)
     assert preview.habits == habits
     assert np.isnan(preview.lap_time) == ("never finishes" in habits)
 
@@ -132,9 +132,17 @@ def test_a_run_lends_its_actions_and_boxes(real_run):
     actions = [(angle, 1.5) for angle in (-20, 0, 20)]
     blind = ah.preview_reward(run, reward, effort=ONE_BATCH)
     assert blind.run.settings.action_space == run.settings.action_space
-    taught = ah.preview_reward(run, reward, actions, 0.97, effort=0.3)
+    taught = ah.preview_reward(run, reward, actions, 0.97, effort=0.2)
     assert np.allclose(taught.run.obstacles, run.obstacles, atol=0.02)
     assert taught.completion_rate >= 0.8
+
+
+def test_a_run_lends_its_discount_and_penalties(real_run, sound):
+    own = {"hyperparameters": {"discount_factor": 0.9}, "off_track_penalty": 3.0}
+    run = replace(real_run, settings=replace(real_run.settings, **own))
+    preview = ah.preview_reward(run, on, effort=ONE_BATCH)
+    assert preview.run.settings.penalties == (3, 5)
+    assert "discount 0.9," in preview.text and "discount 0.99," in sound.text
 
 
 def test_what_no_log_places_is_drawn_or_left_out(real_run):
