@@ -47,9 +47,7 @@ def reward_source(line: RacingLine) -> str:
     )
 
 
-def model_metadata(
-    line: RacingLine, actions: Actions = "parent", *, seed: int = 0
-) -> dict[str, Any]:
+def model_metadata(line: RacingLine, actions: Actions = "parent") -> dict[str, Any]:
     """The run's model_metadata.json with other actions. SAC becomes PPO for a list of them."""
     settings = line.settings
     logged = settings.sensors, settings.network, settings.algorithm
@@ -59,7 +57,7 @@ def model_metadata(
     metadata |= settings.model_metadata or {"version": USUAL_VERSION}
     if action_count(line, actions) is None:
         return metadata | {"action_space_type": "continuous", "action_space": propose_ranges(line)}
-    table = propose_actions(line, actions, seed=seed)[["steering_angle", "speed"]]
+    table = propose_actions(line, actions)[["steering_angle", "speed"]]
     return metadata | {
         "training_algorithm": "clipped_ppo",
         "action_space_type": "discrete",
@@ -101,7 +99,6 @@ def export_line(
     folder: str | PathLike[str],
     *,
     actions: Actions = "parent",
-    seed: int = 0,
     overwrite: bool = False,
 ) -> list[Path]:
     """Write racing_line.csv, model_metadata.json and reward_function.py, and return their paths.
@@ -110,7 +107,7 @@ def export_line(
     continuous space. If any of the files exists and `overwrite` is not set, raises PitwallError and
     writes none.
     """
-    metadata = model_metadata(line, actions, seed=seed)
+    metadata = model_metadata(line, actions)
     texts = {
         "racing_line.csv": line.points.round(4).to_csv(index=False, lineterminator="\n"),
         "model_metadata.json": json.dumps(metadata, indent=2) + "\n",

@@ -31,16 +31,10 @@ CORNER_LABELS = 30  # Corner names that fit side by side along the lap.
 
 
 @style.named
-def plot_racing_line(
-    line: RacingLine,
-    run: Run | None = None,
-    *,
-    sectors: Sectors | None = None,
-    ax: Axes | None = None,
-) -> Axes:
+def plot_racing_line(line: RacingLine, run: Run | None = None, *, ax: Axes | None = None) -> Axes:
     """The line coloured by its speed, with the run's best lap if it has one."""
     ax = base_map.track_axes(line.track, f"The ideal lap: {line.lap_time:.2f} s", ax=ax)
-    base_map.label_corners(ax, line.track, find_sections(line.track, sectors))
+    base_map.label_corners(ax, line.track, find_sections(line.track))
     if line.run is not None:
         draw_boxes(ax, line.run, line.track)
     points, speed = line.points[["x", "y"]].to_numpy(), line.points["speed"].to_numpy()

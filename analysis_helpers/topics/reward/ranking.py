@@ -15,12 +15,8 @@ from analysis_helpers.run.measures import discount_for
 from analysis_helpers.run.run import Run
 from analysis_helpers.topics.reward.function import Reward, RewardError
 from analysis_helpers.topics.reward.preview.inputs import track_for
-from analysis_helpers.topics.reward.preview.preview import Preview, preview_reward
+from analysis_helpers.topics.reward.preview.preview import NO_FORECAST, Preview, preview_reward
 
-NO_FORECAST = (
-    "A preview shows where a reward leads a quick learner on a simulated car. "
-    "It is no forecast of the lap time that training will give."
-)
 RESTART = 1.0  # Seconds that a car loses in getting going again, on top of a penalty.
 
 

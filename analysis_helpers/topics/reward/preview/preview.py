@@ -41,9 +41,9 @@ ENDINGS = {
 }
 ROUGH_FIT = 0.2  # Metres: about twice the miss on a steady simulator.
 ROUGH = "The car fits this run's logs only roughly."
-CAVEAT = (
-    "This is simulated. It shows where the reward leads a quick learner, and is no forecast of "
-    "the lap time that training will give."
+NO_FORECAST = (
+    "A preview shows where a reward leads a quick learner on a simulated car. "
+    "It is no forecast of the lap time that training will give."
 )
 
 
@@ -54,7 +54,6 @@ class Preview:
     run: Run  # An episode per attempt, which ends at the first exit or crash.
     evidence: dict[str, str]  # For each habit that shows, a sentence with its figures.
     car: Car
-    seed: int
     note: str  # How its obstacles differ from the run's, if they do.
 
     @property
@@ -85,7 +84,7 @@ class Preview:
         result += f" It {listed(ends)}." if ends else ""
         is_rough = (self.car.error or 0) > ROUGH_FIT
         shown = self.evidence.values() or ["It does not crawl, leave, weave or ride the edge."]
-        return " ".join(filter(None, [result, *shown, self.note, ROUGH * is_rough, CAVEAT]))
+        return " ".join(filter(None, [result, *shown, self.note, ROUGH * is_rough, NO_FORECAST]))
 
     def __repr__(self) -> str:
         return f"Preview of {self.run.model} on {self.run.settings.world_name}. {self.text}"
@@ -148,7 +147,7 @@ def preview_reward(
     raced = as_run(rows, chosen, rewards, track, settings, name or _name_of(reward))
     evidence = find_habits(raced, car, commands.table)
     meter.show(1.0)
-    return Preview(raced, evidence, car, seed, obstacles.note)
+    return Preview(raced, evidence, car, obstacles.note)
 
 
 class _Meter:

@@ -19,7 +19,8 @@ from analysis_helpers.topics.reward import plots
 from analysis_helpers.topics.reward.checks import ACCEPTED, describe_checks, replay_checks, trials
 from analysis_helpers.topics.reward.compare import OldAndNew, logged_reward, reproduction
 from analysis_helpers.topics.reward.function import Reward, RewardError, code_of
-from analysis_helpers.topics.reward.ranking import NO_FORECAST, Ranking, rankings
+from analysis_helpers.topics.reward.preview.preview import NO_FORECAST
+from analysis_helpers.topics.reward.ranking import Ranking, rankings
 from analysis_helpers.topics.reward.replay import Replay, replay
 from analysis_helpers.topics.reward.teaching import Check, preferred
 from analysis_helpers.topics.reward.widgets.background import Background, Progress
