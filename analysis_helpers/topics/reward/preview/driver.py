@@ -11,7 +11,8 @@ LAYERS = [48, 48]
 # With 3 epochs and the usual clip of 0.2, a fast car fell short of what its reward paid for.
 EPOCHS, MINIBATCH, CLIP = 5, 512, 0.3
 RATE, LAST_RATE = 4e-3, 0.1  # Adam's step falls to this share of its first size.
-ENTROPY, GAE_LAMBDA = 0.01, 0.95  # DeepRacer's own defaults.
+ENTROPY = 0.01  # DeepRacer's own default.
+GAE_LAMBDA = 0.97  # At DeepRacer's 0.95, a driver more often gave up on a hard corner.
 # Advantages are measured against at least the pay of this many steps. Otherwise a driver that has
 # mastered the track goes on to chase gains far too small for a camera model to notice.
 LEAST_SCALE = 13

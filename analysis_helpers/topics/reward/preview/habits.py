@@ -93,8 +93,8 @@ def _slalom(steps: pd.DataFrame, track: Track) -> str:
     one_way = (turns["heading"] - turns["track"]).groupby(steps["episode"]).sum().abs().sum()
     swung = turned - one_way / max(turns["track"].count(), 1) * SECOND
     crossings = np.sign(steps["offset"]).groupby(steps["episode"]).diff().abs().mean() / 2 * SECOND
-    ratio = ZIGZAG if crossings > CROSSINGS else SLALOM
-    if not swung > max(ratio * needed, needed + LEAST_SWING):
+    zigzags = crossings > CROSSINGS and turned > ZIGZAG * needed
+    if not (zigzags or swung > max(SLALOM * needed, needed + LEAST_SWING)):
         return ""
     return f"It weaves: it turns by {turned:.0f}° a second, where the track turns by {needed:.0f}°."
 

@@ -1,10 +1,11 @@
-"""Each kind of weaving, planted in a lap of the centre line."""
+"""Weaving and crawling, planted in a lap of the centre line."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from analysis_helpers.run.motion import position
 from analysis_helpers.topics.car.model import Car
 from analysis_helpers.topics.reward.preview.habits import find_habits
 from tests.circuit import circuit, drive, write_run
@@ -36,3 +37,20 @@ def test_weaving(lap, steering, swing, words):
     found = find_habits(replace(lap, steps=steps), Car(), COMMANDS)
     assert list(found) == ["weaves"] * bool(words)
     assert not words or words in found["weaves"]
+
+
+@pytest.mark.parametrize(("sway", "habits"), [(0.03, ["weaves"]), (0, [])])
+def test_a_slight_swing_is_weaving_if_it_keeps_crossing_the_centre_line(lap, sway, habits):
+    phase = lap.steps["step"] * 2 * np.pi / 9  # 3.3 crossings a second.
+    x, y = lap.track.point_at(position(lap)["distance"], 0.01 + sway * np.sin(phase)).T
+    heading = lap.steps["heading"] + 6 * np.cos(phase)
+    steps = lap.steps.assign(x=x, y=y, heading=heading, steering=10.0)
+    assert list(find_habits(replace(lap, steps=steps), Car(), COMMANDS)) == habits
+
+
+@pytest.mark.parametrize(("throttle", "crawls"), [(2.1, True), (2.6, False)])
+def test_a_crawl_is_measured_from_the_slowest_actions_that_steer_as_needed(lap, throttle, crawls):
+    # Going straight takes 2 m/s or more, though one sharp turn is much slower.
+    commands = np.array([(30, 0.5), (0, 2), (0, 3)])
+    steps = lap.steps.assign(steering=0.0, throttle=throttle)
+    assert ("crawls" in find_habits(replace(lap, steps=steps), Car(), commands)) == crawls
