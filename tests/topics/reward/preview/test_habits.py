@@ -41,8 +41,9 @@ def test_weaving(lap, steering, swing, words):
 
 @pytest.mark.parametrize(("sway", "habits"), [(0.03, ["weaves"]), (0, [])])
 def test_a_slight_swing_is_weaving_if_it_keeps_crossing_the_centre_line(lap, sway, habits):
-    phase = lap.steps["step"] * 2 * np.pi / 9  # 3.3 crossings a second.
-    x, y = lap.track.point_at(position(lap)["distance"], 0.01 + sway * np.sin(phase)).T
+    phase = lap.steps["step"].to_numpy() * 2 * np.pi / 9  # 3.3 crossings a second.
+    center, left = (lap.track.point_at(position(lap)["distance"], offset) for offset in (0, 1))
+    x, y = center.T + (left - center).T * (0.01 + sway * np.sin(phase))
     heading = lap.steps["heading"] + 6 * np.cos(phase)
     steps = lap.steps.assign(x=x, y=y, heading=heading, steering=10.0)
     assert list(find_habits(replace(lap, steps=steps), Car(), COMMANDS)) == habits
