@@ -20,9 +20,6 @@ def require_track(run: Run) -> Track:
     return run.track
 
 
-track_of = require_track
-
-
 def waypoint_at(track: Track, distance: np.ndarray | float) -> np.ndarray:
     """The last waypoint at or before each distance, which may lie beyond either end of the lap."""
     return track.distances.searchsorted(np.mod(distance, track.length), "right") - 1

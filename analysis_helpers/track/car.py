@@ -30,8 +30,3 @@ def on_road(track: Track, points: np.ndarray) -> np.ndarray:
     x, y = points.real.ravel(), points.imag.ravel()
     inner, outer = (Polyline(border).project(x, y).offset for border in (track.inner, track.outer))
     return (inner * outer <= 0).reshape(points.shape)
-
-
-def wheels_on(track: Track, x: np.ndarray, y: np.ndarray, heading: np.ndarray) -> np.ndarray:
-    """How many wheels are on the road, in each of these logged poses."""
-    return on_road(track, wheels(*pose(x, y, heading))).sum(axis=0)
