@@ -97,6 +97,7 @@ def _connect(scheduler: str) -> Any:
 
 def _afresh(task: Callable[..., Any], *arguments: Any) -> Any:
     gc.collect()  # The last task's figures and notebooks hold its runs in cycles.
+    gc.freeze()  # What is left will stay: libraries that it imported, and their caches.
     return task(*arguments)
 
 
