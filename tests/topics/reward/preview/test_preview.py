@@ -91,7 +91,8 @@ def test_episodes_follow_the_simulators_rules():
     distance = pd.Series(TRACK.project(steps["x"], steps["y"]).distance)
     moved = (distance.diff() + 1) % TRACK.length - 1
     gained = steps["progress"].diff() / 100 * TRACK.length
-    assert np.allclose(moved[steps["step"] > 1], gained[steps["step"] > 1], atol=0.05)
+    # Inside a bend, the nearest point jumps, and the raster may place the jump a step apart.
+    assert np.isclose(moved, gained, atol=0.02)[steps["step"] > 1].mean() > 0.95
 
 
 def test_a_seed_fixes_the_result_and_progress_is_told():
