@@ -7,17 +7,15 @@ A `yaml` block is a file named by its first line, and a `text` block is earlier 
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
-import time
-import venv
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
-import boto3
 import matplotlib
 import pytest
 
@@ -41,12 +39,20 @@ SHORTER = {
     "benchmarks/preview.py": "benchmarks/preview.py --help",
     "make bench": "make bench 2>&1 | grep 'set PITWALL_SAMPLES'",
 }
+PATIENCE = 1200  # Seconds. It only ends a command that hangs.
 # Not everything, since a racer's clone may hold gigabytes of models.
 PROJECT = [
     "LICENSE", "Makefile", "README.md", "pyproject.toml", "requirements.txt", "docs/*.*",
     "notebooks/*.ipynb", "notebooks/*.py", "notebooks/*.toml", "benchmarks/*.py", "tests/**/*.py",
     *(f"analysis_helpers/**/*.{end}" for end in ("py", "pyi", "typed", "csv", "j2", "json")),
 ]  # fmt: skip
+# A new environment borrows this one's pip, since installing its own would take four seconds.
+PYTHON3 = f"""#!/bin/sh -e
+[ "$1 $2" = "-m venv" ] || exec python "$@"
+{shlex.quote(sys.executable)} "$@" --without-pip
+echo 'exec "$(dirname "$0")/python" -m pip "$@"' >"$3/bin/pip"
+chmod +x "$3/bin/pip"
+"""
 TRAIN = """
 import analysis_helpers as ah
 with ah.SignalLogger("simulated", {}) as log:
@@ -57,7 +63,7 @@ with ah.SignalLogger("simulated", {}) as log:
 def shell(code, folder):
     code = code.replace("# Exits with 1.", "&& exit 9 || test $? = 1")
     command = ["bash", "-ec", code]
-    done = subprocess.run(command, cwd=folder, text=True, capture_output=True, timeout=600)
+    done = subprocess.run(command, cwd=folder, text=True, capture_output=True, timeout=PATIENCE)
     assert done.returncode == 0, f"{code}\n{done.stdout}{done.stderr}"
     return done.stdout
 
@@ -70,11 +76,10 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def minio(model, s3_endpoint):
+def minio(model, s3_endpoint, s3_service):
     """DeepRacer-for-Cloud's bucket and a club's, on a stand-in for MinIO."""
-    s3 = boto3.resource("s3", endpoint_url=s3_endpoint)
     for name, prefix in ("bucket", "rl-deepracer-sagemaker"), ("club-bucket", "oval-v2"):
-        bucket = s3.create_bucket(Bucket=name)
+        bucket = s3_service.create_bucket(Bucket=name)
         for path in filter(Path.is_file, model.rglob("*")):
             bucket.upload_file(str(path), f"{prefix}/{path.relative_to(model).as_posix()}")
     return s3_endpoint
@@ -82,17 +87,12 @@ def minio(model, s3_endpoint):
 
 @pytest.fixture
 def home(tmp_path, monkeypatch, model, minio):
-    """A racer's home folder, with models, an AWS profile and a clone named pitwall."""
-    for path in (path for pattern in PROJECT for path in ROOT.glob(pattern)):
-        copy = tmp_path / "pitwall" / path.relative_to(ROOT)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, copy)
-    for folder in tmp_path, tmp_path / "pitwall":
-        shutil.copytree(model, folder / "path" / "to" / "model")
+    """A racer's home folder, with a model and an AWS profile."""
+    shutil.copytree(model, tmp_path / "path" / "to" / "model")
     (tmp_path / "train.py").write_text(TRAIN)
     (tmp_path / "aws").write_text("[minio]\naws_access_key_id=a\naws_secret_access_key=b\n")
     # JupyterLab gets as far as opening a browser, and this one stops it.
-    server = {"browser": "sh -c 'sleep 1; kill $PPID' %s", "allow_root": True, "ip": "127.0.0.1"}
+    server = {"browser": "sh -c 'kill $PPID' %s", "allow_root": True, "ip": "127.0.0.1", "port": 0}
     (tmp_path / ".jupyter").mkdir()
     (tmp_path / ".jupyter" / "jupyter_server_config.json").write_text(
         json.dumps({"ServerApp": server, "LabApp": {"extension_manager": "readonly"}})
@@ -105,7 +105,8 @@ def home(tmp_path, monkeypatch, model, minio):
         "AWS_ENDPOINT_URL": minio,
         "MPLBACKEND": "agg",
         "MPLCONFIGDIR": matplotlib.get_cachedir(),  # Its font cache is slow to build.
-        "PYTEST_ADDOPTS": "tests/common/statistics",  # Not this test again.
+        "PYTEST_ADDOPTS": "tests/common/test_garbage.py",  # Not this test again.
+        "PYTEST_XDIST_AUTO_NUM_WORKERS": 1,
     }.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -114,16 +115,36 @@ def home(tmp_path, monkeypatch, model, minio):
 
 
 @pytest.fixture
-def offline_pip(home, monkeypatch):
+def clone(home, model):
+    """A clone named pitwall. Its notebooks end after one result, as other tests run them whole."""
+    for path in (path for pattern in PROJECT for path in ROOT.glob(pattern)):
+        copy = home / "pitwall" / path.relative_to(ROOT)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
+    for path in home.glob("pitwall/notebooks/*.ipynb"):
+        notebook = json.loads(path.read_bytes())
+        code = [at for at, cell in enumerate(notebook["cells"]) if cell["cell_type"] == "code"]
+        del notebook["cells"][code[2] + 1 :]  # The parameters and the Source box come first.
+        path.write_text(json.dumps(notebook))
+    shutil.copytree(model, home / "pitwall" / "path" / "to" / "model")
+    return home / "pitwall"
+
+
+@pytest.fixture
+def offline_pip(home, clone, monkeypatch):
     """An active, empty environment whose pip finds Pitwall's needs here and not on the network."""
-    venv.create(home / "environment", with_pip=True)
+    (home / "bin").mkdir()
+    (home / "bin" / "python3").write_text(PYTHON3)
+    (home / "bin" / "python3").chmod(0o755)
+    shell("bin/python3 -m venv environment && mv bin/python3 environment/bin", home)
     monkeypatch.setenv("PATH", str(home / "environment" / "bin"), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONPATH", sysconfig.get_path("purelib"))
     monkeypatch.setenv("JUPYTERLAB_DIR", str(Path(sys.prefix, "share", "jupyter", "lab")))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_NO_DEPS", "1")  # They were resolved when this environment was made.
     monkeypatch.setenv("PIP_NO_BUILD_ISOLATION", "0")  # pip reads this one backwards.
     commit = "git -c user.name=test -c user.email=test@localhost commit -qm test"
-    shell(f"git init -q && git add . && {commit}", home / "pitwall")
+    shell(f"git init -q && git add . && {commit}", clone)
 
 
 @pytest.mark.parametrize("page", BLOCKS)
@@ -156,17 +177,15 @@ def test_every_block_runs(page, home, minio, request, capsys):
             elif language == "text":
                 assert code in printed
             else:
-                printed += shell(code, {"sh": home, "console": home / "pitwall"}[language])
+                folder = request.getfixturevalue({"sh": "home", "console": "clone"}[language])
+                printed += shell(code, folder)
 
 
 @pytest.mark.skipif(Path("/home/ec2-user").exists(), reason="it would use the real volume")
 def test_the_lifecycle_script_registers_a_kernel_in_studio(home, offline_pip):
-    shell("bash pitwall/docs/sagemaker-on-start.sh", home)
+    # Its install goes on behind it, and holds the spare copy of the output open until it ends.
+    shell("bash pitwall/docs/sagemaker-on-start.sh 3>&1", home)
     kernel = home / "jupyter-data" / "kernels" / "pitwall" / "kernel.json"
     log = home / "pitwall-setup.log"
-    for _ in range(1200):
-        if log.exists() and "is ready" in log.read_text():
-            break
-        time.sleep(0.1)
-    assert kernel.exists(), log.read_text()
+    assert "is ready" in log.read_text()
     assert json.loads(kernel.read_text())["argv"][0] == str(home / "pitwall/.venv/bin/python")

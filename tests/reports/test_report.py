@@ -33,7 +33,7 @@ def texts(folder):
 
 
 def test_a_report_from_a_bucket_is_whole_private_and_safe(tmp_path, bucket, s3_endpoint):
-    folder = write_model(Scenario(iterations=5, evaluations=1), tmp_path)
+    folder = write_model(Scenario(iterations=5, evaluations=1, continuous=True), tmp_path)
     (folder / "training-simtrace" / "9-iteration.csv").write_text("<script>")
     for path in filter(Path.is_file, folder.rglob("*")):
         bucket.upload_file(str(path), f"{HOSTILE}/{path.relative_to(folder).as_posix()}")
