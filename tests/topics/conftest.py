@@ -29,6 +29,17 @@ def demo():
 
 
 @pytest.fixture(scope="session")
+def real_jobs(samples):
+    """Every real job by the name of its source. Shared, so each one's results are found once."""
+    sources = sorted([*samples.glob("deepracer/*"), *samples.glob("more/*")])
+    return {
+        f"{source.parent.name}/{source.name}": ah.load_runs(source)
+        for source in sources
+        if source.name != "camera-frames"
+    }
+
+
+@pytest.fixture(scope="session")
 def scored(demo):
     """Builds a run of metrics alone, with exactly these exits per lap and flying lap times.
 

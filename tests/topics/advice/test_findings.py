@@ -1,3 +1,4 @@
+import fnmatch
 import shutil
 from dataclasses import replace
 
@@ -124,9 +125,9 @@ def test_a_car_that_only_asks_for_top_speed(simulated):
     assert "asks for its top speed" in found["text"]["actions"]
 
 
-def test_every_real_job_gets_nine_sound_rows(samples):
-    for source in sorted((samples / "deepracer").iterdir()):
-        for run in ah.load_runs(source)[:2]:
+def test_every_real_job_gets_nine_sound_rows(real_jobs):
+    for source in fnmatch.filter(real_jobs, "deepracer/*"):
+        for run in real_jobs[source][:2]:
             found = answers(run)
             if not (run.episodes["complete"].any() or run.metrics["complete"].any()):
                 assert set(found["verdict"][["checkpoint", "forecast"]]) == {"unclear"}

@@ -1,5 +1,7 @@
 """Findings that must agree with what the charts of the real runs show."""
 
+import fnmatch
+
 import pytest
 
 import analysis_helpers as ah
@@ -11,8 +13,8 @@ from tests.topics.advice.test_findings import answers
 
 
 @pytest.fixture
-def real(samples):
-    return lambda name, job=0: ah.load_runs(samples / "deepracer" / name)[job]
+def real(real_jobs):
+    return lambda name, job=0: real_jobs[f"deepracer/{name}"][job]
 
 
 @pytest.mark.parametrize(
@@ -98,10 +100,10 @@ def test_a_real_lap_that_no_joined_passes_beat_is_called_one(real):
     assert ah.plot_best_lap(run).get_title("left").startswith("Its fastest recent lap")
 
 
-def test_the_best_possible_lap_is_no_slower_than_a_real_one(samples):
+def test_the_best_possible_lap_is_no_slower_than_a_real_one(real_jobs):
     compared = 0
-    for source in sorted((samples / "deepracer").iterdir()):
-        for run in ah.load_runs(source):
+    for source in fnmatch.filter(real_jobs, "deepracer/*"):
+        for run in real_jobs[source]:
             laps = recent(run).query("complete and resets == 0")["time"].dropna()
             if len(laps):
                 lap, compared = ah.best_lap(run), compared + 1

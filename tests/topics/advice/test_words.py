@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import asdict
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import pytest
 import analysis_helpers as ah
 from analysis_helpers.demo.scenario import Scenario
 from analysis_helpers.topics.finding import answer_and_figures
-from benchmarks.findings import real_runs, simulate
+from benchmarks.findings import simulate
 
 NUMBER = r"(?<![A-Za-z\d])\d[\d,]*(?:\.\d+)?"
 ORDERS = re.compile(
@@ -131,9 +132,9 @@ def test_simulated_runs(seed):
     check(simulate(any_scenario(seed)))
 
 
-def test_real_runs(samples):
+def test_real_runs(real_jobs):
     seen = set()
-    for run in real_runs(samples):
+    for run in chain(*real_jobs.values()):
         # Of one model's many races, a clean one and one with exits will do.
         like = run.model, run.kind, run.episodes["resets"].any()
         if like not in seen:
@@ -152,6 +153,6 @@ def test_real_runs(samples):
         ("deepracer/2022-drfc-3-workers", "clone", "checkpoint 22 with a bonus for speed"),
     ],
 )
-def test_real_decisions_agree_with_their_charts(samples, source, action, words):
-    step = ah.next_step(ah.load_run(samples / source))
+def test_real_decisions_agree_with_their_charts(real_jobs, source, action, words):
+    step = ah.next_step(next(run for run in real_jobs[source] if run.kind == "training"))
     assert step.action == action and words in step.text
