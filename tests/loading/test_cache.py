@@ -120,13 +120,14 @@ def test_following_a_live_log_keeps_one_copy_of_it(tmp_path, entries, monkeypatc
     assert len(set(counts)) == 1
 
 
+@pytest.mark.skipif(os.name != "posix", reason="elsewhere ctime is the time of creation")
 def test_an_edit_that_keeps_size_and_date_is_seen(model):
     before = ah.load_run(model).steps["throttle"].max()
     path = model / "training-simtrace" / "1-iteration.csv"
     stat = path.stat()
-    time.sleep(0.02)
-    path.write_text(path.read_text().replace(",1.5,", ",2.5,"))
-    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    while path.stat().st_ctime_ns == stat.st_ctime_ns:  # A file system's clock may be coarse.
+        path.write_text(path.read_text().replace(",1.5,", ",2.5,"))
+        os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert (before, ah.load_run(model).steps["throttle"].max()) == (1.5, 2.5)
 
 

@@ -21,6 +21,7 @@ from analysis_helpers.demo.writing import write_model
 from analysis_helpers.reports import league
 from analysis_helpers.reports.request import Request
 from analysis_helpers.reports.workers import workers
+from tests.processes import assert_all_end
 from tests.topics.health.test_health import OPENING
 from tests.writers import drive, model_files, write
 
@@ -147,16 +148,30 @@ def test_a_model_that_left_loses_its_pages_and_an_edited_page_is_kept(tmp_path, 
     assert not (folder / "a").exists()
 
 
+# It stands still after its first model, so that it is always killed at the same point.
+STALLING = """
+import threading, click
+from analysis_helpers.cli import main
+def echo(news, echo=click.echo, **options):
+    echo(news, **options)
+    if news.startswith("1 of 2:"):
+        threading.Event().wait()
+click.echo = echo
+main()
+"""
+
+
 def test_the_command_resumes_after_being_killed(tmp_path):
     source = write(tmp_path / "club", {f"{name}/sim.log": OPENING for name in "ab"})
     arguments = ["report", str(source), "--all", "--jobs", "1", "-o", str(tmp_path / "out")]
-    command = [sys.executable, "-c", "from analysis_helpers.cli import main; main()", *arguments]
+    command = [sys.executable, "-c", STALLING, *arguments]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as first:
-        assert any("1 of 2: 'a' is done" in line for line in first.stderr)
-        children = psutil.Process(first.pid).children(recursive=True)
-        first.kill()
-    _, alive = psutil.wait_procs(children, timeout=30)
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+        try:
+            assert "'a' is done" in next(line for line in first.stderr if "1 of 2:" in line)
+            children = psutil.Process(first.pid).children(recursive=True)
+        finally:
+            first.kill()
+    assert_all_end(child.pid for child in children)
     result = CliRunner().invoke(main, arguments)
     assert result.exit_code == 0
     assert "'a' is unchanged" in result.output and "'b' is done" in result.output

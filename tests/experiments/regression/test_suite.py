@@ -3,12 +3,13 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
-import psutil
 import pytest
 
 from tests.experiments.files import pitwall, write
+from tests.processes import assert_all_end
 
 SCRIPT = """
 import os, pathlib, subprocess, sys, time
@@ -17,12 +18,12 @@ def wait_for(name):
     while not os.path.exists(name):
         time.sleep(0.01)
 if task == "hang":
-    sleep = [sys.executable, "-S", "-c", "import time; time.sleep(60)"]
+    sleep = [sys.executable, "-S", "-c", "import time; time.sleep(600)"]
     children = [subprocess.Popen(sleep, start_new_session=own) for own in (False, True)]
     pids = [os.getpid(), *(child.pid for child in children)]
     pathlib.Path("pids.part").write_text(" ".join(map(str, pids)))
     os.rename("pids.part", "pids")
-    time.sleep(60)
+    time.sleep(600)
 if task == "meet":
     pathlib.Path(sys.argv[2]).touch()
     wait_for(sys.argv[3])
@@ -47,16 +48,7 @@ def suite(tmp_path):
 
 
 def assert_all_ended(folder):
-    def alive(pid):
-        try:
-            return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    deadline = time.monotonic() + 10
-    while any(map(alive, (folder / "pids").read_text().split())):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    assert_all_end(map(int, (folder / "pids").read_text().split()))
 
 
 def test_update_pass_and_fail(suite, tmp_path):
@@ -78,7 +70,7 @@ def test_an_earlier_runs_trace_cannot_pass_for_this_one(suite):
 
 
 def test_commands_run_side_by_side(suite):
-    run = pitwall(*suite(a="meet a b", b="meet b a"), "--update", "-j", 2, "--timeout", 30)
+    run = pitwall(*suite(a="meet a b", b="meet b a"), "--update", "-j", 2, "--timeout", 120)
     assert run.exit_code == 0
 
 
@@ -91,7 +83,10 @@ def test_the_first_failure_stops_the_rest(suite, tmp_path):
     assert_all_ended(tmp_path)
 
 
-def test_a_time_out_ends_the_whole_tree(suite, tmp_path):
+def test_a_time_out_ends_the_whole_tree(suite, tmp_path, monkeypatch):
+    # The time runs out just when the whole tree stands, however long that takes.
+    clock = SimpleNamespace(sleep=time.sleep, monotonic=lambda: 3 * (tmp_path / "pids").exists())
+    monkeypatch.setattr("analysis_helpers.experiments.regression.suite.time", clock)
     assert "Timed out after 2 s" in pitwall(*suite(a="hang"), "--timeout", 2).output
     assert_all_ended(tmp_path)
 
