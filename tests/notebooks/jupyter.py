@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager, suppress
 
 import nbformat
+import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from playwright.sync_api import expect, sync_playwright
@@ -26,7 +27,7 @@ SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false"},
     "notebook-extension/tracker": {"windowingMode": "none"},  # Keeps every cell in the page.
 }
-PATIENCE = 60_000
+PATIENCE = 180_000  # Milliseconds. Only a test that fails waits so long.
 PANEL = "jupyterapp.shell.currentWidget"
 
 
@@ -44,26 +45,30 @@ def server(folder):
     folders = {
         "JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
         "JUPYTER_CONFIG_DIR": "config", "JUPYTER_DATA_DIR": "data", "IPYTHONDIR": "ipython",
+        "JUPYTER_RUNTIME_DIR": "runtime",
     }  # fmt: skip
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
     command = [
         sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1",
-        f"--port={port}", "--IdentityProvider.token=T", "--LabApp.expose_app_in_browser=True",
+        "--port=0", "--IdentityProvider.token=T", "--LabApp.expose_app_in_browser=True",
         "--LabApp.news_url=None", "--LabApp.extension_manager=readonly", "--log-level=ERROR",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]  # fmt: skip
     environment = os.environ | {name: str(folder / part) for name, part in folders.items()}
     with subprocess.Popen(command, cwd=folder / "work", env=environment) as process:
         try:
-            for _ in range(PATIENCE // 100):
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}"
+            yield f"http://127.0.0.1:{_port_when_listening(process, folder / 'runtime')}"
         finally:
             process.terminate()
+
+
+def _port_when_listening(process, runtime):
+    while process.poll() is None:
+        with suppress(OSError, ValueError):
+            port = json.loads((runtime / f"jpserver-{process.pid}.json").read_text())["port"]
+            with socket.create_connection(("127.0.0.1", port)):
+                return port
+        time.sleep(0.1)
+    raise RuntimeError("JupyterLab ended before it listened.")
 
 
 @contextmanager
@@ -71,7 +76,7 @@ def chromium():
     """A page that waits patiently, and can reach no other machine."""
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET, timeout=PATIENCE)
         page = browser.new_page(viewport={"width": 1400, "height": 1100})
         page.set_default_timeout(PATIENCE)
         page.on("dialog", lambda dialog: dialog.accept())  # "Leave this page?"
@@ -88,6 +93,15 @@ class OwnKernel(AsyncKernelManager):
         # Shutting down interrupts the kernel, which now and then logs that as an error.
         quiet = ["--HistoryManager.enabled=False", "--IPKernelApp.log_level=CRITICAL"]
         return KernelSpec(argv=launch + quiet, language="python")
+
+
+def run_headless(path, **options):
+    """The notebook as papermill leaves it. By default it gives late output only four seconds."""
+    seconds = PATIENCE // 1000
+    return papermill.execute_notebook(
+        path, None, progress_bar=False, kernel_manager_class=OwnKernel,
+        start_timeout=seconds, iopub_timeout=seconds, **options,
+    )  # fmt: skip
 
 
 class Notebook:

@@ -4,11 +4,10 @@ import json
 import os
 import shutil
 
-import papermill
 import pytest
 from playwright.sync_api import expect
 
-from tests.notebooks.jupyter import OwnKernel
+from tests.notebooks.jupyter import run_headless
 from tests.steady import Drive, write_trace
 
 SOURCE, BEST, PATHS = "ah.Choice", "ah.top_episodes", "ah.plot_paths"
@@ -91,9 +90,7 @@ def test_what_is_on_screen_is_saved_exported_reloaded_restarted_and_reopened(not
 
     with pytest.MonkeyPatch.context() as patch:  # As if started from the notebook itself.
         patch.setenv("JPY_SESSION_NAME", str(notebook.path))
-        executed = papermill.execute_notebook(
-            notebook.path, None, progress_bar=False, kernel_manager_class=OwnKernel
-        )
+        executed = run_headless(notebook.path)
     assert_holds_only(outputs(executed), "alder")
 
 

@@ -3,10 +3,9 @@ from pathlib import Path
 
 import jupytext
 import nbformat
-import papermill
 import pytest
 
-from tests.notebooks.jupyter import OwnKernel
+from tests.notebooks.jupyter import run_headless
 
 FOLDER = Path(__file__).parents[2] / "notebooks"
 NAMES = sorted({path.stem for path in FOLDER.iterdir() if path.suffix in (".py", ".ipynb")})
@@ -28,10 +27,7 @@ def test_the_pair_is_in_step_and_holds_no_output(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_it_runs_on_the_demo_with_charts_and_no_warnings(name, tmp_path):
-    executed = papermill.execute_notebook(
-        FOLDER / f"{name}.ipynb", None, cwd=tmp_path, progress_bar=False,
-        kernel_manager_class=OwnKernel,
-    )  # fmt: skip
+    executed = run_headless(FOLDER / f"{name}.ipynb", cwd=tmp_path)
     assert not [
         o.text for c in executed.cells for o in c.get("outputs", []) if o.get("name") == "stderr"
     ]

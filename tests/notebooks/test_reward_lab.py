@@ -14,7 +14,8 @@ def paying(amount):
 def test_a_pasted_function_is_replayed_and_its_preview_can_be_stopped(notebook, tmp_path):
     write_trace(tmp_path / "alder", [[Drive(action=0), Drive(action=1, share=0.5)]])
     keep = ["def original_reward", CELL, CHECKS, PREVIEWS]
-    notebook.copy("reward_lab", keep, SOURCE=str(tmp_path / "alder"))
+    # So many seeds that no machine ends them before Stop is pressed.
+    notebook.copy("reward_lab", keep, SOURCE=str(tmp_path / "alder"), SEEDS=100)
     notebook.open()
     notebook.run_all()
     checks, previews = notebook.output(CHECKS), notebook.output(PREVIEWS)
