@@ -119,7 +119,7 @@ choice.show(by_worker)
 
 # %% [markdown]
 # ### Did the machine slow down as the job went on?
-# `run.steps` has a row for each decision. Bars that climb above the dotted 67 ms mean that the
+# `run.steps` has a row for each decision. Points that climb above the dotted 67 ms mean that the
 # simulator fell behind in those iterations.
 
 
@@ -128,9 +128,10 @@ def wait_by_iteration(run):
     steps = run.steps[["episode", "iteration", "time", "status"]].query("status == 'in_progress'")
     wait = steps.groupby("episode")["time"].diff() * 1000
     by_iteration = wait.groupby(steps["iteration"]).mean()  # Try .max().
-    plt.bar(by_iteration.index, by_iteration)
+    plt.plot(by_iteration, marker=".")
     plt.axhline(1000 / 15, color="black", linestyle=":")
     plt.gca().set(title="Wait between steps", xlabel="Iteration", ylabel="Wait (ms)")
+    plt.ylim(0, max(100, 1.1 * by_iteration.max()))
 
 
 choice.show(wait_by_iteration)
