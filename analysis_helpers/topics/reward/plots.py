@@ -1,5 +1,7 @@
 """An old reward against a new one."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -16,9 +18,11 @@ from analysis_helpers.topics.maps.plots.boxes import draw_boxes
 from analysis_helpers.topics.maps.tables import bounds, cell_means
 from analysis_helpers.topics.reward.alignment import reward_alignment
 from analysis_helpers.topics.reward.compare import OldAndNew
-from analysis_helpers.topics.reward.preview.preview import Preview
-from analysis_helpers.topics.reward.ranking import Ranking
 from analysis_helpers.track.corners import Sectors
+
+if TYPE_CHECKING:  # They import much of SciPy, and reports need none of it.
+    from analysis_helpers.topics.reward.preview.preview import Preview
+    from analysis_helpers.topics.reward.ranking import Ranking
 
 COLOURS = {"old": style.ORANGE, "new": style.BLUE}
 RELATIVE = "Reward ÷ its own mean"
@@ -107,7 +111,7 @@ def plot_against_lap_time(
     return ax
 
 
-def plot_ranking(ranking: Ranking) -> Figure | None:
+def plot_ranking(ranking: "Ranking") -> Figure | None:
     """Side by side, the line that each reward's middle seed drove, over those of its others."""
     if not ranking.order:
         return None
@@ -141,7 +145,7 @@ def plot_ranking(ranking: Ranking) -> Figure | None:
     return figure
 
 
-def _best_steps(preview: Preview) -> pd.DataFrame:
+def _best_steps(preview: "Preview") -> pd.DataFrame:
     run = preview.run
     return selection.steps_of(run, selection.select_episodes(run, laps.as_lap(run).episode))
 
