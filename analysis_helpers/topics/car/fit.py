@@ -12,6 +12,7 @@ from analysis_helpers.run.motion import RESET, stale
 from analysis_helpers.run.run import Run, driving, per_run
 from analysis_helpers.run.steps import stall_seconds
 from analysis_helpers.topics.car.model import PAST, Car, Trace
+from analysis_helpers.topics.car.servo import RAMPED, STEPPED
 
 AHEAD = 15  # Steps that are driven without correction: one second.
 WINDOW = PAST + AHEAD
@@ -24,7 +25,8 @@ ROBUSTNESS = 0.3  # So that they count by the power 0.8, which suits a median.
 PRIOR = 0.08
 TOLERANCE, MOST_ROUNDS = 2e-3, 12  # Of the optimiser. More changes the miss by under a millimetre.
 
-# The fitted values, and their bounds. `swing` is not one: in a slow run it would stand in for grip.
+# The fitted values, and their bounds. `swing` and `lock_loss` are not among them:
+# fitted, they trade off against `grip`, which then says little.
 POSITIVE = {
     "grip": (1, 12), "acceleration": (0.5, 12), "braking": (0.5, 12), "turn_radius": (0.25, 3),
     "understeer": (0.001, 2), "speed_ratio": (0.1, 2), "speed_lag": (0.01, 1),
@@ -34,15 +36,12 @@ POSITIVE = {
 }  # fmt: skip
 SIGNED = {"trim": (-3, 3), "throttle_grip": (-1, 1)}
 
-# Logs show three kinds of car, too unlike for the optimiser to get from one to another.
+# Logs show three kinds of car, which differ in their steering servo. Each is tried.
 _BEFORE_2026 = Car(
-    grip=3.1, acceleration=3.0, braking=3.1, speed_lag=0.19, swing=0.27, throttle_grip=0.4
-)
-STARTS = (
-    Car(),
-    replace(_BEFORE_2026, steering_lag=0.5, late_share=0.3, turn_radius=0.5, drift=0.03),
-    replace(_BEFORE_2026, steering_lag=0.02, late_share=0.03, yaw_lag=0.1, turn_radius=0.5),
-)
+    grip=3.3, acceleration=3.0, braking=3.1, speed_lag=0.19, steering_lag=0.5, yaw_lag=0.04,
+    late_share=0.07, lock_loss=0.3, drift=0.025, throttle_grip=0.4,
+)  # fmt: skip
+STARTS = Car(), replace(_BEFORE_2026, slew=STEPPED), replace(_BEFORE_2026, slew=RAMPED)
 
 
 def fit_car(run: Run) -> Car:

@@ -1,7 +1,7 @@
 """The car: a bicycle model with lags, understeer and a limit to its grip."""
 
-import math
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +9,21 @@ import pandas as pd
 
 from analysis_helpers.common.errors import PitwallError
 from analysis_helpers.run.steps import STEP_SECONDS
+from analysis_helpers.topics.car import servo
 from analysis_helpers.track.car import REAR_AXLE
 
 MAX_STEERING = 30.0  # Degrees. The simulator clamps commands to this.
+STEERINGS = np.linspace(0, MAX_STEERING, 61)  # Between these, a steady turn is interpolated.
+SPEEDS = np.geomspace(0.01, 100, 2000)  # And between these, the tightest one.
 PAST = 7  # Rows from which the car's speed and steering are estimated.
 FULL_SLIP = 1.0  # m/s between the wheels and the road, beyond which more slip changes nothing.
 ROLLING = 0.1  # m/s: the least speed that is divided by.
 # An observer's gains: the share of the gap to a logged move by which an estimate is corrected.
 # A move's length is mostly the clock's jitter, so it counts for less than its turn.
-SPEED_GAIN, YAW_GAIN, WHEEL_GAIN = 0.15, 0.7, 0.5
+SPEED_GAIN, YAW_GAIN, WHEEL_GAIN = 0.15, 0.7, 0.35
+STRETCHES = 0.2, 2.0  # The shortest and longest that jitter makes a move, against the usual.
 STEERING_SPEED = 0.5  # m/s. Slower than this, a turn says little about the front wheels.
-SIGNED = ("trim", "throttle_grip", "error", "understeer")  # These may be 0.
+SIGNED = ("trim", "throttle_grip", "lock_loss", "slew", "error", "understeer")  # These may be 0.
 
 
 class State(NamedTuple):
@@ -74,11 +78,13 @@ class Car:
     # Every command waits one step. Then the car follows with these time constants, in seconds.
     speed_lag: float = 0.06
     steering_lag: float = 0.15
-    yaw_lag: float = 0.04
-    late_share: float = 0.7  # Of a steering command, which waits a second step.
+    yaw_lag: float = 0.02
+    late_share: float = 0.45  # Of a steering command, which waits a second step.
+    slew: float = servo.NO_KICK  # Sets how far the wheels jump at a new command.
     steering_range: float = 45.0  # Degrees, beyond which more steering adds little.
     trim: float = 0.0  # Degrees by which it pulls to the left.
-    swing: float = 0.35  # Metres that it takes to start or stop turning, at the limit of grip.
+    swing: float = 0.25  # Metres that it takes to start or stop turning, at the limit of grip.
+    lock_loss: float = 0.0  # Full lock costs about this share of the grip.
     drift: float = 0.01  # Radians that the rear slides outwards, per m/s² sideways.
     # Wheels that turn faster or slower than the road resist a turn less, and braking costs grip.
     # Both are shares, per m/s of that difference.
@@ -89,7 +95,7 @@ class Car:
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self) if field.name not in SIGNED):
-            if not 0 < (value := getattr(self, name)) < math.inf:
+            if not (value := getattr(self, name)) > 0:
                 raise PitwallError(f"The car's {name} must be a number above 0, not {value}.")
 
     def __str__(self) -> str:
@@ -107,24 +113,29 @@ class Car:
     @property
     def lag(self) -> float:
         """Seconds from a steering command until most of the turn is there."""
-        return (1 + self.late_share) * self.interval + self.steering_lag + self.yaw_lag
+        wheels = (1 - self._prompt_share) * self.steering_lag
+        return (1 + self.late_share) * self.interval + wheels + self.yaw_lag
 
     def curvature(self, steering: Any, speed: Any) -> Any:
         """1/m of a steady turn at this steering (degrees) and measured speed. Left is positive."""
-        return _saturate(self._rolling_curvature(steering, speed), self._most_curvature(speed))
+        most = self._grip_at(steering) / np.maximum(speed, ROLLING) ** 2
+        return _saturate(self._rolling_curvature(steering, speed), most)
+
+    def tightest_turn(self, speed: Any) -> Any:
+        """The most curvature at this speed. A fast car reaches it before full lock."""
+        return np.interp(speed, SPEEDS, self._tightest_turns)
 
     def steering_for(self, curvature: Any, speed: Any) -> Any:
-        """The degrees that hold this curvature at this speed, or full lock if none do."""
-        tightest = self.curvature(MAX_STEERING, speed)
-        held = np.clip(curvature, -tightest, tightest)
-        rolling = held / (1 - (held / self._most_curvature(speed)) ** 4) ** 0.25
-        share = rolling / self._rolling_curvature(MAX_STEERING, speed)
-        return self.steering_range * np.arctanh(share * np.tanh(MAX_STEERING / self.steering_range))
+        """The least degrees that hold this curvature at this speed, or else that come nearest."""
+        turns = self._turns(speed)
+        gains, lacking = np.diff(turns), np.abs(np.asarray(curvature))[..., None] - turns[..., :-1]
+        # Each further notch of steering is needed in whole, in part or not at all.
+        needed = np.clip(lacking, 0, gains) / np.where(gains > 0, gains, 1)
+        return np.sign(curvature) * (needed @ np.diff(STEERINGS))
 
     def corner_speed(self, curvature: Any) -> Any:
-        """The highest speed at which full lock holds this curvature. 0 if none does."""
-        speeds = np.geomspace(100, 0.01, 2000)
-        return np.interp(np.abs(curvature), self.curvature(MAX_STEERING, speeds), speeds, right=0)
+        """The highest speed at which the car holds this curvature. 0 if none does."""
+        return np.interp(np.abs(curvature), self._tightest_turns[::-1], SPEEDS[::-1], right=0)
 
     def throttle_for(self, speed: Any) -> Any:
         """The command that holds this measured speed."""
@@ -161,21 +172,23 @@ class Car:
         slip = np.clip(slip, -FULL_SLIP, FULL_SLIP)
 
         aim = state.steering + self.late_share * (state.earlier_steering - state.steering)
-        wheels = state.wheels + (aim + self.trim - state.wheels) * _settled(dt, self.steering_lag)
-        wanted = speed * self._rolling_curvature(wheels, speed)
+        wheels = state.wheels + servo.kick(state.steering - state.earlier_steering, self.slew)
+        wheels += (aim - wheels) * _settled(dt, self.steering_lag)
+        wanted = speed * self._rolling_curvature(wheels + self.trim, speed)
         wanted *= 1 + self.throttle_turn * np.abs(slip)
         # The front tyres both hold the turn and change it, and share their grip between the two.
         rolling = np.maximum(speed, ROLLING)
-        most = self.grip * np.exp(self.throttle_grip * slip) / rolling
+        most = self._grip_at(wheels) * np.exp(self.throttle_grip * slip) / rolling
         reach = _settled(dt * rolling, self.swing)
         change = (_saturate(wanted, most) - state.yaw_rate) * _settled(dt, self.yaw_lag)
         limits = (-most - state.yaw_rate) * reach, (most - state.yaw_rate) * reach
         yaw_rate = state.yaw_rate + np.clip(change, *limits)
 
-        course = state.heading + yaw_rate * (dt / 2 - self.drift * speed)
+        turn = (state.yaw_rate + yaw_rate) / 2 * dt
+        course = state.heading + turn / 2 - self.drift * speed * yaw_rate
         return State(
             state.axle + speed * dt * np.exp(1j * course),
-            state.heading + yaw_rate * dt,
+            state.heading + turn,
             speed,
             yaw_rate,
             wheels,
@@ -198,26 +211,42 @@ class Car:
         speed = np.median(speeds[:3], axis=0)
         waiting = past.throttle[1], past.steering[1], past.steering[0]
         wheels = degrees_for(yaw_rates[0], speed)
+        wheels += self._prompt_share * (past.steering[0] - wheels)
         state = State(axle[1], past.heading[1], speed, yaw_rates[0], wheels, *waiting)
-        # Steering that settles within a step is wherever its command put it.
-        wheel_gain = WHEEL_GAIN * (1 - _settled(self.interval, self.steering_lag))
         for row in range(2, len(axle)):
+            before = state.heading
             state = self.advance(state, past.steering[row], past.throttle[row], self.interval)
-            gap = yaw_rates[row - 1] - state.yaw_rate
+            # A move that the clock made longer or shorter turns more or less in proportion.
+            stretch = np.clip(speeds[row - 1] / np.maximum(state.speed, STEERING_SPEED), *STRETCHES)
+            gap = yaw_rates[row - 1] - stretch * (state.heading - before) / self.interval
             state = state._replace(
                 speed=state.speed + SPEED_GAIN * (speeds[row - 1] - state.speed),
                 yaw_rate=state.yaw_rate + YAW_GAIN * gap,
-                wheels=state.wheels + wheel_gain * degrees_for(gap, state.speed),
+                wheels=state.wheels + WHEEL_GAIN * degrees_for(gap, state.speed),
             )
         return state._replace(axle=axle[-1], heading=past.heading[-1])
+
+    def _turns(self, speed: Any) -> np.ndarray:
+        """Along a last axis, the tightest steady turn with up to each of STEERINGS."""
+        turns = self.curvature(STEERINGS, np.asarray(speed)[..., None])
+        return np.maximum.accumulate(turns, axis=-1)
+
+    @cached_property
+    def _tightest_turns(self) -> np.ndarray:
+        return self._turns(SPEEDS)[:, -1]
 
     def _rolling_curvature(self, steering: Any, speed: Any) -> Any:
         """The turn that the front wheels ask for, if the tyres hold."""
         lock = np.tanh(steering / self.steering_range) / np.tanh(MAX_STEERING / self.steering_range)
         return lock / (self.turn_radius * (1 + self.understeer * np.square(speed)))
 
-    def _most_curvature(self, speed: Any) -> Any:
-        return self.grip / np.maximum(speed, ROLLING) ** 2
+    def _grip_at(self, steering: Any) -> Any:
+        return self.grip * np.exp(-self.lock_loss * np.square(steering / MAX_STEERING))
+
+    @property
+    def _prompt_share(self) -> float:
+        """How much of a turn to full lock the wheels make at once."""
+        return min(float(servo.kick(MAX_STEERING, self.slew)) / MAX_STEERING, 1.0)
 
 
 def at_rest(point: np.ndarray, heading: np.ndarray) -> State:

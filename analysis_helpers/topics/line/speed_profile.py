@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis_helpers.topics.car.model import MAX_STEERING, Car
+from analysis_helpers.topics.car.model import Car
 
 STRAIGHT = 1e-9  # A curvature, in 1/m, that stands for none where it divides.
 # m/s² sideways. Some tracks force a turn tighter than full lock, and the car crawls round that.
@@ -19,8 +19,8 @@ class Limits(Car):
 
     def tightest(self, squared_speed: np.ndarray) -> np.ndarray:
         """The highest curvature that it can hold at a speed, in 1/m."""
-        at_full_lock = self.curvature(MAX_STEERING, np.sqrt(squared_speed))
-        return np.maximum(at_full_lock, min(CRAWL, self.grip) / squared_speed)
+        steady = self.tightest_turn(np.sqrt(squared_speed))
+        return np.maximum(steady, min(CRAWL, self.grip) / squared_speed)
 
     def fastest(self, curvature: np.ndarray) -> np.ndarray:
         """The highest speed at which it can hold a curvature."""

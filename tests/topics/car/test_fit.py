@@ -6,6 +6,8 @@ import pytest
 
 import analysis_helpers as ah
 from analysis_helpers.topics.car.fit import WINDOW, _split, car_for
+from analysis_helpers.topics.car.model import Car
+from analysis_helpers.topics.car.servo import NO_KICK, RAMPED, STEPPED
 from tests.circuit import circuit, drive, write_run
 
 ACCELERATION, STEERING_LAG, WHEELBASE, GRIP = 2.0, 0.3, 0.35, 3.5
@@ -41,7 +43,7 @@ def test_a_planted_car_is_recovered(tmp_path):
     assert car.grip == pytest.approx(GRIP, rel=0.15)
     assert car.turn_radius == pytest.approx(WHEELBASE / math.radians(30), rel=0.15)
     assert car.lag == pytest.approx(1 / 15 + STEERING_LAG, abs=0.08)
-    assert 0 < car.error < 0.05
+    assert 0 < car.error < 0.05 and car.slew == NO_KICK
     assert f"{100 * car.error:.0f} cm" in str(car)
 
 
@@ -57,9 +59,19 @@ def test_too_short_a_run_gets_a_sentence_or_the_default_car(tmp_path):
     run = write_run(tmp_path, track, [[drive(track, 0, share=0.2)]])
     with pytest.raises(ah.NoDataError, match="too little unbroken driving"):
         ah.fit_car(run)
-    assert car_for(run) == car_for(track) == ah.Car()
+    assert car_for(run) == car_for(track) == Car()
     with pytest.raises(ah.PitwallError, match="takes a run"):
         ah.fit_car("demo")
+
+
+@pytest.mark.parametrize(
+    ("source", "slew"),
+    [("deepracer/2022-drfc-1-worker", STEPPED), ("more/renamed-archives", RAMPED)],
+)
+def test_a_real_servo_has_the_lag_of_the_simulators_gains(samples, source, slew):
+    car = ah.fit_car(ah.load_runs(samples / source)[0])
+    assert car.slew == slew and car.error < 0.08
+    assert car.steering_lag == pytest.approx(0.5 / 1.0, rel=0.15)  # The gains: d over p.
 
 
 def test_a_real_car_is_followed_into_another_job(samples):

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import analysis_helpers as ah
-from analysis_helpers.topics.car.model import at_rest
+from analysis_helpers.topics.car.model import Car, at_rest
 
-CAR = ah.Car(grip=3, acceleration=2, speed_ratio=1, drift=1e-9)
+CAR = Car(grip=3, acceleration=2, speed_ratio=1, drift=1e-9)
 
 
 def held(steering, throttle, steps, car=CAR):
@@ -45,7 +45,16 @@ def test_the_circle_at_full_lock(speed, radius):
 @given(st.floats(-29, 29), st.floats(0.2, 3))
 def test_steering_for_a_turn_is_the_steering_that_gives_it(steering, speed):
     turn = CAR.curvature(steering, speed)
-    assert CAR.steering_for(turn, speed) == pytest.approx(steering, abs=1e-3)
+    assert CAR.steering_for(turn, speed) == pytest.approx(steering, abs=0.02)
+
+
+def test_a_fast_car_that_loses_grip_at_full_lock_turns_tightest_before_it():
+    car = replace(CAR, lock_loss=0.4)
+    best = car.steering_for(10, 3)
+    assert 5 < best < 20
+    assert car.curvature(best, 3) == pytest.approx(car.tightest_turn(3), rel=1e-3)
+    assert car.curvature(30, 3) == pytest.approx(3 * np.exp(-0.4) / 3**2, rel=0.01)
+    assert car.corner_speed(car.tightest_turn(3)) == pytest.approx(3, rel=1e-3)
 
 
 def test_a_turn_takes_more_steering_at_speed_and_has_a_top_speed():
