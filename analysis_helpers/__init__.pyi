@@ -53,7 +53,6 @@ from .topics.camera.plots import plot_checkpoint_attention as plot_checkpoint_at
 from .topics.camera.plots import plot_sensitivity as plot_sensitivity
 from .topics.camera.widgets import CameraChoice as CameraChoice
 from .topics.car.fit import fit_car as fit_car
-from .topics.car.model import Car as Car
 from .topics.corners.best_lap import best_lap as best_lap
 from .topics.corners.exits import exit_signs as exit_signs
 from .topics.corners.exits import exit_table as exit_table
