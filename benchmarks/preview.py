@@ -66,7 +66,7 @@ def cars(samples: Path) -> None:
                 "jitter_ms": 1000 * np.ptp(intervals.quantile([0.25, 0.75])),
                 "sliding_%": 100 * (ah.motion(later)["slip"].abs() > SLIDING).mean(),
                 "speed": later.steps["speed"].mean(),
-                **{name: getattr(car, name) for name in ("grip", "acceleration", "steering_lag")},
+                **{name: getattr(car, name) for name in ("grip", "acceleration", "slew")},
                 "cpu_s": seconds,
             })  # fmt: skip
     table = pd.DataFrame(rows)
