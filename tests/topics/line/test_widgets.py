@@ -13,6 +13,12 @@ def choice():
     return ah.Choice("demo", "simulated-centre-line")
 
 
+@pytest.fixture(scope="module")
+def unchanged():
+    """For tests that keep its run, so that the car is fitted once."""
+    return ah.Choice("demo", "simulated-centre-line")
+
+
 def test_sliders_start_as_measured_override_and_follow_the_model(choice):
     lab = ah.LineLab(choice, top_speed=5, grip=None)
     track, _ = lab.track(), lab.car()
@@ -40,9 +46,9 @@ def test_refresh_keeps_the_limits_that_were_set(choice):
     assert (lab.line.limits.grip, lab.line.margin, lab.sliders["grip"].value) == (2.5, 0.2, 2.5)
 
 
-def test_an_export_is_previewed_beside_the_ideal_lap(choice, tmp_path, monkeypatch):
+def test_an_export_is_previewed_beside_the_ideal_lap(unchanged, tmp_path, monkeypatch):
     monkeypatch.setattr(widgets, "preview_export", partial(widgets.preview_export, effort=0.01))
-    lab = ah.LineLab(choice)
+    lab = ah.LineLab(unchanged)
     view = lab.export(f"'{tmp_path}'")
     assert "Wrote racing_line.csv" in view.text and "so you can clone it" in view.text
     assert f">{lab.line.lap_time:.2f}<" in view.text and "no forecast" in view.text
@@ -51,9 +57,9 @@ def test_an_export_is_previewed_beside_the_ideal_lap(choice, tmp_path, monkeypat
     assert "Nothing is written yet" in view.text and not view.picture
 
 
-def test_files_are_written_only_on_request(choice, tmp_path, monkeypatch):
+def test_files_are_written_only_on_request(unchanged, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    lab = ah.LineLab(choice, actions="continuous")
+    lab = ah.LineLab(unchanged, actions="continuous")
     view = lab.export(preview=False)
     _, button, overwrite = view.controls["outcome"].view.children
     assert list(tmp_path.iterdir()) == []
@@ -77,6 +83,6 @@ def test_files_are_written_only_on_request(choice, tmp_path, monkeypatch):
     ("given", "words"),
     [({"grip": "lots"}, "grip must"), ({"gripp": 1}, "gripp"), ({"actions": 1}, "3 to 30")],
 )
-def test_a_bad_parameter_is_named(choice, given, words):
+def test_a_bad_parameter_is_named(unchanged, given, words):
     with pytest.raises(ah.PitwallError, match=words):
-        ah.LineLab(choice, **given)
+        ah.LineLab(unchanged, **given)

@@ -16,7 +16,7 @@ SPEEDS = 0.1, 4.0  # m/s. The simulator clamps commands to this range.
 BACKWARD_STEPS = 15  # Of falling progress, after which the simulator ends an episode.
 MOST_STEPS = 10_000  # The simulator's limit on an episode.
 JITTER = 0.1  # The spread of a step's length, as a share. Real logs show 0.04 to 0.25.
-BOX_ROOM = 1.2  # Metres either way from a box, within which no car starts.
+BOX_ROOM = 1.2  # Metres either way from a box, within which no car's first episode starts.
 LOOK_AHEAD = np.array([0.3, 0.6, 1.0, 1.5, 2.1, 2.9, SIGHT])  # Metres along the centre line.
 # Waves per lap, by which a driver knows where it is, as a camera does from the scenery.
 LANDMARKS = np.array([1, 2, 4])
@@ -47,7 +47,8 @@ class Row(NamedTuple):
 class Fleet:
     """Cars that stand on the centre line, spread evenly round the lap.
 
-    Later episodes start anywhere on the road, so that a learner finds out what the edges pay.
+    Later episodes start anywhere on the road, so that a learner finds out what the edges pay,
+    and that there is a way past each box.
     """
 
     def __init__(
@@ -57,11 +58,12 @@ class Fleet:
         self.boxes = boxes.sort_values("distance")
         self.box_distances = self.boxes["distance"].to_numpy()
         self.box_points = self.boxes[["x", "y"]].to_numpy() @ [1, 1j]
-        self.starts = self._starts()
+        self.starts = np.arange(0, raster.length if raster.closed else SPACING, SPACING)
         self.state = at_rest(np.zeros(size, complex), np.zeros(size))
         self.distance, self.offset, self.covered, self.time = np.zeros((4, size))
         self.step, self.falling = np.zeros((2, size), int)
-        self._start(np.arange(size), self.starts[np.arange(size) * len(self.starts) // size], 0)
+        clear = self._clear_starts()
+        self._start(np.arange(size), clear[np.arange(size) * len(clear) // size], 0)
 
     def standing(self) -> Row:
         """The `prepare` row, before the first step."""
@@ -128,12 +130,11 @@ class Fleet:
         lane = self.boxes["lane"].to_numpy()[nearest]
         return [nearness, nearness * lane, nearness**2 * lane, nearness * np.tanh(2 * seen.imag)]
 
-    def _starts(self) -> np.ndarray:
-        """The distances at which a car may start. An open track has one."""
-        starts = np.arange(0, self.raster.length if self.raster.closed else SPACING, SPACING)
-        gaps = self.raster.ahead(starts, self.box_distances[:, None])
+    def _clear_starts(self) -> np.ndarray:
+        """The starts that are well away from every box."""
+        gaps = self.raster.ahead(self.starts, self.box_distances[:, None])
         room = np.abs(gaps).min(axis=0, initial=BOX_ROOM)
-        return starts[room == room.max()]
+        return self.starts[room == room.max()]
 
     def _start(self, cars: np.ndarray, distance: np.ndarray, offset: np.ndarray | float) -> None:
         origin = self.raster.center(distance)

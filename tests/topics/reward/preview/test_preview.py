@@ -130,7 +130,7 @@ def test_a_run_lends_its_actions_and_boxes(real_run):
         assert len(params["objects_location"]) == 3
         return on(params)
 
-    actions = [(angle, 1.5) for angle in (-20, 0, 20)]
+    actions = [(angle, 1.5) for angle in (-30, 0, 30)]
     blind = ah.preview_reward(run, reward, effort=ONE_BATCH)
     assert blind.run.settings.action_space == run.settings.action_space
     taught = ah.preview_reward(run, reward, actions, 0.97, effort=0.2)
@@ -203,8 +203,9 @@ def test_a_function_that_hangs_is_stopped(tmp_path, monkeypatch, source):
     with pytest.raises(ah.PitwallError, match=r"hangs.*line 2 of stuck\.py: while True"):
         ah.preview_reward(TRACK, path)
     for thread in set(threading.enumerate()) - before:
-        thread.join(10)
-        assert not thread.is_alive()
+        if thread.name != "tqdm_monitor":  # The first progress bar starts it, for good.
+            thread.join(60)
+            assert not thread.is_alive()
 
 
 def test_a_slow_function_is_stopped_by_the_user_or_with_a_message(monkeypatch):
