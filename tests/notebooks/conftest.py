@@ -1,3 +1,5 @@
+import uuid
+
 import pytest
 
 from tests.notebooks.jupyter import CHROMIUM, Notebook, chromium, server
@@ -14,10 +16,11 @@ def lab(tmp_path_factory):
 
 
 @pytest.fixture
-def notebook(lab, request):
+def notebook(lab):
     """A notebook of this test's own, yet to be written with `copy`."""
     address, folder = lab
     with chromium() as page:
-        notebook = Notebook(page, address, folder / f"{request.node.originalname}.ipynb")
+        # A name that was used before would recall the choices made under it.
+        notebook = Notebook(page, address, folder / f"{uuid.uuid4().hex}.ipynb")
         yield notebook
         notebook.shut_down()

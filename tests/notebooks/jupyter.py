@@ -64,7 +64,8 @@ def server(folder):
 def _port_when_listening(process, runtime):
     while process.poll() is None:
         with suppress(OSError, ValueError):
-            port = json.loads((runtime / f"jpserver-{process.pid}.json").read_text())["port"]
+            (record,) = runtime.glob("jpserver-*.json")
+            port = json.loads(record.read_text())["port"]
             with socket.create_connection(("127.0.0.1", port)):
                 return port
         time.sleep(0.1)
