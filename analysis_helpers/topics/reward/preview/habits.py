@@ -21,7 +21,7 @@ LEAVING = 0.25  # The share of attempts that end off the track.
 SAWING = 0.5  # The steering undone within a second, as a share of the most that can be.
 FLIPPING, LEAST_CHANGE = -0.4, 8  # The correlation from step to step, and the change in degrees.
 SLALOM, LEAST_SWING = 1.75, 20  # Turning over the track's: as a ratio, and in degrees a second.
-ZIGZAG, CROSSINGS = 1.4, 2.4  # A lower ratio, with this many crossings of the centre a second.
+ZIGZAG, CROSSINGS = 1.3, 2.4  # A lower ratio, with this many crossings of the centre a second.
 RIDING = 0.8  # The share of steps in the road's outer half. A racing line spends up to 2/3 there.
 WHEEL_OFF = 0.3  # Or the share with a wheel off, as a fast car cannot hold an edge all the way.
 
