@@ -159,4 +159,72 @@ TUNED = {
     },
 }
 
-UNSEEN = {}
+UNSEEN = {
+    "crawls": {
+        "one less the distance": lambda p: max(1 - off_center(p), 1e-3),
+        "the bands, with the zigzag penalty": lambda p: (
+            three_bands(p) * (0.8 if abs(p["steering_angle"]) > 15 else 1)
+        ),
+        "a speed limit": lambda p: on(p) * (5 - p["speed"]),
+        "the bands, and a small bonus for the lap": lambda p: (
+            three_bands(p) + 10 * (p["progress"] >= 100)
+        ),
+        "heading plus centre": lambda p: on(p) * (3 - heading_error(p) / 90 - off_center(p)),
+    },
+    "leaves": {
+        "a cost of time, too small a prize": lambda p: 20.0 if p["progress"] >= 100 else -1.0,
+        "minus the heading error": lambda p: -1 - heading_error(p) / 10,
+        "minus the progress still to go": lambda p: p["progress"] / 100 - 1.1,
+        "the gap to a speed out of reach": lambda p: -((5 - p["speed"]) ** 2),
+        "a penalty for going off, with its sign lost": lambda p: (
+            0.1 * p["speed"] + 2000 * p["is_offtrack"]
+        ),
+    },
+    "weaves": {
+        "the root of the steering": lambda p: on(p) * math.sqrt(abs(p["steering_angle"])),
+        "a change of steering, squared": Change(
+            "steering_angle", lambda p, change: on(p) * (p["speed"] + (change / 15) ** 2)
+        ),
+        "a penalty for going straight": lambda p: (
+            on(p) * p["speed"] ** 2 * (0.2 if abs(p["steering_angle"]) < 12 else 1)
+        ),
+        "one less the cosine of the steering": lambda p: (
+            three_bands(p) * (1.01 - math.cos(math.radians(p["steering_angle"])))
+        ),
+        "sideways movement": Change(
+            "distance_from_center", lambda p, moved: on(p) * (0.005 + abs(moved))
+        ),
+    },
+    "edge": {
+        "the distance to the border, inverted": lambda p: on(p) / (1.1 - min(off_center(p), 1)),
+        "a bell round the border": lambda p: math.exp(-8 * (off_center(p) - 0.9) ** 2),
+        "the centre test, inverted": lambda p: p["speed"] * (1 if off_center(p) > 0.6 else 0.1),
+        "pace times the distance": lambda p: p["progress"] / p["steps"] * off_center(p),
+        "a bonus for a wheel off": lambda p: p["speed"] + 3 * (not p["all_wheels_on_track"]),
+    },
+    "sound": {
+        "speed squared in a bell": lambda p: p["speed"] ** 2 * math.exp(-3 * off_center(p) ** 2),
+        "speed to the fourth on the track": lambda p: p["speed"] ** 4 * on(p),
+        "progress gained, times speed": Change(
+            "progress", lambda p, gain: gain * p["speed"] * on(p)
+        ),
+        "pace cubed": lambda p: (p["progress"] / p["steps"]) ** 3 * on(p),
+        "speed squared inside the borders": lambda p: (
+            p["speed"] ** 2 if off_center(p) < 0.75 else 1e-3
+        ),
+        "speed squared, well aimed": lambda p: (
+            p["speed"] ** 2 * on(p) * (1 if heading_error(p) < 20 else 0.5)
+        ),
+        "speed cubed in the bands": lambda p: p["speed"] ** 3 * three_bands(p),
+        "two to the speed, near the centre": lambda p: (
+            2 ** (2 * p["speed"]) * max(1 - off_center(p), 1e-3)
+        ),
+        "speed squared less a cost of steering": lambda p: (
+            (p["speed"] ** 2 - abs(p["steering_angle"]) / 60) * on(p)
+        ),
+        "speed squared and pace, with a bonus for the lap": lambda p: (
+            (p["speed"] ** 2 + 4 * p["progress"] / p["steps"]) * on(p)
+            + 500 * (p["progress"] >= 100)
+        ),
+    },
+}

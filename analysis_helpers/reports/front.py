@@ -84,12 +84,12 @@ def _figures(run: Run, request: Request) -> list[Figure]:
     forecast = findings(run, **request.race).set_index("topic").loc["forecast"]
     time = f"{forecast['estimate']:.1f} s" if forecast["verdict"] == "estimated" else "unknown"
     tries = "episode" if run.kind == "training" else "lap"
+    # Else it can look slower than the decision's usual lap, which is one at speed.
+    driven = "in training, from a standing start" if run.kind == "training" else f"in {run.kind}"
     recent = f"the last {RECENT_EPISODES} {tries}s"
     return [
         Figure("Expected race time", time, str(race_format(run, **request.race))),
-        Figure(
-            "Best lap", "none" if math.isnan(best_lap) else f"{best_lap:.2f} s", f"in {run.kind}"
-        ),
+        Figure("Best lap", "none" if math.isnan(best_lap) else f"{best_lap:.2f} s", driven),
         Figure(
             "Laps finished",
             f"{completion_rate:.0%}",

@@ -46,7 +46,11 @@ def plot_trouble(run: Run) -> Axes:
         if run.track is not None and exits_finding(run).verdict == "found":
             worst = weak_spot(run).section
             band = run.track.point_at(worst["start"] + np.linspace(0, worst["length"], 30))
-            ax.plot(*band.T, color=style.SKY, linewidth=12, solid_capstyle="butt", zorder=1)
+            ax.plot(
+                *band.T, color=style.SKY, linewidth=12, solid_capstyle="butt", zorder=1,
+                label="worst place",
+            )  # fmt: skip
+            style.legend(ax)
             title += f", worst at {worst['section']}"
     style.heading(ax, title)
     return ax
