@@ -1,6 +1,6 @@
 """Reward functions with a planted habit, and sound ones, for benchmarks/preview.py.
 
-The preview was tuned on TUNED. UNSEEN is for rewards that are written afterwards.
+The preview was tuned on TUNED. Tune nothing on UNSEEN.
 """
 
 import math
