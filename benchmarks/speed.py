@@ -77,7 +77,7 @@ class Benchmark:
         return measure(tool, task, source, 1 if once else self.times)
 
     def _peer_heatmap(self) -> Cost:
-        return self.cost("peer", "heatmap", self.large, True)
+        return self.cost("peer", "heatmap", self.large)
 
     def _against_p(self, name: str, seconds: float, least: float, goal: float) -> None:
         ratio = self._peer_heatmap().whole_seconds / seconds
@@ -178,7 +178,7 @@ class Benchmark:
         os.sync()
         heading("Scale", "Measured", "At most")
         one = self.cost("pitwall", "heatmap", self.large)
-        ten = self.cost("pitwall", "heatmap", huge, True)
+        ten = self.cost("pitwall", "heatmap", huge)
         line("Cold to heatmap at ten times the size", ten.seconds / one.seconds, 12, "x")
         line("Its peak memory", ten.megabytes / 1024, 2.5, " GiB")
         for unit in ("episode", "iteration"):
