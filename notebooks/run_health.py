@@ -126,7 +126,7 @@ choice.show(by_worker)
 # %%
 def wait_by_iteration(run):
     steps = run.steps[["episode", "iteration", "time", "status"]].query("status == 'in_progress'")
-    wait = steps.groupby("episode")["time"].diff() * 1000
+    wait = steps.sort_index().groupby("episode")["time"].diff() * 1000
     by_iteration = wait.groupby(steps["iteration"]).mean()  # Try .max().
     plt.plot(by_iteration, marker=".")
     plt.axhline(1000 / 15, color="black", linestyle=":")

@@ -151,7 +151,7 @@ choice.show(reward_by_lap_time)
 
 # %%
 def early_and_late(run, column):
-    steps = run.steps[["step", "waypoint", column]]
+    steps = run.steps[["step", "waypoint", column]].sort_index()  # In driving order.
     moving = steps.query("step > 25")  # By then it has pulled away from its start.
     count = len(moving) // 5  # Try 10, for the first and last tenth.
     for name, part in [("early", moving.head(count)), ("late", moving.tail(count))]:

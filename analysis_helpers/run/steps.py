@@ -34,7 +34,9 @@ def is_unix_time(seconds: Any) -> Any:
 def usual_interval(time: np.ndarray) -> float:
     """The median seconds between steps, given a run's `time` column. Never below STEP_SECONDS."""
     sample = np.arange(1, len(time), len(time) // _SAMPLED_INTERVALS + 1)
-    median = np.median(time[sample] - time[sample - 1]) if len(sample) else 0
+    intervals = time[sample] - time[sample - 1]
+    intervals = intervals[np.isfinite(intervals)]
+    median = np.median(intervals) if len(intervals) else 0
     return max(float(median), STEP_SECONDS)
 
 

@@ -149,9 +149,12 @@ class Car:
         needed = ["x", "y", "heading", "steering", "throttle"]
         if not isinstance(past, pd.DataFrame) or len(past) < PAST or set(needed) - set(past):
             raise PitwallError(f"past must be {PAST} or more consecutive rows of run.steps.")
+        order = past.filter(["episode", "step"])
+        if not order.equals(order.sort_values(list(order), kind="stable")):
+            raise PitwallError("past must be in driving order. Try past.sort_index().")
         try:
             table = pd.DataFrame(actions)
-            named = "steering" in table or "throttle" in table
+            named = any(isinstance(name, str) for name in table)
             steering, throttle = (table[needed[3:]] if named else table).to_numpy(float).T
         except (KeyError, ValueError, TypeError) as error:
             raise PitwallError(

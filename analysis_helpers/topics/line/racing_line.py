@@ -1,6 +1,6 @@
 """The ideal lap of a modelled car, and where a run's best lap loses to it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -110,7 +110,7 @@ def racing_line(
 
 def limits_of(run: Run | None) -> Limits:
     """The run's car, with the top speed of the fastest action that it took."""
-    limits = Limits(**vars(car_for(run)))
+    limits = Limits(**asdict(car_for(run)))
     fastest = float(run.steps["throttle"].max()) if run else np.nan
     return replace(limits, top_speed=fastest * limits.speed_ratio) if fastest > 0 else limits
 

@@ -38,6 +38,7 @@ def planted_episode(number, random, steps=100, parts=10):
 def test_a_planted_car_is_recovered(tmp_path):
     random = np.random.default_rng(0)
     run = write_run(tmp_path, None, [[planted_episode(number, random) for number in range(6)]])
+    run.steps.loc[50, "time"] = np.nan  # It costs only the stretches that hold it.
     car = ah.fit_car(run)
     assert car.acceleration == pytest.approx(ACCELERATION, rel=0.1)
     assert car.grip == pytest.approx(GRIP, rel=0.15)

@@ -83,6 +83,8 @@ def test_left_is_positive_and_the_heading_wraps():
     [
         (straight_past()[:6], [(0, 1)], "7 or more"),
         (straight_past().drop(columns="heading"), [(0, 1)], "7 or more"),
+        (straight_past().assign(step=range(7, 0, -1)), [(0, 1)], "driving order"),
+        (straight_past(), [{"speed": 2, "steering_angle": -30}], "a steering and a throttle"),
         (straight_past(), [1, 2, 3], "a steering and a throttle"),
         (straight_past(), {"steering": [0]}, "a steering and a throttle"),
     ],

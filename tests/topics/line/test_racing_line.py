@@ -12,7 +12,9 @@ RING = circuit(wobble=0, waypoints=360)  # A circle of radius 3 m.
 
 
 def test_the_line_is_that_of_the_fitted_car_at_the_speed_of_its_fastest_action(demo):
-    car, limits = fit_car(demo), ah.racing_line(demo, braking=1.5).limits
+    car = fit_car(demo)
+    car.corner_speed(1)  # As a preview does. The car then keeps a table.
+    limits = ah.racing_line(demo, braking=1.5).limits
     assert (limits.grip, limits.understeer, limits.braking) == (car.grip, car.understeer, 1.5)
     fastest = max(action.speed for action in demo.settings.space.actions)
     assert car.throttle_for(limits.top_speed) == pytest.approx(fastest)

@@ -113,6 +113,8 @@ def preview_reward(
         raise PitwallError(f"The seed must be a whole number from 0 up, not {seed!r}.")
     if not (isinstance(effort, Real) and 0 < effort <= MOST_EFFORT):
         raise PitwallError(f"The effort must be above 0 and at most {MOST_EFFORT}, not {effort!r}.")
+    if not isinstance(car, Car | None):
+        raise PitwallError(f"The car must be one that fit_car gives, not {car!r:.80}.")
     run = run_or_track if isinstance(run_or_track, Run) else None
     track, space = track_for(run_or_track), actions_for(run, actions)
     random, commands = np.random.default_rng(seed), Commands(space)
