@@ -171,7 +171,7 @@ def test_crashes_and_going_off_have_their_own_penalties(scored, demo, settings, 
     races = ah.race_forecast(run, penalty=penalty)
     assert races["crashes"].sum() / races["exits"].sum() == pytest.approx(1 / 4, abs=0.02)
     counts = np.c_[races["exits"] - races["crashes"], races["crashes"], np.ones(len(races))]
-    costs = np.linalg.lstsq(counts, races["time"])[0][:2]
+    costs = np.linalg.lstsq(counts, races["time"], rcond=None)[0][:2]
     assert costs == pytest.approx(np.add(seconds, 0.5), abs=0.06)
     assert races["expected"].mean() == pytest.approx(races["time"].mean(), rel=0.01)
     words = "{} s for going off and {} s for a crash".format(*seconds)

@@ -133,7 +133,7 @@ def test_a_run_lends_its_actions_and_boxes(real_run):
     actions = [(angle, 1.5) for angle in (-30, 0, 30)]
     blind = ah.preview_reward(run, reward, effort=ONE_BATCH)
     assert blind.run.settings.action_space == run.settings.action_space
-    taught = ah.preview_reward(run, reward, actions, 0.97, effort=0.2)
+    taught = ah.preview_reward(run, reward, actions, 0.97, effort=0.5)  # At 0.2, luck decides.
     assert np.allclose(taught.run.obstacles, run.obstacles, atol=0.02)
     assert taught.completion_rate >= 0.8
 
