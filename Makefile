@@ -17,7 +17,7 @@ lab: .venv/installed  ## Open the notebooks in JupyterLab
 test: .venv/installed-dev  ## Run the tests
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
-lint: .venv/installed-dev  ## Check style, types and layers
+lint: .venv/installed-dev  ## Check style, types and layers, on Python 3.11 or later
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
