@@ -1,5 +1,6 @@
 """The car: a bicycle model with lags, understeer and a limit to its grip."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -95,7 +96,7 @@ class Car:
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self) if field.name not in SIGNED):
-            if not (value := getattr(self, name)) > 0:
+            if not 0 < (value := getattr(self, name)) < math.inf:
                 raise PitwallError(f"The car's {name} must be a number above 0, not {value}.")
 
     def __str__(self) -> str:

@@ -94,6 +94,7 @@ def test_drive_names_what_it_lacks(past, actions, message):
         CAR.drive(past, actions)
 
 
-def test_a_limit_must_be_positive():
+@pytest.mark.parametrize("grip", [0, np.inf, np.nan])
+def test_a_limit_must_be_positive(grip):
     with pytest.raises(ah.PitwallError, match="grip must be a number above 0"):
-        replace(CAR, grip=0)
+        replace(CAR, grip=grip)
