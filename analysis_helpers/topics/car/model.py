@@ -15,7 +15,7 @@ from analysis_helpers.track.car import REAR_AXLE
 
 MAX_STEERING = 30.0  # Degrees. The simulator clamps commands to this.
 STEERINGS = np.linspace(0, MAX_STEERING, 61)  # Between these, a steady turn is interpolated.
-SPEEDS = np.geomspace(0.01, 100, 2000)  # And between these, the tightest one.
+TURN_SPEEDS = np.geomspace(0.01, 100, 2000)  # And between these, the tightest one.
 PAST = 7  # Rows from which the car's speed and steering are estimated.
 FULL_SLIP = 1.0  # m/s between the wheels and the road, beyond which more slip changes nothing.
 ROLLING = 0.1  # m/s: the least speed that is divided by.
@@ -24,7 +24,7 @@ ROLLING = 0.1  # m/s: the least speed that is divided by.
 SPEED_GAIN, YAW_GAIN, WHEEL_GAIN = 0.15, 0.7, 0.35
 STRETCHES = 0.2, 2.0  # The shortest and longest that jitter makes a move, against the usual.
 STEERING_SPEED = 0.5  # m/s. Slower than this, a turn says little about the front wheels.
-SIGNED = ("trim", "throttle_grip", "lock_loss", "slew", "error", "understeer")  # These may be 0.
+MAY_BE_ZERO = ("trim", "throttle_grip", "lock_loss", "slew", "error", "understeer")
 
 
 class State(NamedTuple):
@@ -95,7 +95,7 @@ class Car:
     error: float | None = None  # Median miss in metres after 1 s, on steps that the fit left out.
 
     def __post_init__(self) -> None:
-        for name in (field.name for field in fields(self) if field.name not in SIGNED):
+        for name in (field.name for field in fields(self) if field.name not in MAY_BE_ZERO):
             if not 0 < (value := getattr(self, name)) < math.inf:
                 raise PitwallError(f"The car's {name} must be a number above 0, not {value}.")
 
@@ -124,7 +124,7 @@ class Car:
 
     def tightest_turn(self, speed: Any) -> Any:
         """The most curvature at this speed. A fast car reaches it before full lock."""
-        return np.interp(speed, SPEEDS, self._tightest_turns)
+        return np.interp(speed, TURN_SPEEDS, self._tightest_turns)
 
     def steering_for(self, curvature: Any, speed: Any) -> Any:
         """The least degrees that hold this curvature at this speed, or else that come nearest."""
@@ -136,7 +136,7 @@ class Car:
 
     def corner_speed(self, curvature: Any) -> Any:
         """The highest speed at which the car holds this curvature. 0 if none does."""
-        return np.interp(np.abs(curvature), self._tightest_turns[::-1], SPEEDS[::-1], right=0)
+        return np.interp(np.abs(curvature), self._tightest_turns[::-1], TURN_SPEEDS[::-1], right=0)
 
     def throttle_for(self, speed: Any) -> Any:
         """The command that holds this measured speed."""
@@ -237,7 +237,7 @@ class Car:
 
     @cached_property
     def _tightest_turns(self) -> np.ndarray:
-        return self._turns(SPEEDS)[:, -1]
+        return self._turns(TURN_SPEEDS)[:, -1]
 
     def _rolling_curvature(self, steering: Any, speed: Any) -> Any:
         """The turn that the front wheels ask for, if the tyres hold."""
